@@ -1,0 +1,6 @@
+"""Tables as people and loggers save them (CSV, JSON lines, Parquet), read as readings."""
+
+from streamhmm.formats.tables.batch import BadRow, Batch
+from streamhmm.formats.tables.options import TableOptions
+
+__all__ = ["BadRow", "Batch", "TableOptions"]
