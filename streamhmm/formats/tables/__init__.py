@@ -2,5 +2,6 @@
 
 from streamhmm.formats.tables.batch import BadRow, Batch
 from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.table import Table
 
-__all__ = ["BadRow", "Batch", "TableOptions"]
+__all__ = ["BadRow", "Batch", "Table", "TableOptions"]

@@ -1,0 +1,128 @@
+"""Fit a model to recordings."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamhmm.cli import table_options
+
+if TYPE_CHECKING:
+    from streamhmm.formats.tables import Batch, TableOptions
+
+_BAD_ROWS_SHOWN = 10
+_MOST_BAD = 0.1  # past this share of bad rows, the table was misunderstood
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help="CSV, JSON-lines or Parquet files, or - for stdin"
+    )
+    parser.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="MODEL", help="the model file to write"
+    )
+    parser.add_argument(
+        "--states", type=_count, metavar="N", help="how many states (default: chosen from the data)"
+    )
+    parser.add_argument(
+        "--labels", metavar="COLUMN", help="the column that gives each reading's state, if known"
+    )
+    parser.add_argument(
+        "--emission",
+        default="auto",
+        metavar="NAME",
+        help="the readings' distribution, such as gaussian, full or categorical (default: auto)",
+    )
+    table_options.add_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from streamhmm import fit
+
+    _check_output(args.output, args.data)
+    options = table_options.from_arguments(args)
+    channels, first = _read(args.data[0], options)
+    options = replace(options, channels=options.channels or channels)
+    files = [first, *(_read(source, options)[1] for source in args.data[1:])]
+    sequences = [
+        file.take(np.array(rows)) for file in files for rows in file.rows_by_key().values()
+    ]
+
+    timed = any(np.isfinite(sequence.times).any() for sequence in sequences)
+    model = fit(
+        [sequence.values for sequence in sequences],
+        args.states,
+        labels=list(_labels(sequences)) if args.labels else None,
+        times=[sequence.times for sequence in sequences] if timed else None,
+        emission=args.emission,
+        channels=channels,
+    )
+    model.save(args.output)
+    _say(model.describe())
+    count = sum(map(len, sequences))
+    several = f" in {len(sequences):,} sequences" if len(sequences) > 1 else ""
+    _say(f"wrote {args.output}, fitted to {count:,} readings{several}")
+    return 0
+
+
+def _read(source: str, options: TableOptions) -> tuple[tuple[str, ...], Batch]:
+    """A source's channels and all its readings. Says how it was read, and which rows were not."""
+    from streamhmm.formats.tables import Batch, Table
+
+    with tempfile.TemporaryDirectory() as folder:
+        path, name = Path(source), "stdin" if source == "-" else source
+        if piped := source == "-" or not path.is_file():
+            # Nothing waits for these rows, so the whole of them can show what the table is.
+            pipe = nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb")
+            with pipe as stream, (path := Path(folder, "piped")).open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        table = Table(path, options, name=name, as_written=piped)
+        _say(table.describe())
+        batches = list(table)
+    bad = [row for batch in batches for row in batch.bad]
+    good = sum(map(len, batches))
+    for line, reason in bad[:_BAD_ROWS_SHOWN]:
+        _say(f"{name}, line {line}: {reason}")
+    if not good or len(bad) > max(1, _MOST_BAD * (good + len(bad))):
+        raise ValueError(f"{name}: only {good:,} of {good + len(bad):,} rows give a reading")
+    if bad:
+        _say(f"{name}: {len(bad):,} bad row{'s' * (len(bad) > 1)} left out")
+    return table.channels, Batch.join(batches)
+
+
+def _labels(sequences: Sequence[Batch]) -> Iterator[list[Any]]:
+    """Whole numbers as numbers, so that 2 sorts before 10 and 1.0 is 1; else the text."""
+    texts = {label for sequence in sequences for label in sequence.labels} - {None}
+    numbers = {text: text.replace(",", ".").removesuffix(".0") for text in texts}
+    whole = all(number.removeprefix("-").isdecimal() for number in numbers.values())
+    labels = {text: int(numbers[text]) if whole else text for text in texts}
+    return (list(map(labels.get, sequence.labels)) for sequence in sequences)
+
+
+def _check_output(output: Path, sources: Sequence[str]) -> None:
+    """Refuse now what would fail, or destroy a recording, after the fit."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder: give the model file's name with -o")
+    if not output.parent.is_dir():
+        raise ValueError(f"there is no folder {output.parent} to write the model in")
+    if output.resolve() in {Path(source).resolve() for source in sources}:
+        raise ValueError(f"{output} is one of the recordings: give the model another name with -o")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,0 +1,138 @@
+"""A table's time column, as epoch seconds."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
+
+from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
+from streamhmm.formats.tables.numbers import is_missing, read_number
+from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.survey import Column, Kind
+from streamhmm.formats.times import parse_time, parse_zone
+
+_DAY = 86_400
+_SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
+_SECONDS_IN = {"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+_ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
+# Only the abbreviations that stand for one offset the world over.
+_OFFSETS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
+_OFFSETS |= {"AEDT": 11, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+
+class AmbiguousDate(Exception):
+    """Not one bad row: no later row could be trusted either."""
+
+
+class Clock:
+    """Reads the cells of one time column, or of a date column and a time-of-day column joined."""
+
+    def __init__(self, columns: Sequence[Column], options: TableOptions, decimal: str | None):
+        first = columns[0]
+        in_name = _ZONE_IN_NAME.search(" ".join(column.name for column in columns))
+        self.zone = options.timezone or (parse_zone(in_name[0]) if in_name else None)
+        self.local = False  # whether a time without a zone of its own was read
+        self.dateless = all(column.kind == Kind.CLOCK for column in columns)
+        self._decimal = decimal
+        self._counted = len(columns) == 1 and first.kind in (Kind.NUMBER, Kind.MISSING)
+        self._compact = all(_COMPACT.fullmatch(f"{n:.0f}") for n in (first.low, first.high))
+        unit = re.split(r"[\W_]+", first.name.lower().strip("])"))[-1]
+        self._scale = _SECONDS_IN.get(unit, 1.0)
+        self._serial = _is_serial(first)
+        dates = {text for column in columns for text in column.dates}
+        self._orders = [options.date_order] if options.date_order else _likely_orders(dates)
+
+    def describe(self) -> str:
+        """What was assumed, once the column has been read."""
+        notes = ["spreadsheet days"] * self._serial
+        if len(self._orders) == 1:
+            notes.append({"d": "day", "m": "month", "y": "year"}[self._orders[0][0]] + " first")
+        if self.local:
+            notes.append(f"taken as {self.zone or UTC}")
+        return ", ".join(notes)
+
+    def read_all(self, cells: Sequence[str]) -> list[float]:
+        """A fast way through the usual block. ValueError means that `read` must take each cell."""
+        if self._counted:
+            raise ValueError("not ISO 8601")
+        return [self._seconds(moment) for moment in map(datetime.fromisoformat, cells)]
+
+    def read(self, cell: str) -> float:
+        """Epoch seconds, or NaN for an empty cell."""
+        if is_missing(cell):
+            return math.nan
+        cell = cell.strip()
+        if self._compact and _COMPACT.fullmatch(digits := cell.partition(" ")[0]):
+            cell = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]} {cell[len(digits) :]}"
+            cell += f"{digits[8:10]}:{digits[10:12]}:{digits[12:] or '00'}" * (len(digits) > 8)
+        if ":" not in cell and not dates_by_order(cell[:60]):
+            with suppress(ValueError):
+                return self._from_count(cell)
+        written = take_apart(cell)
+        if written is None or not (written.dates or self.dateless):
+            raise ValueError(f"{cell!r:.60} is not a time")
+        day = self._date(written.dates, cell) if written.dates else date(1970, 1, 1)
+        moment = datetime(day.year, day.month, day.day, tzinfo=self._own_zone(written.zone))
+        return self._seconds(moment + timedelta(seconds=written.seconds or 0))
+
+    def _seconds(self, moment: datetime) -> float:
+        self.local |= moment.tzinfo is None
+        return parse_time(moment, self.zone or UTC)
+
+    def _from_count(self, cell: str) -> float:
+        count = int(cell) if cell.isdecimal() else read_number(cell, self._decimal)
+        if self._serial and 0 < count < 1e6:
+            # Spreadsheets keep too few digits for more than this.
+            return self._seconds(_SERIAL_EPOCH + timedelta(seconds=round(count * _DAY, 1)))
+        if count < 1e9 and not self._counted:
+            raise ValueError("a small number among dates")
+        return parse_time(count if abs(count) >= 1e12 and self._scale < 1 else count * self._scale)
+
+    def _date(self, dates: dict[str, date], cell: str) -> date:
+        orders = [order for order in self._orders if order in dates]
+        if not orders:
+            raise ValueError(f"{cell!r:.60} is no date in the order {self._orders[0]}")
+        if len({dates[order] for order in orders}) > 1:
+            choices = " or ".join(f"--date-order {order} ({dates[order]})" for order in orders)
+            raise AmbiguousDate(f"day and month cannot be told apart in {cell!r}: give {choices}")
+        return dates[orders[0]]
+
+    def _own_zone(self, name: str | None) -> tzinfo | None:
+        if name is None:
+            return None
+        if name in _OFFSETS:
+            return parse_zone(f"{_OFFSETS[name]:+}")
+        if name.isalpha() and name not in ("Z", "UTC", "GMT"):
+            if self.zone is None:
+                raise ValueError(f"{name} can mean several zones: give one with --timezone")
+            return None
+        return parse_zone(name)
+
+
+def _is_serial(column: Column) -> bool:
+    """Whether the numbers are days of the years 1982 to 2091, rather than seconds."""
+    days = 30_000 <= column.low <= column.high <= 70_000
+    # Readings by the second would span more of these units than there are rows.
+    dense = not column.whole and column.high - column.low < max(1, column.filled / 20)
+    in_seconds = re.search(r"[\W_](m?s|sec)\b|seconds", column.name, re.IGNORECASE)
+    return days and not in_seconds and (dense or "date" in column.name.lower())
+
+
+def _likely_orders(texts: set[str]) -> list[str]:
+    """The orders of day, month and year that explain the most dates."""
+    readings = [dates_by_order(text) for text in texts]
+    dates = {order: [own[order] for own in readings if order in own] for order in ORDERS}
+    most = max(map(len, dates.values()))
+    orders = [order for order in ORDERS if len(dates[order]) == most]
+    if not most or all(re.match(r"\d{4}", text) for text in texts):
+        return orders
+    if "ymd" in orders and len(orders) > 1:
+        # With two-digit years, the wrong end for the year turns days into years.
+        span = {order: max(dates[order]) - min(dates[order]) for order in orders}
+        if span.pop("ymd") < min(span.values()):
+            return ["ymd"]
+        orders.remove("ymd")
+    dotted = all("." in text for text in texts)  # no country writes month.day.year
+    return ["dmy"] if dotted and "dmy" in orders else orders

@@ -1,0 +1,119 @@
+"""Where a delimited table's header and rows stand among titles, units and footers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamhmm.formats.tables.grid import fold, tidy
+from streamhmm.formats.tables.roles import TIME_NAME
+from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
+
+Row = list[str]
+
+_UNIT = re.compile(
+    r"[\[(].*[\])]|\S{0,3}[°%/µ²³]\S{0,4}|[mk]?[AVWsm]|[CFK]|-|k?Wh|[hk]?Pa|ppm|units?"
+)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|mean|average|avg|min|max|count)\b\W*", re.I)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row | None
+    names: list[str]
+    first_line: int  # of the data
+    width: int  # the cells that a row needs
+    value_columns: frozenset[int]  # those that hold numbers or times
+
+    def is_footer(self, row: Row) -> bool:
+        """Whether a row at the very end is a total or a remark."""
+        kinds = list(map(kind_of, row))
+        first = next((index for index, kind in enumerate(kinds) if kind != Kind.MISSING), 0)
+        if not self.value_columns or kinds[first] != Kind.TEXT:
+            return False
+        if len(row) < self.width:
+            return first in self.value_columns or VALUES.isdisjoint(kinds)
+        if _TOTAL.fullmatch(row[first].strip()):
+            return TIMES.isdisjoint(kinds)
+        return first in self.value_columns and VALUES.isdisjoint(kinds)
+
+
+def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> Layout | None:
+    """The layout that the first rows show, by line, or None while no row of data is among them.
+
+    Only with `symbols` can a table be text throughout.
+    """
+    kinds = {line: list(map(kind_of, row)) for line, row in rows.items()}
+    body = list(rows)[len(rows) // 2 :]
+    values = _value_columns([kinds[line] for line in body])
+    if values:
+        data = [line for line in rows if _is_data(kinds[line], values)]
+    else:
+        data = list(rows)[1:] if symbols else []
+    if not data:
+        return None
+    above = [line for line in rows if line < data[0]]
+    width = max(Counter(len(rows[line]) for line in data).items(), key=lambda n: n[::-1])[0]
+    used = sorted(_used_width(rows[line]) for line in data)[len(data) // 2]
+
+    # R writes no name over its row numbers.
+    firsts = [rows[line][0] for line in data]
+    numbered = all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts)
+    candidates = [
+        line
+        for line in above
+        if len(rows[line]) >= used - (numbered or Kind.CLOCK in kinds[data[0]][1:2])
+        and TIMES.isdisjoint(kinds[line])
+        and Kind.TEXT in kinds[line]
+    ]
+    if not candidates:
+        if above and len(row := rows[above[-1]]) > 1 and set(kinds[above[-1]]) == {Kind.TEXT}:
+            raise ValueError(
+                f"line {above[-1]} names {len(row)} columns, but the rows have {used} cells: "
+                "put quotes around cells that hold the separator, or give it with --separator"
+            )
+        return Layout(None, [str(n + 1) for n in range(width)], data[0], width, values)
+
+    line = max(candidates, key=lambda line: (_header_score(rows[line], wanted), line))
+    header = rows[line]
+    cells = [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
+    cells = [""] * (len(header) < used) + cells
+    # A row with a value under the header is data, however bad; one with none gives units.
+    first = next((n for n in above if n > line and not VALUES.isdisjoint(kinds[n])), data[0])
+    return Layout(header, _distinct(cells), first, min(width, len(cells)), values)
+
+
+def _value_columns(body: list[list[Kind]]) -> frozenset[int]:
+    balance: Counter[int] = Counter()
+    for kinds in body:
+        if not VALUES.isdisjoint(kinds):
+            for index, kind in enumerate(kinds):
+                balance[index] += (kind in VALUES) - (kind == Kind.TEXT)
+    return frozenset(+balance)
+
+
+def _is_data(kinds: list[Kind], values: frozenset[int]) -> bool:
+    own = [kind for index, kind in enumerate(kinds) if index in values]
+    words = own.count(Kind.TEXT)
+    timed = len(own) == len(values) and 0 in values and kinds[0] in TIMES
+    return timed or (not words and 2 * len(own) > len(values) and not VALUES.isdisjoint(own))
+
+
+def _used_width(row: Row) -> int:
+    return max(index + 1 for index, cell in enumerate(row) if cell.strip())
+
+
+def _header_score(row: Row, wanted: Sequence[str]) -> tuple[int, ...]:
+    names = {tidy(cell) for cell in row} - {""}
+    known = len({fold(name) for name in names} & {fold(name) for name in wanted})
+    words = [name for name in names if kind_of(name) == Kind.TEXT and not _UNIT.fullmatch(name)]
+    return known, any(map(TIME_NAME.fullmatch, names)), len(words), len(names)
+
+
+def _distinct(cells: Row) -> list[str]:
+    """Names for all columns: the position stands in for an empty one, and follows a repeat."""
+    names: dict[str, None] = {}
+    for position, name in enumerate(map(tidy, cells), 1):
+        name = name or str(position)
+        names[f"{name} ({position})" if name in names else name] = None
+    return list(names)

@@ -1,0 +1,58 @@
+"""Numbers as people write them."""
+
+import math
+import re
+import unicodedata
+
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "unavailable", "unknown"})
+_NO_NUMBER = MISSING | {"none", "-", "--", "---", "?", "#div/0!", "#value!", "#num!", "#ref!"}
+SWITCHES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
+
+_UNIT = re.compile(r"(?<=\d)(?: ?[°%]| [^\W\d_])\S{0,7}$")
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d*)?"
+        rf"|\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?",
+        re.IGNORECASE,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in _NO_NUMBER
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """ "21.5 °C" as its digits and its unit."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    unit = _UNIT.search(text)
+    return (text[: unit.start()], unit[0].strip()) if unit else (text, "")
+
+
+def by_mark(digits: str) -> dict[str, float]:
+    """The number under each decimal mark that fits: none for text, two for 1,234."""
+    return {
+        mark: float(re.sub(rf"[{group} ']", "", digits).replace(mark, "."))
+        for mark, group in (".,", ",.")
+        if _FORMS[mark].fullmatch(digits)
+    }
+
+
+def read_number(cell: str, decimal: str | None, unit: str = "") -> float:
+    """A cell's number, NaN if it is missing. It may carry its column's unit, but no other."""
+    word = cell.strip().lower()
+    if word in _NO_NUMBER or word in SWITCHES:
+        return SWITCHES.get(word, math.nan)
+    digits, own_unit = split_unit(cell)
+    numbers = by_mark(digits)
+    if not numbers or own_unit not in ("", unit):
+        raise ValueError(f"{cell!r:.60} is not a number" + (f" in {unit!r}" if unit else ""))
+    if decimal in numbers:
+        return numbers[decimal]
+    if len(numbers) == 2 and "," in digits:
+        raise ValueError(
+            f"{cell!r:.60} could be {numbers[',']:g} or {numbers['.']:g}: "
+            "give the decimal mark with --decimal , or --decimal ."
+        )
+    return next(iter(numbers.values()))

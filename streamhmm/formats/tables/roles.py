@@ -1,0 +1,146 @@
+"""Which columns are the time, the key, the labels and the channels."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from streamhmm.formats.tables.grid import Grid, fold, listed
+from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.survey import Column, Kind
+
+TIME_NAME = re.compile(
+    r"_?(date[ _/]?time|(unix[ _]?|elapsed[ _]?)?time([ _]?stamp)?|date|epoch|zeit|datum"
+    r"|created_at|last_changed)([ _]?(s|sec|[mun]s|utc)| ?[\[(].*[\])]|,.*)?",
+    re.IGNORECASE,
+)
+# These name other things too, so the numbers must also run one way.
+_LOOSE_TIME_NAME = re.compile(r"(t|ts|[Ss]econds|[Ee]lapsed|millis)(_m?s| ?[\[(]m?s[\])])?")
+_SENSOR = "sensor|device|machine|station|entity|asset|node|host"
+_KEY_NAME = re.compile(rf"key|({_SENSOR})[ _]?(id|name)", re.IGNORECASE)
+_TEXT_KEY_NAME = re.compile(rf"{_SENSOR}|id|_field", re.IGNORECASE)
+_COUNTER_NAME = re.compile(
+    r"#|no\.?|nr\.?|id|index|row|record|seq|entry_id|year|unnamed: 0|__index_level_0__",
+    re.IGNORECASE,
+)
+
+
+class Roles(NamedTuple):
+    """Positions of columns, from 0."""
+
+    time: list[int]  # none, one, or a date and a time of day
+    key: int | None
+    labels: int | None
+    channels: list[int]
+
+
+class Expected(NamedTuple):
+    """The channels that a model needs."""
+
+    size: int
+    names: Sequence[str] = ()
+
+
+def assign_roles(
+    grid: Grid, columns: list[Column], options: TableOptions, expected: Expected | None
+) -> Roles:
+    """Take what the options and the model name, and find the rest among the other columns."""
+    labels = None if options.labels is None else grid.index(options.labels, "--labels")
+    key = None if options.key in (None, "none") else grid.index(options.key or "", "--key")
+    time = [] if options.time in (None, "none") else _named_time(grid, options.time or "")
+    channels = _named_channels(grid, options.channels, expected)
+
+    def free() -> dict[int, Column]:
+        taken = {labels, key, *time, *channels}
+        return {index: column for index, column in enumerate(columns) if index not in taken}
+
+    if options.time is None:
+        time = _find_time(free(), grid)
+    if options.key is None:
+        key = _find_key(free(), time, grid)
+    if not channels:
+        channels = _find_channels(free(), grid)
+    if expected and len(channels) != expected.size and not options.channels:
+        channels = [grid.index(name, "--channels") for name in expected.names] or channels
+    if expected and len(channels) != expected.size:
+        raise ValueError(
+            f"the model has {expected.size} channel{'s' * (expected.size != 1)}, but the table "
+            f"gives {len(channels)} ({listed(grid.names[i] for i in channels)}): "
+            "choose with --channels"
+        )
+    return Roles(time, key, labels, channels)
+
+
+def _named_time(grid: Grid, name: str) -> list[int]:
+    names = [name] if grid.find(name) is not None else name.split(",", 1)
+    return [grid.index(name.strip(), "--time") for name in names]
+
+
+def _named_channels(grid: Grid, given: Sequence[str], expected: Expected | None) -> list[int]:
+    names = expected.names if expected else ()
+    if given and set(map(fold, given)) != set(map(fold, names)):
+        channels = [grid.index(name, "--channels") for name in given]
+        if len(set(channels)) < len(channels):
+            raise ValueError(f"--channels names a column twice: {listed(given)}")
+        return channels
+    if given or grid.named:
+        return [grid.index(name, "--channels") for name in names]
+    return []
+
+
+def _find_time(columns: dict[int, Column], grid: Grid) -> list[int]:
+    def best(kind: Kind) -> list[int]:
+        found = [index for index, column in columns.items() if column.kind == kind]
+        return sorted(found, key=lambda index: not TIME_NAME.fullmatch(columns[index].name))[:1]
+
+    def counts_time(index: int, column: Column) -> bool:
+        if column.kind != Kind.NUMBER:
+            return grid.sparse and column.name == "time" and column.kind == Kind.MISSING
+        epoch = any(1e9 <= column.low / 1000**n <= column.high / 1000**n < 4e9 for n in range(4))
+        likely = _LOOSE_TIME_NAME.fullmatch(column.name) or (epoch and index == 0)
+        return bool(TIME_NAME.fullmatch(column.name) or (likely and column.runs_one_way))
+
+    counted = [index for index, column in columns.items() if counts_time(index, column)][:1]
+    date, clock = best(Kind.DATE), best(Kind.CLOCK)
+    written = best(Kind.MOMENT) or (date + clock if date and clock else [])
+    if counted and TIME_NAME.fullmatch(grid.names[counted[0]]) and not clock:
+        # A number that is called the time comes before a date that is called something else.
+        written = [index for index in written if TIME_NAME.fullmatch(grid.names[index])]
+    return written or clock or counted or date
+
+
+def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | None:
+    texts = [index for index, column in columns.items() if column.kind == Kind.TEXT]
+    named = [index for index, column in columns.items() if _KEY_NAME.fullmatch(column.name)]
+    if named:
+        return min(named, key=lambda index: fold(grid.names[index]) != "key")
+    rows = list(islice((row for block in grid.blocks() for row in block.rows), 20_000))
+    for index in texts:
+        repeats = len({row[index] for row in rows}) < len(rows) or len(rows) < 10
+        if _TEXT_KEY_NAME.fullmatch(grid.names[index]) and repeats:
+            return index
+    # Else the column that tells apart the rows that share a time.
+    times = [tuple(row[index] for index in time) for row in rows]
+    if time and len(set(times)) < 0.75 * len(rows):
+        for index in texts:
+            keys = [row[index] for row in rows]
+            distinct = len(set(zip(times, keys, strict=True)))
+            if distinct > 0.98 * len(rows) and 2 * len(set(keys)) <= len(rows):
+                return index
+    return None
+
+
+def _find_channels(columns: dict[int, Column], grid: Grid) -> list[int]:
+    numbers = [index for index, column in columns.items() if column.kind == Kind.NUMBER]
+    texts = [index for index, column in columns.items() if column.kind == Kind.TEXT]
+    # pandas and R leave the column of row numbers without a name.
+    unnamed = 0 if grid.named and grid.names[0] == "1" else None
+    numbers = [i for i in numbers if i != unnamed and not _COUNTER_NAME.fullmatch(grid.names[i])]
+    measured = [index for index in numbers if not columns[index].counts_rows]
+    channels = measured or (texts if len(texts) == 1 else numbers)
+    if not channels:
+        raise ValueError(
+            f"no column holds readings: the columns are {listed(grid.names)}; "
+            "choose with --channels"
+        )
+    return channels

@@ -1,0 +1,177 @@
+"""A file or a stream, from its bytes to batches of readings."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamhmm.formats.tables import order
+from streamhmm.formats.tables.batch import Batch
+from streamhmm.formats.tables.delimited import delimited_grid
+from streamhmm.formats.tables.grid import Grid, listed
+from streamhmm.formats.tables.json_lines import is_json, json_grid
+from streamhmm.formats.tables.long import widen
+from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.parquet import parquet_grid
+from streamhmm.formats.tables.roles import Expected, assign_roles
+from streamhmm.formats.tables.rows import RowReader
+from streamhmm.formats.tables.survey import Kind, survey
+from streamhmm.formats.tables.text import Text
+
+if TYPE_CHECKING:
+    from streamhmm import HMM
+
+_SPREADSHEETS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+
+
+class Table:
+    """The readings of a CSV, JSON-lines or Parquet table; iterate over it for batches.
+
+    A path is looked at whole, and its readings come in time order, unless `as_written`. A stream
+    is made out from its first row of data, for which this waits, and after that each batch is
+    what has arrived. With a model, the channels are the model's, in its order.
+
+    A table that cannot be read raises ValueError; a row that cannot is in its batch's `bad`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | io.BufferedIOBase,
+        options: TableOptions | None = None,
+        model: HMM | None = None,
+        *,
+        name: str | None = None,
+        as_written: bool = False,
+    ) -> None:
+        if isinstance(source, str | os.PathLike):
+            source = Path(source)
+        self.name = name or (str(source) if isinstance(source, Path) else "stdin")
+        self.channels: tuple[str, ...] = ()
+        self._reader: RowReader | None = None
+        self._facts: list[str] = []
+        self._sorted = False
+        with self._named_errors():
+            self._text = _text(source)
+            live = self._text is not None and self._text.live
+            self._make_out(source, options or TableOptions(), model, live, as_written or live)
+
+    def describe(self) -> str:
+        """What was taken as time, key and channels, in a line."""
+        return f"{listed([self.name])}: " + ("; ".join(self._facts) or "no readings")
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._reader is None:
+            return
+        if self._text:
+            self._text.follow()
+        batches: Iterator[Batch] = map(self._reader.read, self._grid.blocks())
+        if clock := self._reader.clock:
+            batches = order.unfold(order.sort(batches, clock) if self._sorted else batches, clock)
+        with self._named_errors():
+            yield from (batch for batch in batches if len(batch) or batch.bad)
+
+    def _make_out(
+        self,
+        source: Path | io.BufferedIOBase,
+        options: TableOptions,
+        model: HMM | None,
+        live: bool,
+        as_written: bool,
+    ) -> None:
+        expected = model and Expected(model.channel_count, model.channels or ())
+        wanted = options.channels or (expected.names if expected else ())
+        symbolic = _symbolic_channels(model) if model else None
+        if self._text is None:
+            grid = parquet_grid(Path(str(source)))
+        elif found := _text_grid(self._text, options, wanted, bool(symbolic) or not live):
+            grid = found
+        else:
+            return
+        self._grid, options = grid, options = widen(grid, options, wanted, live)
+        columns = survey(grid)
+        if not live and not columns[0].rows:
+            raise ValueError("there are no rows of readings")
+        roles = assign_roles(grid, columns, options, expected)
+        if symbolic is None:
+            symbolic = [n for n, i in enumerate(roles.channels) if columns[i].kind == Kind.TEXT]
+        symbols = {roles.channels[position] for position in symbolic}
+        stem = Path(self.name.removesuffix(".gz")).stem
+        self._reader = reader = RowReader(grid, columns, roles, options, symbols, stem)
+        self.channels = tuple(grid.names[index] for index in roles.channels)
+
+        assumed = ""
+        if reader.clock:
+            # This also finds ambiguous dates before any reading is handed on.
+            timed = (reader.read(block, values=False) for block in grid.blocks())
+            self._sorted = not order.in_order(timed, reader.clock) and not as_written
+            assumed = reader.clock.describe()
+
+        def names(*indexes: int | None) -> str:
+            return listed(grid.names[index] for index in indexes if index is not None)
+
+        used = {*roles.time, roles.key, roles.labels, *roles.channels}
+        unused = [i for i, column in enumerate(columns) if column.filled and i not in used]
+        facts = {
+            "time": (names(*roles.time) or "none") + f" ({assumed})" * bool(assumed),
+            "key": names(roles.key) or "none",
+            "channels": names(*roles.channels),
+            "labels": names(roles.labels),
+            "not used": names(*unused),
+        }
+        self._facts = [f"{role}: {text}" for role, text in facts.items() if text]
+        self._facts += grid.notes + ["the rows are put in time order"] * self._sorted
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{listed([self.name])}: {error}") from None
+
+
+def _text(source: Path | io.BufferedIOBase) -> Text | None:
+    """The source's lines, or None for Parquet."""
+    if not isinstance(source, Path):
+        return Text(partial(nullcontext, source), live=True)
+    if not source.is_file():  # a named pipe can be read only once
+        return Text(partial(open, source, "rb"), live=True)
+    with source.open("rb") as file:
+        magic = file.read(4)
+    if magic in _SPREADSHEETS:
+        raise ValueError("this is a workbook or an archive: save the table as CSV")
+    if magic == b"PAR1":
+        return None
+    return Text(partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, source, "rb"), live=False)
+
+
+def _text_grid(
+    text: Text, options: TableOptions, wanted: Sequence[str], symbols: bool
+) -> Grid | None:
+    """The text's grid, as soon as a row of data has come. None for a stream that had none."""
+    while text.extend_head():
+        if is_json(text.head):
+            grid = json_grid(text, wanted)
+        else:
+            grid = delimited_grid(text, options.separator, wanted, symbols)
+        if grid:
+            return grid
+    lines = [line for line in text.head if line.strip()]
+    if text.live and len(lines) <= 1 and not is_json(lines):
+        return None
+    raise ValueError(
+        f"there are no rows of readings: the table starts with {lines[0]!r:.80}"
+        if lines
+        else "the file is empty"
+    )
+
+
+def _symbolic_channels(model: HMM) -> list[int]:
+    """The positions of the channels whose readings are words."""
+    return []
