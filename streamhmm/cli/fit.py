@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import logging
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 from streamhmm.cli import table_options
 
 if TYPE_CHECKING:
     from streamhmm.formats.tables import Batch, TableOptions
+
+log = logging.getLogger(__name__)
 
 _BAD_ROWS_SHOWN = 10
 _MOST_BAD = 0.1  # past this share of bad rows, the table was misunderstood
@@ -61,16 +67,15 @@ def execute(args: argparse.Namespace) -> int:
     model = fit(
         [sequence.values for sequence in sequences],
         args.states,
-        labels=list(_labels(sequences)) if args.labels else None,
+        labels=_labels(sequences) if args.labels else None,
         times=[sequence.times for sequence in sequences] if timed else None,
         emission=args.emission,
         channels=channels,
     )
     model.save(args.output)
-    _say(model.describe())
-    count = sum(map(len, sequences))
+    print(model.describe(), file=sys.stderr)
     several = f" in {len(sequences):,} sequences" if len(sequences) > 1 else ""
-    _say(f"wrote {args.output}, fitted to {count:,} readings{several}")
+    log.info("wrote %s, fitted to %d readings%s", args.output, sum(map(len, sequences)), several)
     return 0
 
 
@@ -86,26 +91,34 @@ def _read(source: str, options: TableOptions) -> tuple[tuple[str, ...], Batch]:
             with pipe as stream, (path := Path(folder, "piped")).open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
         table = Table(path, options, name=name, as_written=piped)
-        _say(table.describe())
+        log.info("%s", table.describe())
         batches = list(table)
     bad = [row for batch in batches for row in batch.bad]
     good = sum(map(len, batches))
     for line, reason in bad[:_BAD_ROWS_SHOWN]:
-        _say(f"{name}, line {line}: {reason}")
+        log.warning("%s, line %d: %s", name, line, reason)
     if not good or len(bad) > max(1, _MOST_BAD * (good + len(bad))):
         raise ValueError(f"{name}: only {good:,} of {good + len(bad):,} rows give a reading")
     if bad:
-        _say(f"{name}: {len(bad):,} bad row{'s' * (len(bad) > 1)} left out")
+        log.warning("%s: %d bad row%s left out", name, len(bad), "s" * (len(bad) > 1))
     return table.channels, Batch.join(batches)
 
 
-def _labels(sequences: Sequence[Batch]) -> Iterator[list[Any]]:
-    """Whole numbers as numbers, so that 2 sorts before 10 and 1.0 is 1; else the text."""
-    texts = {label for sequence in sequences for label in sequence.labels} - {None}
-    numbers = {text: text.replace(",", ".").removesuffix(".0") for text in texts}
-    whole = all(number.removeprefix("-").isdecimal() for number in numbers.values())
-    labels = {text: int(numbers[text]) if whole else text for text in texts}
-    return (list(map(labels.get, sequence.labels)) for sequence in sequences)
+def _labels(sequences: Sequence[Batch]) -> list[list[Any]]:
+    counts = Counter(label for sequence in sequences for label in sequence.labels if label)
+    labels: dict[str, Any] = {}
+    if all(re.fullmatch(r"-?\d+([.,]0+)?", text) for text in counts):
+        # As numbers, 2 sorts before 10 and 1.0 is 1.
+        labels = {text: int(re.split("[.,]", text)[0]) for text in counts}
+    else:
+        usual: dict[str, str] = {}
+        for text, _ in counts.most_common():
+            # Typed labels vary in case, but a single letter's case may be meant.
+            word = normalize("NFKC", text).casefold().rstrip(".") if len(text) > 1 else text
+            labels[text] = usual.setdefault(word, text)
+            if labels[text] != text:
+                log.warning("the label %r is taken as %r", text, labels[text])
+    return [list(map(labels.get, sequence.labels)) for sequence in sequences]
 
 
 def _check_output(output: Path, sources: Sequence[str]) -> None:
@@ -122,7 +135,3 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number from 1, not {text!r}")
     return int(text)
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)

@@ -13,7 +13,9 @@ _CLOCK = re.compile(
     r" ?((?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,5}\b)?"
 )
 NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})(?![\d:])")
-_DATE_FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)|\bat\b")
+_DATE_FILLER = re.compile(
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|t\b)|\bat\b"
+)
 
 
 class Written(NamedTuple):
@@ -31,7 +33,7 @@ def take_apart(cell: str) -> Written | None:
     clock = _CLOCK.search(cell := " ".join(cell.split()))
     if clock is None:
         return Written(dates, None, None) if (dates := dates_by_order(cell)) else None
-    rest = f"{cell[: clock.start()].rstrip('Tt_ ,-')} {cell[clock.end() :]}".strip()
+    rest = f"{cell[: clock.start()]} {cell[clock.end() :]}".strip()
     dates = dates_by_order(rest)
     hours, minutes, seconds, half, zone = clock.groups()
     if rest and not (dates and int(hours) <= 24):
@@ -44,7 +46,7 @@ def take_apart(cell: str) -> Written | None:
 @lru_cache(maxsize=4096)
 def dates_by_order(text: str) -> dict[str, date]:
     """The date under each order that fits. One that can be read only one way fits them all."""
-    text = _DATE_FILLER.sub("", text.lower()).strip(" ,.")
+    text = _DATE_FILLER.sub("", text.lower()).strip(" ,._-")
     if numeric := NUMERIC_DATE.fullmatch(text):
         first, _, second, third = numeric.groups()
         if len(first) == 4:

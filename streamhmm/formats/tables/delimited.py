@@ -1,12 +1,12 @@
 """CSV and its relatives, as a grid."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 
 from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.grid import Block, Grid, tidy
-from streamhmm.formats.tables.header import Layout, Row, find_layout
-from streamhmm.formats.tables.numbers import is_missing
+from streamhmm.formats.tables.header import Layout, Row, find_layout, is_comment
 from streamhmm.formats.tables.survey import VALUES, Kind, kind_of
 from streamhmm.formats.tables.text import Lines, Text
 
@@ -21,8 +21,8 @@ def delimited_grid(
 ) -> Grid | None:
     """The grid that the text's head shows, or None while that holds no row of data."""
     head = text.head[:_HEAD_LINES]
-    separator = separator or _find_separator([line.strip(" ") for line in head if line.strip()])
-    rows = {line: row for line, row in _split(Lines(1, head, []), separator) if _has_content(row)}
+    separator = separator or _find_separator(head)
+    rows = {line: row for line, row in _split(Lines(1, head, []), separator) if _is_row(row)}
     layout = find_layout(rows, wanted, symbols)
     if layout is None:
         return None
@@ -37,9 +37,9 @@ def delimited_grid(
                 (line, row)
                 for line, row in _split(lines, separator)
                 if line >= layout.first_line
-                and (_has_content(row) or (row == [""] and len(layout.names) == 1))
+                and _is_row(row)
                 and row not in preamble
-                and not _is_comment(row)
+                and not is_comment(row)
             ]
             ready = len(held) if text.live else max(0, len(held) - _FOOTER_LINES)
             yield _block(held[:ready], layout, lines.bad)
@@ -51,7 +51,9 @@ def delimited_grid(
     return Grid(layout.names, blocks, named=layout.header is not None, notes=notes)
 
 
-def _find_separator(lines: list[str]) -> str:
+def _find_separator(head: list[str]) -> str:
+    unquoted = re.sub(r'"[^"]*"', _stand_in, "\n".join(head).replace("\0", ""))
+    lines = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
     last = lines[len(lines) // 2 :][-50:]
     common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in last) >= len(last) > 0]
     if len(common) > 1:
@@ -72,9 +74,13 @@ def _find_separator(lines: list[str]) -> str:
     return " " if 2 * len(spaced) > len(last) else _ONE_COLUMN
 
 
+def _stand_in(quoted: re.Match[str]) -> str:
+    return "0" if kind_of(quoted[0][1:-1]) in VALUES else "text"
+
+
 def _split(lines: Lines, separator: str) -> Iterator[tuple[int, Row]]:
     """Each row with its line. A stray quote spoils no line but its own."""
-    texts = [text.strip() for text in lines.texts] if separator == " " else lines.texts
+    texts = [text.strip(" ") for text in lines.texts]
 
     def parse(texts: list[str], strict: bool = True) -> list[Row]:
         try:
@@ -99,12 +105,9 @@ def _split(lines: Lines, separator: str) -> Iterator[tuple[int, Row]]:
         start += len(span)
 
 
-def _has_content(row: Row) -> bool:
-    return bool("".join(row).strip())
-
-
-def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and not row[0][1:2].isdigit() and not is_missing(row[0])
+def _is_row(row: Row) -> bool:
+    """Whether a line is more than spaces and separators. A lone "" is a missing value."""
+    return row == [""] or bool("".join(row).strip())
 
 
 def _block(rows: list[tuple[int, Row]], layout: Layout, bad: list[BadRow]) -> Block:
@@ -115,7 +118,7 @@ def _block(rows: list[tuple[int, Row]], layout: Layout, bad: list[BadRow]) -> Bl
         if not names.isdisjoint(row) and _is_other_header(row, layout):
             raise ValueError(f"line {line} starts a table with other columns: split the file there")
         if len(row) != width:
-            if len(row) < layout.width or _has_content(row[width:]):
+            if len(row) < layout.width or "".join(row[width:]).strip():
                 bad.append(BadRow(line, f"the row has {len(row)} cells, not {width}"))
                 continue
             row = (row + [""] * width)[:width]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.terminal import printable
 
 
 class Block(NamedTuple):
@@ -62,6 +63,4 @@ def fold(name: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     """Names for a message, where none can pass for two or steer the terminal."""
-    return ", ".join(
-        name if name.isprintable() and "," not in name else repr(name) for name in names
-    )
+    return printable(", ".join(f"'{name}'" if "," in name else name for name in names))

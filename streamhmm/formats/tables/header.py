@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_high
 
 from streamhmm.formats.tables.grid import fold, tidy
+from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.tables.roles import TIME_NAME
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
 
@@ -44,43 +46,42 @@ def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> L
     Only with `symbols` can a table be text throughout.
     """
     kinds = {line: list(map(kind_of, row)) for line, row in rows.items()}
-    body = list(rows)[len(rows) // 2 :]
-    values = _value_columns([kinds[line] for line in body])
-    if values:
-        data = [line for line in rows if _is_data(kinds[line], values)]
+    lines = [line for line, row in rows.items() if not is_comment(row)]
+    values = _value_columns([kinds[line] for line in lines[len(lines) // 2 :]])
+    if symbols and not values:
+        data = lines[1:]
     else:
-        data = list(rows)[1:] if symbols else []
+        data = [line for line in lines if _is_data(kinds[line], values)]
     if not data:
         return None
-    above = [line for line in rows if line < data[0]]
-    width = max(Counter(len(rows[line]) for line in data).items(), key=lambda n: n[::-1])[0]
-    used = sorted(_used_width(rows[line]) for line in data)[len(data) // 2]
+    above = [line for line in rows if line < data[0] and Kind.TEXT in kinds[line]]
+    widths = Counter(len(rows[line]) for line in data)
+    width = max(widths, key=lambda cells: (widths[cells], cells))
+    used = median_high(_used_width(rows[line]) for line in data)
 
-    # R writes no name over its row numbers.
+    # R writes no name over its row numbers, and a space in a time makes two cells of it.
     firsts = [rows[line][0] for line in data]
     numbered = all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts)
-    candidates = [
-        line
-        for line in above
-        if len(rows[line]) >= used - (numbered or Kind.CLOCK in kinds[data[0]][1:2])
-        and TIMES.isdisjoint(kinds[line])
-        and Kind.TEXT in kinds[line]
-    ]
-    if not candidates:
+    least = used - (numbered or kinds[data[0]][:2] == [Kind.DATE, Kind.CLOCK])
+    headers = [line for line in above if len(rows[line]) >= least and TIMES.isdisjoint(kinds[line])]
+    if not headers:
         if above and len(row := rows[above[-1]]) > 1 and set(kinds[above[-1]]) == {Kind.TEXT}:
             raise ValueError(
                 f"line {above[-1]} names {len(row)} columns, but the rows have {used} cells: "
                 "put quotes around cells that hold the separator, or give it with --separator"
             )
-        return Layout(None, [str(n + 1) for n in range(width)], data[0], width, values)
+        return Layout(None, _distinct([""] * width), data[0], width, values)
 
-    line = max(candidates, key=lambda line: (_header_score(rows[line], wanted), line))
-    header = rows[line]
-    cells = [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
-    cells = [""] * (len(header) < used) + cells
-    # A row with a value under the header is data, however bad; one with none gives units.
-    first = next((n for n in above if n > line and not VALUES.isdisjoint(kinds[n])), data[0])
-    return Layout(header, _distinct(cells), first, min(width, len(cells)), values)
+    top = max(headers, key=lambda line: (_header_score(rows[line], wanted), line))
+    header = rows[top]
+    names = [""] * (len(header) < used) + [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
+    below = (line for line in lines if line > top)
+    first = next(n for n in below if n == data[0] or not _is_units(rows[n], kinds[n], values))
+    return Layout(header, _distinct(names), first, min(width, len(names)), values)
+
+
+def is_comment(row: Row) -> bool:
+    return row[0].startswith("#") and not row[0][1:2].isdigit() and not is_missing(row[0])
 
 
 def _value_columns(body: list[list[Kind]]) -> frozenset[int]:
@@ -94,13 +95,22 @@ def _value_columns(body: list[list[Kind]]) -> frozenset[int]:
 
 def _is_data(kinds: list[Kind], values: frozenset[int]) -> bool:
     own = [kind for index, kind in enumerate(kinds) if index in values]
-    words = own.count(Kind.TEXT)
     timed = len(own) == len(values) and 0 in values and kinds[0] in TIMES
-    return timed or (not words and 2 * len(own) > len(values) and not VALUES.isdisjoint(own))
+    if timed or set(kinds) == {Kind.MISSING}:
+        return True
+    return Kind.TEXT not in own and 2 * len(own) > len(values) and not VALUES.isdisjoint(own)
+
+
+def _is_units(row: Row, kinds: list[Kind], values: frozenset[int]) -> bool:
+    """Whether a row under the header says more about the columns, rather than being bad data."""
+    words = [row[i] for i in values if i < len(row) and kinds[i] == Kind.TEXT]
+    if not words or not VALUES.isdisjoint(kinds):
+        return False
+    return len(row) > max(1, *values) or all(_UNIT.fullmatch(word.strip()) for word in words)
 
 
 def _used_width(row: Row) -> int:
-    return max(index + 1 for index, cell in enumerate(row) if cell.strip())
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=1)
 
 
 def _header_score(row: Row, wanted: Sequence[str]) -> tuple[int, ...]:

@@ -24,7 +24,7 @@ def is_missing(cell: str) -> bool:
 
 
 def split_unit(cell: str) -> tuple[str, str]:
-    """ "21.5 °C" as its digits and its unit."""
+    """A cell such as `21.5 °C`, as its digits and its unit."""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
     unit = _UNIT.search(text)
     return (text[: unit.start()], unit[0].strip()) if unit else (text, "")

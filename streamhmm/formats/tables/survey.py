@@ -106,7 +106,8 @@ class Column:
             numbers = np.array([float(cell) for cell in cells if cell.isdecimal()])
         numbers = numbers[np.abs(numbers) < 1e300]
         if len(numbers):
-            self.low, self.high = min(self.low, numbers.min()), max(self.high, numbers.max())
+            self.low = min(self.low, float(numbers.min()))
+            self.high = max(self.high, float(numbers.max()))
             self.whole &= bool((numbers % 1 == 0).all())
         if len(steps := np.diff(numbers)):
             usual = np.median(steps)

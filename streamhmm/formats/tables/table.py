@@ -24,6 +24,7 @@ from streamhmm.formats.tables.roles import Expected, assign_roles
 from streamhmm.formats.tables.rows import RowReader
 from streamhmm.formats.tables.survey import Kind, survey
 from streamhmm.formats.tables.text import Text
+from streamhmm.formats.terminal import printable
 
 if TYPE_CHECKING:
     from streamhmm import HMM
@@ -64,7 +65,7 @@ class Table:
 
     def describe(self) -> str:
         """What was taken as time, key and channels, in a line."""
-        return f"{listed([self.name])}: " + ("; ".join(self._facts) or "no readings")
+        return f"{printable(self.name)}: " + ("; ".join(self._facts) or "no readings")
 
     def __iter__(self) -> Iterator[Batch]:
         if self._reader is None:
@@ -94,7 +95,8 @@ class Table:
             grid = found
         else:
             return
-        self._grid, options = grid, options = widen(grid, options, wanted, live)
+        grid, options = widen(grid, options, wanted, live)
+        self._grid = grid
         columns = survey(grid)
         if not live and not columns[0].rows:
             raise ValueError("there are no rows of readings")
@@ -133,7 +135,7 @@ class Table:
         try:
             yield
         except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{listed([self.name])}: {error}") from None
+            raise ValueError(f"{printable(self.name)}: {error}") from None
 
 
 def _text(source: Path | io.BufferedIOBase) -> Text | None:

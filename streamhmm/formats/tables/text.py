@@ -102,5 +102,7 @@ def _encoding(block: bytes) -> str:
     # The block may end inside a character.
     sample = block[: len(block) // 2 * 2] if wide else block.rstrip(_NOT_ASCII) + b"\n"
     candidates = [name for name in _ENCODINGS if ("16" in name) == wide]
-    match = from_bytes(sample, cp_isolation=candidates, threshold=1.0).best()
-    return match.encoding if match else "utf_8"
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=1.0)
+    # A few characters of UTF-8 can look as plausible in Windows-1252, but not the reverse.
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    return fitting[0] if fitting and "utf_8" not in fitting else "utf_8"

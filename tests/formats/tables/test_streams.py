@@ -1,0 +1,68 @@
+import io
+
+import pytest
+
+from streamhmm.formats.tables import Batch, Table
+
+
+class Pipe(io.BufferedIOBase):
+    """Gives one piece for each read, and counts them."""
+
+    def __init__(self, *pieces):
+        self.pieces = [piece if isinstance(piece, bytes) else piece.encode() for piece in pieces]
+        self.reads = 0
+
+    def read1(self, size=-1):
+        self.reads += 1
+        return self.pieces[self.reads - 1] if self.reads <= len(self.pieces) else b""
+
+
+@pytest.mark.parametrize(
+    ("above", "rows"),
+    [
+        ([], ["3\n", "1.5\n"]),
+        ([], ['{"AMPS": 3}\n', '{"amps": 1.5, "rssi": -70}\n']),
+        ([], ['{"amps": 3}\n', "1.5\n"]),
+        (["amps\n"], ["3\n", "1.5\n"]),
+        (["Pump 7\n", "\n", "time;amps\n", "s;A\n"], ["20;3\n", "10;1,5\n"]),
+        (["time,amps\r\n"], ["2026-03-04 11:00,3\r\n", "2026-03-04 10:00,1.5\r\n"]),
+    ],
+)
+def test_each_row_is_handed_on_before_the_next_is_asked_for(model_of, above, rows):
+    pipe = Pipe(*above, *rows)
+    seen = [(pipe.reads, b.values.tolist()) for b in Table(pipe, model=model_of("amps"))]
+    assert seen == [(len(above) + 1, [[3]]), (len(above) + 2, [[1.5]])]
+
+
+def test_fields_may_first_come_in_a_later_line(model_of):
+    pipe = Pipe('{"a": 1}\n', '{"b": 2, "time": 5, "key": 7}\n', '{"c": 3}\n')
+    readings = Batch.join(list(Table(pipe, model=model_of("a", "b"))))
+    assert readings.keys.tolist() == ["stdin", "7"]
+    assert (readings.times[1], readings.values[1, 1]) == (5, 2)
+    assert readings.bad == [(3, "the row has none of the channels (a, b)")]
+
+
+@pytest.mark.parametrize("first", ["oops\n", '{"amps": \n', '{"amps": "oops"}\n'])
+def test_a_bad_first_line_is_reported(model_of, first):
+    readings = Batch.join(list(Table(Pipe(first, '{"amps": 2}\n'), model=model_of("amps"))))
+    assert ([row.line for row in readings.bad], readings.values.tolist()) == ([1], [[2]])
+
+
+def test_a_stream_may_be_cut_inside_a_row_or_a_character():
+    content = "key,°C\nKüche,1.5\nBad,2\n".encode()
+    for cut in range(1, len(content)):
+        readings = Batch.join(list(Table(Pipe(content[:cut], content[cut:]))))
+        assert readings.keys.tolist() == ["Küche", "Bad"]
+        assert readings.values.tolist() == [[1.5], [2]]
+
+
+def test_a_date_that_turns_out_ambiguous_stops_the_stream():
+    batches = iter(Table(Pipe("time,a\n10/10/2026,1\n", "10/11/2026,2\n")))
+    assert len(next(batches)) == 1
+    with pytest.raises(ValueError, match="--date-order"):
+        next(batches)
+
+
+@pytest.mark.parametrize("pieces", [[], ["time,amps\n"]])
+def test_a_stream_may_end_without_a_reading(pieces):
+    assert list(Table(Pipe(*pieces))) == []
