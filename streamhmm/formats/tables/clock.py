@@ -13,6 +13,7 @@ from streamhmm.formats.tables.survey import Column, Kind
 from streamhmm.formats.times import parse_time, parse_zone
 
 _DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
 _SECONDS_IN = {"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
@@ -56,8 +57,12 @@ class Clock:
     def read_all(self, cells: Sequence[str]) -> list[float]:
         """A fast way through the usual block. ValueError means that `read` must take each cell."""
         if self._counted:
-            raise ValueError("not ISO 8601")
-        return [self._seconds(moment) for moment in map(datetime.fromisoformat, cells)]
+            return list(map(self.read if self._compact else self._from_count, cells))
+        moments = list(map(datetime.fromisoformat, cells))
+        if self.zone or any(moment.tzinfo for moment in moments):
+            return list(map(self._seconds, moments))
+        self.local |= bool(moments)
+        return [(moment - _EPOCH).total_seconds() for moment in moments]
 
     def read(self, cell: str) -> float:
         """Epoch seconds, or NaN for an empty cell."""

@@ -30,16 +30,16 @@ def delimited_grid(
     preamble = [row for line, row in rows.items() if line < layout.first_line]
     notes: list[str] = []
 
+    def is_data(row: Row) -> bool:
+        return _is_row(row) and row not in preamble and not is_comment(row)
+
     def blocks() -> Iterator[Block]:
         held: list[tuple[int, Row]] = []
         for lines in text:
             held += [
                 (line, row)
                 for line, row in _split(lines, separator)
-                if line >= layout.first_line
-                and _is_row(row)
-                and row not in preamble
-                and not is_comment(row)
+                if line >= layout.first_line and ((row and row[0][:1].isdigit()) or is_data(row))
             ]
             ready = len(held) if text.live else max(0, len(held) - _FOOTER_LINES)
             yield _block(held[:ready], layout, lines.bad)

@@ -49,9 +49,13 @@ def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> L
     lines = [line for line, row in rows.items() if not is_comment(row)]
     values = _value_columns([kinds[line] for line in lines[len(lines) // 2 :]])
     if symbols and not values:
-        data = lines[1:]
+        # The first row of words is a header, unless it comes again as a reading.
+        again = any(rows[line] == rows[lines[0]] for line in lines[1:])
+        data = lines if again and not set(wanted) & set(rows[lines[0]]) else lines[1:]
     else:
         data = [line for line in lines if _is_data(kinds[line], values)]
+    if len(data) > 1 and _numbers_columns(rows[data[0]], rows[data[1]]):
+        del data[0]
     if not data:
         return None
     above = [line for line in rows if line < data[0] and Kind.TEXT in kinds[line]]
@@ -70,7 +74,8 @@ def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> L
                 f"line {above[-1]} names {len(row)} columns, but the rows have {used} cells: "
                 "put quotes around cells that hold the separator, or give it with --separator"
             )
-        return Layout(None, _distinct([""] * width), data[0], width, values)
+        timed = (n for n in above if len(rows[n]) == width and kinds[n][0] in TIMES)
+        return Layout(None, _distinct([""] * width), next(timed, data[0]), width, values)
 
     top = max(headers, key=lambda line: (_header_score(rows[line], wanted), line))
     header = rows[top]
@@ -95,10 +100,16 @@ def _value_columns(body: list[list[Kind]]) -> frozenset[int]:
 
 def _is_data(kinds: list[Kind], values: frozenset[int]) -> bool:
     own = [kind for index, kind in enumerate(kinds) if index in values]
-    timed = len(own) == len(values) and 0 in values and kinds[0] in TIMES
-    if timed or set(kinds) == {Kind.MISSING}:
+    if set(kinds) == {Kind.MISSING}:
         return True
     return Kind.TEXT not in own and 2 * len(own) > len(values) and not VALUES.isdisjoint(own)
+
+
+def _numbers_columns(row: Row, below: Row) -> bool:
+    """Whether a row is the 0,1,2 that pandas writes over columns that have no names."""
+    cells = row[1:] if row[0] == "" else row
+    counts = len(row) > 1 and cells == list(map(str, range(len(cells))))
+    return counts and (row[0] == "" or all("." in cell for cell in below))
 
 
 def _is_units(row: Row, kinds: list[Kind], values: frozenset[int]) -> bool:

@@ -20,7 +20,8 @@ _SENSOR = "sensor|device|machine|station|entity|asset|node|host"
 _KEY_NAME = re.compile(rf"key|({_SENSOR})[ _]?(id|name)", re.IGNORECASE)
 _TEXT_KEY_NAME = re.compile(rf"{_SENSOR}|id|_field", re.IGNORECASE)
 _COUNTER_NAME = re.compile(
-    r"#|no\.?|nr\.?|id|index|row|record|seq|entry_id|year|unnamed: 0|__index_level_0__",
+    r"#|no\.?|nr\.?|id|index|row|record|seq|entry_id|unnamed: 0|__index_level_0__"
+    r"|year|month|day|hour|minute",
     re.IGNORECASE,
 )
 
@@ -106,7 +107,14 @@ def _find_time(columns: dict[int, Column], grid: Grid) -> list[int]:
     if counted and TIME_NAME.fullmatch(grid.names[counted[0]]) and not clock:
         # A number that is called the time comes before a date that is called something else.
         written = [index for index in written if TIME_NAME.fullmatch(grid.names[index])]
-    return written or clock or counted or date
+    found = written or clock or counted or date
+    for column in columns.values():
+        if not found and column.kind == Kind.TEXT and TIME_NAME.fullmatch(column.name):
+            raise ValueError(
+                f"the column {column.name!r} holds no times that can be read: write them "
+                "like 2026-03-04 11:00:00, or take the rows as they are with --time none"
+            )
+    return found
 
 
 def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | None:
@@ -121,11 +129,12 @@ def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | 
             return index
     # Else the column that tells apart the rows that share a time.
     times = [tuple(row[index] for index in time) for row in rows]
-    if time and len(set(times)) < 0.75 * len(rows):
-        for index in texts:
+    sharing = len(rows) / max(1, len(set(times)))
+    if time and sharing > 1.3:
+        for index in texts + [i for i, c in columns.items() if c.kind == Kind.NUMBER and c.whole]:
             keys = [row[index] for row in rows]
-            distinct = len(set(zip(times, keys, strict=True)))
-            if distinct > 0.98 * len(rows) and 2 * len(set(keys)) <= len(rows):
+            few = len(set(keys)) <= min(len(rows) / 2, len(rows) if index in texts else sharing + 1)
+            if few and len(set(zip(times, keys, strict=True))) > 0.98 * len(rows):
                 return index
     return None
 

@@ -80,7 +80,7 @@ class RowReader:
         if self.clock is None:
             return [math.nan] * len(lines)
         joined = list(map(" ".join, zip(*(cells[i] for i in self._roles.time), strict=True)))
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             return self.clock.read_all(joined)
         try:
             return self._each(self.clock.read, joined, self._roles.time[0], faults)

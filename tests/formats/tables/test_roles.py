@@ -46,7 +46,9 @@ def test_a_missing_channel_is_named(read, model_of):
         read(TABLE, model_of("amps", "flow"), channels=("amps",))
 
 
-@pytest.mark.parametrize(("name", "keys"), [("device_id", "12"), ("key", "ab"), ("pump", "ab")])
+@pytest.mark.parametrize(
+    ("name", "keys"), [("device_id", "12"), ("key", "ab"), ("pump", "ab"), ("pump", "12")]
+)
 def test_a_key_is_found_by_its_name_or_by_times_that_repeat(read, name, keys):
     rows = [f"{n // 2},{keys[n % 2]},run,{n * n}\n" for n in range(8)]
     table, readings = read("".join([f"time,{name},mode,amps\n", *rows]))
@@ -65,6 +67,15 @@ def test_a_temperature_called_t_is_no_time(read):
 
 def test_a_name_can_give_the_times_unit(read):
     assert read("Time (ms),a\n0,1\n250,3\n")[1].times.tolist() == [0, 0.25]
+
+
+def test_symbols_may_have_no_header(read):
+    assert "".join(read("A\nC\nA\nT\n")[1].values[:, 0]) == "ACAT"
+
+
+@pytest.mark.parametrize("content", ["0,1\n0.5,1.5\n", ",0\n0.5,1.5\n"])
+def test_column_numbers_are_no_reading(read, content):
+    assert read(content)[1].values.tolist() == [[0.5, 1.5]]
 
 
 def test_a_column_of_words_gives_symbols(read):

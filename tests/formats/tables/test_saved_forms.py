@@ -54,6 +54,7 @@ FORMS = {
     "units in cells": text(number=lambda n: f"{n} kW"),
     "title": "Pump 7, hall B\n\n" + CLEAN,
     "details": "sep=,\nSerial,1046,rev 2\nExported,2026-03-15 08:00,by Ann\n" + CLEAN,
+    "dated title": "2026-03-15 08:00,export,v2\n" + CLEAN,
     "group names": ",Climate,Power\n" + CLEAN,
     "units row": text(under="UTC,°C,W\n"),
     "commented header": "# written by numpy\n# " + CLEAN,
@@ -109,12 +110,13 @@ def test_a_saved_form_gives_the_clean_readings(read, form):
         ('a,b\n"1,234",2\n"5,678",3\n', "'5,678' could be 5.678 or 5678: .*--decimal"),
         (text(number=lambda n: str(n).replace(".", ",")), "line 1 names 3 columns, but .* 5"),
         (CLEAN + "time,watts,Küche °C\n" + ROWS[0], "line 8 starts a table with other columns"),
+        ("time,a\n14 März 2026,1\n", "'time' holds no times .*--time none"),
         (b"PK\3\4 a workbook", "save the table as CSV"),
         (gzip.compress(CLEAN.encode())[:-20], "ended before"),
         (FRAME.to_parquet()[:-20], "Parquet"),
         ('[\n  {"a": 1}\n]', "one reading on each line"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_table_that_cannot_be_read_says_why(read, content, cause):
     with pytest.raises(ValueError, match=f"pump.csv: .*{cause}"):
