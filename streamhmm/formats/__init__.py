@@ -1,0 +1,1 @@
+"""Bytes to readings, and records to bytes. No sockets."""
