@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.brokers", "tests.commands"]
+
 
 @pytest.fixture(scope="session")
 def data():

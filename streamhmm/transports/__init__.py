@@ -1,0 +1,1 @@
+"""Sources and sinks: they move bytes, and know nothing of what a model does with them."""
