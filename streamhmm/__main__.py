@@ -1,0 +1,3 @@
+from streamhmm.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,83 @@
+"""Parses the command line, runs the command, and turns a user's mistake into one line."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from streamhmm.cli import demo, fit, run, show
+from streamhmm.formats.terminal import printable
+
+log = logging.getLogger("streamhmm")
+
+COMMANDS = {"fit": fit, "run": run, "show": show, "demo": demo}
+INTERRUPTED = 130  # as shells report Ctrl-C
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    _log_to_standard_error()
+    try:
+        _announce_compiling()
+        code: int = args.execute(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all it wants, as with `| head`. Keep Python's last flush quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ValueError, OSError) as error:
+        log.error("error: %s", _explain(error))
+        return 1
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        return INTERRUPTED
+    return code
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="streamhmm", description="Tell, live, which hidden state each sensor is in."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('streamhmm')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(execute=module.execute, parser=command)
+        module.add_arguments(command)
+    return parser
+
+
+class _StandardError(logging.Handler):
+    """Writes each entry as one line, whatever users' text it holds."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            sys.stderr.write(printable(record.getMessage()) + "\n")
+            sys.stderr.flush()
+        except OSError:
+            self.handleError(record)
+
+
+def _log_to_standard_error() -> None:
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)
+
+
+def _announce_compiling() -> None:
+    from streamhmm.kernels.cache import on_compile
+
+    if _on_compile not in on_compile:
+        on_compile.append(_on_compile)
+
+
+def _on_compile(name: str) -> None:
+    log.info("compiling %s (once; it is kept for later runs)", name)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

@@ -1,0 +1,57 @@
+"""What the commands that run a pipeline share: standard output, signals and the summary."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any
+
+from streamhmm.formats.records import json_lines, text_lines
+from streamhmm.service.runner import Runner
+from streamhmm.transports.sinks import AlarmLog, Sink, StreamSink
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 2.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def standard_sinks(types: frozenset[str] | None, *, for_people: bool) -> list[Sink]:
+    """Records to standard output, and alarms to the log."""
+    default, encode = ("change", text_lines) if for_people else ("smoothed", json_lines)
+    return [StreamSink(types or frozenset([default]), sys.stdout.buffer, encode), AlarmLog()]
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
+    # The default loop on Windows cannot watch the MQTT client's socket.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop:
+        loop.run(main)
+
+
+async def serve(runner: Runner, grace: float = GRACE_SECONDS) -> None:
+    """Run to the end. Ctrl-C or SIGTERM stops cleanly, and a second one ends the process."""
+    loop = asyncio.get_running_loop()
+
+    def on_signal(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(runner.stop, grace)
+
+    handlers = {number: signal.signal(number, on_signal) for number in _STOP_SIGNALS}
+    try:
+        await runner.run()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    pipeline = runner.pipeline
+    log.info(
+        "%s from %s, %d rejected",
+        _counted(pipeline.readings, "reading"),
+        _counted(len(pipeline.tracker.sensors), "sensor"),
+        pipeline.rejections.count,
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

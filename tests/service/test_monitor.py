@@ -1,0 +1,134 @@
+import asyncio
+import itertools
+import json
+
+import aiomqtt
+import numpy as np
+import pytest
+
+from streamhmm import OnlineEM, Stream, monitor
+
+
+async def each(items):
+    for item in items:
+        yield item
+
+
+async def first(count, live):
+    return [await anext(live) for _ in range(count)]
+
+
+def running(records):
+    return [record.probabilities["running"] for record in records]
+
+
+async def test_an_iterable_gives_what_a_stream_gives_to_its_end(pump):
+    X, learn = pump.sample(1000, rng=0)[1], OnlineEM(every=64)
+    async with monitor(each(X), pump, lag=5, learn=learn) as live:
+        records = [record async for record in live]
+    stream = Stream(pump, lag=5, learn=learn)
+    expected = np.vstack([stream.update_many(X).smoothed[5:], stream.pending()])
+    np.testing.assert_allclose(running(records), expected[:, 1], atol=1e-9)
+    assert (live.readings, live.rejected) == (1000, 0)
+
+
+async def test_an_iterable_may_reuse_its_reading(pump):
+    async def refilled():
+        reading = {}
+        for reading["amps"] in (0, 5, 0):
+            yield reading
+
+    async with monitor(refilled(), pump) as live:
+        records = [record async for record in live]
+    np.testing.assert_allclose(running(records), pump.filter([0, 5, 0])[:, 1])
+
+
+async def test_a_path_is_replayed(pump, tmp_path):
+    (tmp_path / "pump7.csv").write_text("amps\n1.1\n0.9\n4.2\n3.8\n")
+    async with monitor(tmp_path / "pump7.csv", pump, lag=2, emit=["change"]) as live:
+        changes = [(record.key, record.index, record.state) async for record in live]
+    assert changes == [("pump7", 0, "idle"), ("pump7", 2, "running")]
+
+
+async def test_a_url_is_subscribed_before_the_block_begins(pump, broker):
+    messages = [(f"plant/{key}/data", json.dumps({"amps": 4})) for key in "abababa"]
+    async with monitor(broker.url("plant/{key}/data"), pump, lag=2) as live:
+        await asyncio.to_thread(broker.publish, messages)
+        records = await first(3, live)
+    assert [(r.key, r.index) for r in records] == [("a", 0), ("b", 0), ("a", 1)]
+    assert [record async for record in live] == [], "stopping leaves the last readings pending"
+
+
+async def test_an_aiomqtt_clients_messages_are_a_source(pump, broker):
+    async with aiomqtt.Client("127.0.0.1", broker.port) as client:
+        await client.subscribe("plant/#", qos=1)
+        async with monitor(client.messages, pump) as live:
+            await client.publish("plant/a", "broken", qos=1)
+            await client.publish("plant/a", 4.5, qos=1)
+            record = await anext(live)
+    assert (record.key, record.state, live.rejected) == ("plant/a", "running", 1)
+
+
+async def test_a_lone_reading_is_not_held_back_and_a_timeout_loses_nothing(pump):
+    go = asyncio.Event()
+
+    async def one_then_silence():
+        await go.wait()
+        yield 1.0
+        await asyncio.Event().wait()
+
+    tasks = asyncio.all_tasks()
+    async with monitor(one_then_silence(), pump) as live:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(live), 0.05)
+        go.set()
+        assert (await anext(live)).index == 0
+    assert asyncio.all_tasks() == tasks
+
+
+async def test_a_slow_consumer_slows_the_source_and_leaving_drains(pump):
+    taken = itertools.count()
+    async with monitor(each(1.0 for _ in taken), pump) as live:
+        await anext(live)
+        async with asyncio.timeout(60):
+            marks = [-2, next(taken)]
+            while marks[-1] > marks[-2] + 1:  # until only this loop is counting
+                await asyncio.sleep(0.2)
+                marks.append(next(taken))
+    assert marks[-1] < 100_000
+    assert [record.index async for record in live] == list(range(1, live.readings))
+    assert live.readings == next(taken) - (len(marks) - 1)
+
+
+async def test_a_sources_error_comes_after_the_records_before_it(pump):
+    async def failing():
+        yield 1.0
+        raise ConnectionError("cable cut")
+
+    async with monitor(failing(), pump) as live:
+        assert (await anext(live)).index == 0
+        with pytest.raises(ConnectionError, match="cable cut"):
+            await anext(live)
+
+
+async def test_cancelling_while_the_broker_is_down_leaves_nothing_running(pump, mosquitto):
+    tasks = asyncio.all_tasks()
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(0.3), monitor(mosquitto.url("plant/#"), pump):
+            pytest.fail("there is no broker to be subscribed to")
+    assert asyncio.all_tasks() == tasks
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "error", "reason"),
+    [
+        ("absent.csv", {}, FileNotFoundError, "absent.csv"),
+        ([1.0, 2.0], {}, TypeError, "async iterable"),
+        ("mqtt://127.0.0.1", {}, ValueError, "no topic"),
+        ("absent.csv", {"emit": ["smooth"]}, ValueError, "choose from"),
+    ],
+)
+async def test_a_mistake_is_raised_on_entering(pump, source, options, error, reason):
+    with pytest.raises(error, match=reason):
+        async with monitor(source, pump, **options):
+            pytest.fail("the block was entered")
