@@ -1,0 +1,55 @@
+"""Channels that are on or off."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamhmm.emissions import checks
+from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, refuse, shares_of
+from streamhmm.emissions.categorical import bind_table
+from streamhmm.kernels.layout import Array, Fields, IntArray
+from streamhmm.kernels.part import Part
+
+
+class Bernoulli(Emission):
+    """`probabilities` is (K, D), or (K,) for one channel: that of a 1 rather than a 0."""
+
+    family = "bernoulli"
+    probabilities: Array
+
+    def __init__(self, probabilities: ArrayLike) -> None:
+        ones = checks.shaped("probabilities", probabilities, "states, channels")
+        checks.require("probabilities", ones, (ones >= 0) & (ones <= 1), "from 0 to 1")
+        self._hold(probabilities=ones, state_count=ones.shape[0], channel_count=ones.shape[1])
+
+    def arguments(self) -> dict[str, Any]:
+        return {"probabilities": self.probabilities}
+
+    def check(self, values: Array, names: Sequence[str]) -> None:
+        wrong = np.isfinite(values) & (values != 0) & (values != 1)
+        refuse(values, wrong, names, "neither 0 nor 1, as a Bernoulli reading must be")
+
+    def _shares(self) -> Array:
+        return np.stack([1 - self.probabilities, self.probabilities], axis=-1)
+
+    def bind(self, site: Site) -> Part:
+        return bind_table(site, self, self._shares().transpose(1, 2, 0), numeric=True)
+
+    def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
+        ones = self.probabilities[states]
+        return (rng.random(ones.shape) < ones).astype(np.float64)
+
+    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
+        counts = statistics["counts"].transpose(2, 0, 1)
+        return type(self)(shares_of(counts, self._shares(), restraints)[..., 1])
+
+    def log_prior(self, restraints: Restraints) -> float:
+        return log_prior_of(self._shares(), restraints)
+
+    def learned(self, parameters: Fields) -> Self:
+        shares = parameters["shares"]
+        return type(self)((shares[:, 1] / shares.sum(axis=1)).T)

@@ -1,0 +1,129 @@
+"""Counts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamhmm.emissions import checks
+from streamhmm.emissions.base import Emission, Restraints, Site, mean_of, refuse
+from streamhmm.kernels.arithmetic import log
+from streamhmm.kernels.block import Block
+from streamhmm.kernels.diagonal import HALF_LOG_TWO_PI, tally_diagonal
+from streamhmm.kernels.following import LEAST_ANCHOR, Moments, follow_moments
+from streamhmm.kernels.language import (
+    INFINITY,
+    LANES,
+    Floats,
+    first_lane,
+    is_finite,
+    kernel,
+    load,
+    maximum,
+    routine,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from streamhmm.kernels.layout import Array, Fields, IntArray
+from streamhmm.kernels.part import WILD_DEVIATIONS, Part, Rules, summarise
+
+TABLE_SIZE = 256  # from here on, three terms of Stirling's series are exact
+LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(TABLE_SIZE)])
+
+
+class Poisson(Emission):
+    """`rates` is (K, D), or (K,) for one channel: the mean count in each state."""
+
+    family = "poisson"
+    rates: Array
+
+    def __init__(self, rates: ArrayLike) -> None:
+        means = checks.shaped("rates", rates, "states, channels")
+        checks.require("rates", means, means >= 0, "zero or more, not negative")
+        self._hold(rates=means, state_count=means.shape[0], channel_count=means.shape[1])
+
+    def arguments(self) -> dict[str, Any]:
+        return {"rates": self.rates}
+
+    def check(self, values: Array, names: Sequence[str]) -> None:
+        wrong = np.isfinite(values) & ((values < 0) | (values != np.floor(values)))
+        refuse(values, wrong, names, "not a count: a Poisson reading is a whole number from 0")
+
+    def bind(self, site: Site) -> Part:
+        part = Counts(prepare=prepare_poisson, score=score_poisson, log_factorials=LOG_FACTORIALS)
+        site.place(part, self, tally_diagonal, adapt_poisson)
+        site.moments(part, self.rates, self.rates + 1e-9)
+        part.set(logs=site.derived("logs", *self.rates.T.shape))
+        return part
+
+    def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
+        return rng.poisson(self.rates[states]).astype(np.float64)
+
+    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
+        counts = statistics["counts"].T
+        totals = np.maximum(statistics["sums"].T + counts * self.rates, 0.0)
+        rates = mean_of(
+            totals + restraints.pseudocount, counts + restraints.pseudocount, self.rates
+        )
+        return type(self)(np.where(self.rates > 0, rates, 0.0))
+
+    def log_prior(self, restraints: Restraints) -> float:
+        rates = self.rates[self.rates > 0]
+        return restraints.pseudocount * float((np.log(rates) - rates).sum())
+
+    def learned(self, parameters: Fields) -> Self:
+        return type(self)(parameters["means"].T)
+
+
+class Counts(Moments):
+    """A channel scores x log(rate) - rate - log(x!). `means` holds the rates."""
+
+    logs: int
+    log_factorials: Floats
+
+
+@routine
+def prepare_poisson(part: Counts, parameters: Floats) -> None:
+    for cell in range(0, part.channels * part.width, LANES):
+        rate = load(parameters + (part.means + cell))
+        store(parameters + (part.logs + cell), log(rate))
+        summarise(part, parameters, cell, rate, rate, WILD_DEVIATIONS * (sqrt(rate) + 1.0))
+
+
+@kernel
+def _log_factorial(part: Counts, count: float) -> float:
+    if count < TABLE_SIZE:
+        return part.log_factorials[int(count)]
+    series = (1 / 12 - 1 / (360 * count * count)) / count
+    return (count + 0.5) * first_lane(log(splat(count))) - count + HALF_LOG_TWO_PI + series
+
+
+@routine
+def score_poisson(part: Counts, block: Block, scores: Floats) -> None:
+    width = part.width
+    for t in range(block.size):
+        for channel in range(part.channels):
+            count = block.values[t * block.channels + part.column + channel]
+            if is_finite(count):
+                constant = _log_factorial(part, count)
+                for j in range(0, width, LANES):
+                    at, row = block.parameters + (channel * width + j), scores + (t * width + j)
+                    score = load(at + part.logs) * count if count > 0.0 else splat(0.0)
+                    score -= load(at + part.means) + constant
+                    store(row, load(row) + maximum(score, -INFINITY))  # an overflow gives NaN
+
+
+@routine
+def adapt_poisson(part: Counts, parameters: Floats, statistics: Floats, rules: Rules) -> None:
+    follow_moments(part, parameters, statistics, rules)
+    for cell in range(0, part.channels * part.width, LANES):
+        at = parameters + cell
+        start = load(at + part.anchor_means)
+        rate = maximum(load(at + part.means), start * LEAST_ANCHOR)
+        store(at + part.means, where(start > 0.0, rate, 0.0))

@@ -1,0 +1,126 @@
+"""Different families over different channels of one reading."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamhmm.emissions.base import Emission, Restraints, Site, Symbols
+from streamhmm.kernels.block import Block
+from streamhmm.kernels.language import Floats, Struct, call, routine
+from streamhmm.kernels.layout import Array, Fields, IntArray, within
+from streamhmm.kernels.part import Part, Rules
+
+
+class Product(Emission):
+    """Each of `parts` takes the next channels in turn; given the state they are independent."""
+
+    family = "product"
+    parts: tuple[Emission, ...]
+
+    def __init__(self, parts: Iterable[Emission]) -> None:
+        listed = () if isinstance(parts, Emission) else tuple(parts)
+        if not listed or not all(isinstance(part, Emission) for part in listed):
+            raise ValueError("a Product takes a list of emissions, such as [Gaussian(...), ...]")
+        counts = [part.state_count for part in listed]
+        if len(set(counts)) > 1:
+            raise ValueError(f"the parts of a Product differ in their numbers of states: {counts}")
+        channels = sum(part.channel_count for part in listed)
+        self._hold(parts=listed, state_count=counts[0], channel_count=channels)
+
+    def _spans(self) -> Iterator[tuple[int, Emission, slice]]:
+        ends = itertools.accumulate(part.channel_count for part in self.parts)
+        for number, (part, end) in enumerate(zip(self.parts, ends, strict=True)):
+            yield number, part, slice(end - part.channel_count, end)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"parts": self.parts}
+
+    def of_states(self, states: IntArray) -> Self:
+        return type(self)(part.of_states(states) for part in self.parts)
+
+    @property
+    def channel_symbols(self) -> Sequence[Symbols | None]:
+        return [symbols for part in self.parts for symbols in part.channel_symbols]
+
+    @property
+    def takes_any_number(self) -> bool:
+        return all(part.takes_any_number for part in self.parts)
+
+    def check(self, values: Array, names: Sequence[str]) -> None:
+        for _, part, span in self._spans():
+            part.check(values[:, span], names[span])
+
+    def bind(self, site: Site) -> Part:
+        link = None
+        for number, part, span in reversed(list(self._spans())):
+            inner = part.bind(site.inner(str(number), self.state_count, span.start))
+            link = Link(part=inner, following=link)
+        joint = Joint(prepare=prepare_product, score=score_product, links=link)
+        site.place(joint, self, tally_product, adapt_product)
+        return joint
+
+    def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
+        return np.hstack([part.draw(states, rng) for part in self.parts])
+
+    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
+        return type(self)(
+            part.refit(
+                within(statistics, f"{number}/"),
+                dataclasses.replace(restraints, least_variances=restraints.least_variances[span]),
+            )
+            for number, part, span in self._spans()
+        )
+
+    def log_prior(self, restraints: Restraints) -> float:
+        return sum(part.log_prior(restraints) for part in self.parts)
+
+    def learned(self, parameters: Fields) -> Self:
+        return type(self)(
+            part.learned(within(parameters, f"{number}/")) for number, part, _ in self._spans()
+        )
+
+
+class Link(Struct):
+    part: Part
+    following: Link
+
+
+class Joint(Part):
+    links: Link
+
+
+@routine
+def prepare_product(joint: Joint, parameters: Floats) -> None:
+    link = joint.links
+    while link:
+        call(link.part.prepare, link.part, parameters)
+        link = link.following
+
+
+@routine
+def score_product(joint: Joint, block: Block, scores: Floats) -> None:
+    link = joint.links
+    while link:
+        call(link.part.score, link.part, block, scores)
+        link = link.following
+
+
+@routine
+def tally_product(joint: Joint, block: Block, weights: Floats) -> None:
+    link = joint.links
+    while link:
+        call(link.part.tally, link.part, block, weights)
+        link = link.following
+
+
+@routine
+def adapt_product(joint: Joint, parameters: Floats, statistics: Floats, rules: Rules) -> None:
+    link = joint.links
+    while link:
+        call(link.part.adapt, link.part, parameters, statistics, rules)
+        link = link.following

@@ -1,0 +1,166 @@
+"""Student-t readings: like Gaussian ones, but a wild value says little about the state."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamhmm.emissions import checks
+from streamhmm.emissions.base import Emission, Restraints, Site, mean_of
+from streamhmm.emissions.search import maximise
+from streamhmm.kernels.arithmetic import log
+from streamhmm.kernels.block import Block
+from streamhmm.kernels.diagonal import Diagonal, adapt_diagonal, add_moments
+from streamhmm.kernels.language import (
+    INFINITY,
+    LANES,
+    Floats,
+    fma,
+    is_finite,
+    load,
+    minimum,
+    routine,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from streamhmm.kernels.layout import Array, Fields, IntArray
+from streamhmm.kernels.part import WILD_DEVIATIONS, Part, summarise
+
+FITTED_DOF = (2.5, 100.0)  # from just enough for a variance to all but Gaussian
+
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+
+
+class StudentT(Emission):
+    """Each channel is mean + scale t, with `dof` degrees of freedom, independently of the others.
+
+    Each argument is (K, D), or (K,) for one channel; `scales` and `dof` may be one number.
+    """
+
+    family = "student"
+    means: Array
+    scales: Array
+    dof: Array
+
+    def __init__(self, means: ArrayLike, scales: ArrayLike, dof: ArrayLike = 4.0) -> None:
+        centres = checks.shaped("means", means, "states, channels")
+        self._hold(
+            means=centres,
+            scales=checks.positive("scales", checks.like("scales", scales, centres)),
+            dof=checks.positive("dof", checks.like("dof", dof, centres)),
+            state_count=centres.shape[0],
+            channel_count=centres.shape[1],
+        )
+        checks.require("scales", self.scales, abs(np.log10(self.scales)) < 150, "within 1e±150")
+        checks.require("dof", self.dof, self.dof <= 1e6, "at most 1e6: beyond that, use a Gaussian")
+
+    def arguments(self) -> dict[str, Any]:
+        return {"means": self.means, "scales": self.scales, "dof": self.dof}
+
+    def bind(self, site: Site) -> Part:
+        part = Student(prepare=prepare_student, score=score_student)
+        site.place(part, self, tally_student, adapt_diagonal)
+        site.moments(part, self.means, self.scales**2)
+        dof, shape = self.dof.T, self.dof.T.shape
+        peaks = _log_gamma((dof + 1) / 2) - _log_gamma(dof / 2) - np.log(dof * np.pi) / 2
+        part.set(
+            dof=site.parameter("dof", dof, 4.0),
+            peaks=site.derived("peaks", *shape, start=peaks),
+            scales=site.derived("scales", *shape),
+            constants=site.derived("constants", *shape),
+            precisions=site.statistic("precisions", *shape),
+            log_precisions=site.statistic("log_precisions", *shape),
+        )
+        return part
+
+    def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
+        return self.means[states] + self.scales[states] * rng.standard_t(self.dof[states])
+
+    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
+        """A t is a Gaussian of random precision; the E-step gave each reading its expectation."""
+        counts, sums = statistics["counts"].T, statistics["sums"].T
+        precisions = statistics["precisions"].T
+        moves = mean_of(sums, precisions, 0.0)
+        variances = mean_of(statistics["squares"].T - moves * sums, counts, self.scales**2)
+        half = (self.dof + 1) / 2
+        digamma = (_log_gamma(half + 1e-4) - _log_gamma(half - 1e-4)) / 2e-4
+        excess = statistics["log_precisions"].T - precisions + counts * (digamma - np.log(half))
+
+        def objective(dof: Array) -> Array:
+            constant = dof / 2 * np.log(dof / 2) - _log_gamma(dof / 2)
+            return np.asarray(counts * constant + dof / 2 * excess)
+
+        scales = np.sqrt(np.maximum(variances, restraints.least_variances))
+        return type(self)(self.means + moves, scales, maximise(objective, *FITTED_DOF, self.dof))
+
+    def learned(self, parameters: Fields) -> Self:
+        return type(self)(parameters["means"].T, np.sqrt(parameters["variances"].T), self.dof)
+
+
+class Student(Diagonal):
+    """A channel scores constant - (dof + 1) / 2 log(1 + ((x - mean) scale)^2).
+
+    `variances` holds the squares of the family's scales.
+    """
+
+    dof: int
+    peaks: int  # the constant for a scale of 1
+    precisions: int  # in the statistics, like the next
+    log_precisions: int
+
+
+@routine
+def prepare_student(part: Student, parameters: Floats) -> None:
+    for cell in range(0, part.channels * part.width, LANES):
+        at = parameters + cell
+        square, dof = load(at + part.variances), load(at + part.dof)
+        store(at + part.scales, 1.0 / sqrt(square * dof))
+        store(at + part.constants, fma(log(square), -0.5, load(at + part.peaks)))
+        variance = where(dof > 2.0, square * dof / (dof - 2.0), INFINITY)
+        reach = WILD_DEVIATIONS * sqrt(square) * (1.0 + 8.0 / dof)
+        summarise(part, parameters, cell, load(at + part.means), variance, reach)
+
+
+@routine
+def score_student(part: Student, block: Block, scores: Floats) -> None:
+    width = part.width
+    for channel in range(part.channels):
+        for j in range(0, width, LANES):
+            at = block.parameters + (channel * width + j)
+            mean, scale = load(at + part.means), load(at + part.scales)
+            power = fma(load(at + part.dof), -0.5, -0.5)
+            for t in range(block.size):
+                value = block.values[t * block.channels + part.column + channel]
+                if is_finite(value):
+                    z, row = (value - mean) * scale, scores + (t * width + j)
+                    score = fma(power, log(fma(z, z, 1.0)), load(at + part.constants))
+                    store(row, load(row) + score)
+
+
+@routine
+def tally_student(part: Student, block: Block, weights: Floats) -> None:
+    width = part.width
+    for channel in range(part.channels):
+        for j in range(0, width, LANES):
+            at = block.parameters + (channel * width + j)
+            mean, scale = load(at + part.means), load(at + part.scales)
+            at_centre = 1.0 + 1.0 / load(at + part.dof)
+            count = total = squares = precisions = logs = splat(0.0)
+            for t in range(block.size):
+                value = block.values[t * block.channels + part.column + channel]
+                if is_finite(value):
+                    weight, z = load(weights + (t * width + j)), (value - mean) * scale
+                    precision = at_centre / minimum(fma(z, z, 1.0), 1e300)
+                    pull = weight * precision * (value - mean)
+                    count, precisions = count + weight, fma(weight, precision, precisions)
+                    total, squares = total + pull, fma(pull, value - mean, squares)
+                    logs = fma(weight, log(precision), logs)
+            at = block.statistics + (channel * width + j)
+            add_moments(part, at, count, total, squares)
+            store(at + part.precisions, load(at + part.precisions) + precisions)
+            store(at + part.log_precisions, load(at + part.log_precisions) + logs)

@@ -1,0 +1,1 @@
+"""The live engine. A `Stream` is a `Fleet` of one."""

@@ -1,0 +1,75 @@
+"""The path of many readings: sort them by sensor, make room for the results, and run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamhmm.engine.estimates import Decisions, Estimates
+from streamhmm.engine.rows import Key, checked_key
+from streamhmm.engine.settings import LiveProgram
+from streamhmm.kernels.block import Batch
+from streamhmm.kernels.drive import drive
+from streamhmm.kernels.grouping import group
+from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.model.readings import as_array
+
+
+@dataclass(frozen=True)
+class Groups:
+    keys: list[Key]  # each once
+    starts: IntArray  # where each one's positions start in `order`
+    order: IntArray | None  # None for 0, 1, 2, ...
+
+
+def grouped(keys: Any, size: int) -> Groups:
+    """From a key for each of `size` readings, or one key for them all."""
+    if isinstance(keys, str | int | np.integer):
+        return Groups([checked_key(keys)][:size], np.array([0, size], np.int64), None)
+    given = np.fromiter(keys, object) if isinstance(keys, list | tuple) else as_array(keys)
+    if given.shape != (size,):
+        raise ValueError(f"keys has shape {given.shape}, but there are {size} readings")
+    if given.dtype.kind == "i":
+        distinct, starts, order = group(np.ascontiguousarray(given, dtype=np.int64))
+        return Groups(distinct.tolist(), starts, order)
+    listed = given.tolist()
+    if not {str, int}.issuperset(map(type, listed)):
+        listed = [checked_key(key) for key in listed]
+    numbers = {checked_key(key): number for number, key in enumerate(dict.fromkeys(listed))}
+    _, starts, order = group(np.fromiter(map(numbers.__getitem__, listed), np.int64, size))
+    return Groups(list(numbers), starts, order)
+
+
+def run(
+    program: LiveProgram, groups: Groups, addresses: list[int], values: Array, times: Array | None
+) -> Estimates:
+    size, settings = len(values), program.settings
+    filtered = np.empty((size, program.states))
+    columns: dict[str, Any] = {
+        "index": np.empty(size, np.int64),
+        "state": np.empty(size, np.int64),
+        "filtered": filtered,
+        "smoothed": np.empty_like(filtered) if settings.lag else filtered,
+        "surprise": np.empty(size),
+        "alarm": np.empty(size, bool),
+        "alarm_channels": np.zeros(values.shape, bool),
+        "dropped": np.zeros(size),
+    }
+    most_decisions = size + len(addresses) * settings.viterbi if settings.viterbi else 0
+    decisions, decided = np.empty((most_decisions, 4), np.int64), np.zeros(1, np.int64)
+    batch = Batch(
+        groups=len(addresses),
+        sensors=np.array(addresses, np.int64),
+        starts=groups.starts,
+        order=groups.order,
+        values=values,
+        times=times,
+        decisions=decisions,
+        decided=decided,
+        **columns,
+    )
+    drive(program.drive, batch)
+    path = Decisions.from_rows(decisions[: decided[0]]) if settings.viterbi else None
+    return Estimates(**columns, path=path)

@@ -1,0 +1,126 @@
+"""What can be asked of, and done to, one sensor's row between its readings."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamhmm.engine.estimates import Drift
+from streamhmm.engine.settings import LiveProgram
+from streamhmm.kernels.chain import prepare_chain
+from streamhmm.kernels.layout import Array, IntArray, buffer, within
+from streamhmm.kernels.part import MEAN, VARIANCE
+from streamhmm.kernels.sliding import rebuild_products
+from streamhmm.model import inference
+from streamhmm.model.hmm import HMM
+from streamhmm.model.results import Forecast
+
+
+class Sensor:
+    def __init__(self, program: LiveProgram, row: Array) -> None:
+        self.program, self.row = program, row
+        self.learns = program.settings.learn is not None
+        self.parameters = row[program.memory.size :] if self.learns else program.fitted
+
+    def field(self, name: str) -> Array:
+        return self.program.memory.view(self.row, name)
+
+    @property
+    def count(self) -> int:
+        return int(self.field("count")[0])
+
+    def pending(self) -> Array:
+        program = self.program
+        out = np.empty((min(program.settings.lag, self.count), program.states))
+        if program.window:
+            program.pending(program.window, self.row, out)
+        return out
+
+    def sample_posterior(self, n: int, rng: np.random.Generator) -> IntArray:
+        program, lag, count = self.program, self.program.settings.lag, self.count
+        if not (lag and count):
+            return np.empty((n, 0), np.int64)
+        slots = np.arange(max(0, count - lag), count) % lag
+        kept = np.vstack([self.field("window/kept")[slots[1:]], self.field("window/newest")])
+        start, size = program.chain.get("transitions"), program.chain.get("size")
+        transitions, versions = program.fitted[start : start + size], None
+        if self.learns:
+            transitions = np.vstack([transitions, self._history()])
+            versions = self.field("window/versions")[slots].astype(np.int64) + 1
+        steps = self.field("window/steps")[slots]
+        return inference.draw_paths(
+            program, kept, n, rng, steps=steps, transitions=transitions, versions=versions
+        )
+
+    def _history(self) -> Array:
+        """The versions of the transitions that the window may still need, derived forms and all."""
+        window, size = self.program.window, self.program.chain.get("size")
+        if window is None:
+            return np.empty((0, size))
+        start = window.get("history")
+        return self.row[start : start + window.get("history_size") * size].reshape(-1, size)
+
+    def pending_path(self) -> IntArray:
+        bound = self.program.settings.viterbi
+        if not bound:
+            raise ValueError("there is no path: start the stream with a bound, such as viterbi=256")
+        pointers, oldest = self.field("viterbi/pointers"), int(self.field("viterbi/undecided")[0])
+        path, state = np.empty(self.count - oldest, np.int64), self.field("viterbi/best").argmax()
+        for index in reversed(range(oldest, self.count)):
+            path[index - oldest] = state
+            state = pointers[index % bound, int(state)]
+        return path
+
+    def forecast(self, steps: int) -> Forecast:
+        return inference.forecast_from(self.program, self.row, self.parameters, steps)
+
+    def model(self) -> HMM:
+        start, fields = self.program.model, self.program.parameters.views(self.parameters)
+        if not fields["transitions"][-1]:  # the revision
+            return start
+        return start.replace(
+            transitions=start.edges.with_probabilities(fields["transitions"][:-2]),
+            emission=start.emission.learned(within(fields, "emission/")),
+            report=None,
+        )
+
+    def drift(self) -> Drift:
+        """From the recent readings alone: the anchor would hide most of one state's wear."""
+        program, recent = self.program, buffer(len(self.parameters))
+        recent[:] = self.parameters
+        fields = program.parameters.views(recent)
+        for name, values in fields.items():
+            if name.endswith(("/recent_means", "/recent_shares")):
+                fields[name.replace("/recent_", "/")][...] = values
+        program.prepare(recent)
+        start = program.summary(program.fitted)
+        shift = program.summary(recent)[MEAN] - start[MEAN]
+        return Drift(shift, shift / np.sqrt(np.maximum(start[VARIANCE], np.finfo(float).tiny)))
+
+    def set_frozen(self, frozen: bool) -> None:
+        self._require_learning()
+        self.field("learning/frozen")[0] = frozen
+
+    def reset(self) -> None:
+        self._require_learning()
+        self.parameters[:] = self.program.fitted
+        self.field("learning/trusted")[:] = 0.0
+        self.field("learning/values")[:] = np.nan
+
+    def _require_learning(self) -> None:
+        if not self.learns:
+            raise ValueError("the sensor does not learn: start it with learn=OnlineEM()")
+
+    def rebuild(self) -> None:
+        """Check a restored row against what kernels assume, and compute its derived fields."""
+        program, bound = self.program, self.program.settings.viterbi
+        if bound and not 0 <= self.count - self.field("viterbi/undecided")[0] <= bound:
+            raise ValueError("its path is longer than the bound")
+        if self.learns:
+            values = self.field("learning/values").reshape(-1, program.channels)
+            program.model.emission.check(values, ["its readings"] * program.channels)
+            program.prepare(self.parameters)
+            for transitions in self._history():
+                prepare_chain(program.chain, transitions)
+        if program.window and program.sliding_pays(program.settings.lag):
+            program.block.set(sensor=self.row)
+            rebuild_products(program.window, program.block, self.count)

@@ -1,0 +1,76 @@
+"""What a fleet does with each reading, and the program that does it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamhmm.engine.alarms import add_alarm
+from streamhmm.kernels.gaps import MOST_STEPS
+from streamhmm.kernels.survivors import Survivors, decide_path
+from streamhmm.learning.online import OnlineEM, add_learner
+from streamhmm.model import arguments
+from streamhmm.model.hmm import HMM
+from streamhmm.model.program import Program
+
+
+@dataclass(frozen=True)
+class Settings:
+    lag: int
+    learn: OnlineEM | None
+    sensitivity: float
+    beam: float | None
+    viterbi: int | None
+
+    def __post_init__(self) -> None:
+        arguments.whole("lag", self.lag, 0, arguments.LONGEST_LAG)
+        arguments.positive("sensitivity", self.sensitivity)
+        arguments.beam_width(self.beam)
+        if self.viterbi is not None:
+            arguments.whole(
+                "viterbi, the longest wait for a state,", self.viterbi, 1, arguments.LONGEST_LAG
+            )
+        if not isinstance(self.learn, OnlineEM | None):
+            raise ValueError(f"learn is {self.learn!r}, but must be OnlineEM() or None")
+
+
+class LiveProgram(Program):
+    """The stages that the settings call for."""
+
+    def __init__(self, model: HMM, settings: Settings) -> None:
+        if not isinstance(model, HMM):
+            raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")
+        lag, learn = int(settings.lag), settings.learn
+        super().__init__(
+            model,
+            gaps=model.interval is not None,
+            beam=arguments.beam_width(settings.beam),
+            tallies=learn is not None,
+            start_weight=learn and learn.start_weight(model),
+        )
+        self.settings = settings
+        self.add_forward(keep=lag > 0 or learn is not None)
+        self.window = self.add_window(lag, lag // learn.every + 2 if learn else 0) if lag else None
+        if settings.viterbi:
+            self._add_survivors(settings.viterbi)
+        add_alarm(self, settings.sensitivity, learning=learn is not None)
+        if learn:
+            add_learner(self, learn)  # last, so that a reading is scored before it is learned from
+        self.finish(learn.every if learn else 0)
+        self.template = self.memory.new_row()
+        if learn:
+            self.template = np.concatenate([self.template, self.fitted])
+
+    def _add_survivors(self, bound: int) -> None:
+        reserve, states = self.memory.reserve, self.states
+        self.add_viterbi(
+            Survivors(
+                run=decide_path,
+                bound=bound,
+                ring=reserve("viterbi/pointers", bound, states, whole=(0, states - 1)),
+                undecided=reserve("viterbi/undecided", 1, whole=(0, MOST_STEPS)),
+                alive=np.zeros(states, np.int64),
+                seen=np.zeros(states, np.int64),
+            )
+        )

@@ -1,0 +1,64 @@
+"""Sensors' rows as bytes: each field by name and unpadded, so that the layout is free to change."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamhmm.engine.rows import Key, checked_key
+from streamhmm.engine.sensor import Sensor
+from streamhmm.engine.settings import LiveProgram
+from streamhmm.kernels.layout import Array, Fields
+from streamhmm.learning.online import OnlineEM
+from streamhmm.model import storage
+from streamhmm.model.hmm import HMM
+
+FORMAT_VERSION = 1
+
+
+def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[Array]) -> bytes:
+    """A "sensor" leaves out the model, which its fleet has."""
+    stacked = np.array(rows).reshape(len(rows), len(program.template))
+    content: dict[str, Any] = {
+        "settings": dataclasses.asdict(program.settings),
+        "keys": keys,
+        "memory": program.memory.views(stacked),
+    }
+    if program.settings.learn:
+        content["parameters"] = program.parameters.views(stacked[:, program.memory.size :])
+    if kind != "sensor":
+        content["model"] = program.model.to_bytes()
+    return storage.seal(f"{kind} snapshot", FORMAT_VERSION, content)
+
+
+@dataclasses.dataclass(frozen=True)
+class Snapshot:
+    settings: dict[str, Any]
+    keys: list[Key]
+    memory: Fields
+    parameters: Fields | None = None
+    model: HMM | None = None
+
+    def rows(self, program: LiveProgram) -> Array:
+        rows = np.tile(program.template, (len(self.keys), 1))
+        program.memory.fill(rows, self.memory)
+        if program.settings.learn:
+            program.parameters.fill(rows[:, program.memory.size :], self.parameters or {})
+        for row in rows:
+            Sensor(program, row).rebuild()
+        return rows
+
+
+@contextlib.contextmanager
+def opened(kind: str, data: bytes) -> Iterator[Snapshot]:
+    with storage.unsealed(f"{kind} snapshot", FORMAT_VERSION, data, "the snapshot") as content:
+        settings = content["settings"]
+        settings["learn"] = settings["learn"] and OnlineEM(**settings["learn"])
+        content["keys"] = [checked_key(key) for key in content["keys"]]
+        if "model" in content:
+            content["model"] = HMM.from_bytes(content["model"])
+        yield Snapshot(**content)

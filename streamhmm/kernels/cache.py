@@ -1,0 +1,134 @@
+"""Keeps compiled routines on disk, and loads them without importing numba.
+
+numba's own cache misses edits to a callee in another file, fails on a damaged or unwritable
+folder, and needs numba loaded, which is most of a process's start-up.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from streamhmm.kernels.files import write_atomically
+
+on_compile: list[Callable[[str], None]] = []
+"""Each is called with a routine's name before it is compiled."""
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+_NO_CACHE = (OSError, RuntimeError)  # the latter where the user has no home
+_lock = threading.RLock()
+_addresses: dict[Callable[..., None], int] = {}
+
+
+def folder() -> Path:
+    """Where compiled routines are kept."""
+    if chosen := os.environ.get("STREAMHMM_CACHE_DIR"):
+        return Path(chosen)
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen, "streamhmm")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamhmm")
+
+
+def address_of(function: Callable[..., None]) -> int:
+    """The address of a routine's machine code, from this process, the disk or the compiler."""
+    with _lock:
+        if function not in _addresses:
+            _addresses[function] = _load(function)
+        return _addresses[function]
+
+
+def _load(function: Callable[..., None]) -> int:
+    import llvmlite.binding as llvm
+
+    symbol = f"{function.__name__}_{_fingerprint(function.__module__)}"
+    code = _read(symbol)
+    if code is None:
+        for callback in on_compile:
+            callback(function.__name__)
+        from streamhmm.kernels.compiler import compile_routine
+
+        code = compile_routine(function, symbol, _machine())
+        with contextlib.suppress(*_NO_CACHE):  # then each process compiles for itself
+            folder().mkdir(parents=True, exist_ok=True)
+            write_atomically(folder() / symbol, hashlib.sha256(code).digest() + code)
+    linker = _linker()
+    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
+    linker.finalize_object()
+    return int(linker.get_function_address(symbol))
+
+
+def _read(symbol: str) -> bytes | None:
+    try:
+        stored = (folder() / symbol).read_bytes()
+    except _NO_CACHE:
+        return None
+    checksum, code = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
+    return code if hashlib.sha256(code).digest() == checksum else None
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """Changes with the processor, the compiler, and any source that the module's code draws on."""
+    import llvmlite
+
+    digest = hashlib.sha256(repr((module, _processor(), llvmlite.__version__)).encode())
+    here = Path(__file__).parent
+    for path in (here / "compiler.py", here / "lowering.py", *sorted(_sources(module, set()))):
+        digest.update(_checksum_of(path))
+    return digest.hexdigest()[:24]
+
+
+def _sources(module: str, found: set[Path]) -> set[Path]:
+    path = Path(sys.modules[module].__file__ or "")
+    if path not in found:
+        found.add(path)
+        for other in _imported_by(module):
+            _sources(other, found)
+    return found
+
+
+@functools.cache
+def _imported_by(module: str) -> list[str]:
+    source = Path(sys.modules[module].__file__ or "").read_bytes().splitlines()
+    return [line.split()[1].decode() for line in source if line.startswith(b"from streamhmm.")]
+
+
+@functools.cache
+def _checksum_of(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+@functools.cache
+def _processor() -> tuple[str, str, str]:
+    """The target, named by numba's variables where an image is built for other machines."""
+    import llvmlite.binding as llvm
+
+    name = os.environ.get("NUMBA_CPU_NAME")
+    features = "" if name else llvm.get_host_cpu_features().flatten()
+    features = os.environ.get("NUMBA_CPU_FEATURES", features)
+    return llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features
+
+
+def _machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, name, features = _processor()
+    target = llvm.Target.from_triple(triple)
+    relocation = "static" if target.name.startswith("x86") else "default"  # as numba has it
+    return target.create_target_machine(name, features, 3, relocation, jit=True)
+
+
+@functools.cache
+def _linker() -> Any:
+    import llvmlite.binding as llvm
+
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())

@@ -1,0 +1,64 @@
+"""Compiles a routine with numba, to machine code that runs without numba. It owns the flags."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+from numba.core import config
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import register_jitable
+
+from streamhmm.kernels.language import annotations_of
+from streamhmm.kernels.lowering import numba_type
+
+# Kernels neither raise nor allocate, so they need nothing from Python or numba's runtime.
+FLAGS = {"error_model": "numpy", "_nrt": False}
+
+
+def compile_routine(function: Callable[..., None], symbol: str, machine: Any) -> bytes:
+    """An object file that defines `symbol`, a C function."""
+    with global_compiler_lock, _unoptimised():
+        _register_callees(function)
+        arguments = map(numba_type, annotations_of(function).values())
+        compiled = numba.cfunc(numba.void(*arguments), **FLAGS)(function)
+        module = llvm.parse_assembly(compiled.inspect_llvm())
+    for definition in (*module.functions, *module.global_variables):
+        if definition.name == compiled.native_name:
+            definition.name, definition.linkage = symbol, "external"
+        elif not definition.is_declaration:
+            definition.linkage = "internal"
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    # The loops are short and vectors already: LLVM's own versions would only add overhead.
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
+
+
+@contextlib.contextmanager
+def _unoptimised() -> Iterator[None]:
+    """Leave optimising to `compile_routine`, and the program's own use of numba as it was."""
+    cpu_target.target_context.refresh()  # numba sets itself up once, from the settings then
+    settings = {"OPT": type(config.OPT)(0), "LOOP_VECTORIZE": 0, "DISABLE_JIT": 0}
+    before = {name: getattr(config, name) for name in settings}
+    vars(config).update(settings)
+    try:
+        yield
+    finally:
+        vars(config).update(before)
+
+
+@functools.cache
+def _register_callees(function: Callable[..., Any]) -> None:
+    if hasattr(function, "is_kernel"):
+        register_jitable(forceinline=True, no_cfunc_wrapper=True, **FLAGS)(function)
+    for name in function.__code__.co_names:
+        callee = function.__globals__.get(name)
+        if hasattr(callee, "is_kernel"):
+            _register_callees(callee)

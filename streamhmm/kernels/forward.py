@@ -1,0 +1,103 @@
+"""The forward filter: a(t) = (a(t-1) A^n) * p(reading t | state) / c(t), surprise = -log c(t).
+
+Scores are taken relative to the best among the states that can be reached, so a wild reading
+cannot underflow them all. A reading that none of those can produce counts as missing.
+"""
+
+from __future__ import annotations
+
+from streamhmm.kernels.arithmetic import LN2, exp, log, row_max, row_sum, scale, split_exp
+from streamhmm.kernels.block import Block, Stage
+from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
+from streamhmm.kernels.language import (
+    INFINITY,
+    LANES,
+    Floats,
+    kernel,
+    lane_max,
+    load,
+    maximum,
+    routine,
+    splat,
+    store,
+    where,
+)
+from streamhmm.kernels.wide import normalise_wide, to_logs, widen
+
+
+class Forward(Stage):
+    chain: Chain
+    belief: int  # the latest a(t): a wide row, or in a dense chain one not yet normalised
+    predicted: Floats  # a wide row of scratch
+    totals: Floats  # (n,) scratch: c(t) = totals[t] exp(-block.surprise[t]) until the end
+
+
+@routine
+def forward_dense(stage: Forward, block: Block) -> None:
+    chain, width, predicted = stage.chain, block.width, stage.predicted
+    transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
+    # No exp waits for the recursion: they are all done first.
+    for t in range(block.size):
+        scores, likelihoods = block.scores + t * width, block.filtered + t * width
+        if block.steps[t] == 0:
+            for j in range(0, width, LANES):
+                store(scores + j, where(load(chain.initial + j) > 0.0, load(scores + j), -INFINITY))
+        best = row_max(scores, width)
+        block.surprise[t] = -best
+        for j in range(0, width, LANES):
+            relative = exp(load(scores + j) - best) if best > -INFINITY else splat(1.0)
+            store(likelihoods + j, relative)
+    # The division by c(t-1) is applied a step late, so it runs beside the product with A.
+    inverse = 1.0 / row_sum(belief, width)
+    for t in range(block.size):
+        filtered, prior = block.filtered + t * width, predicted
+        if block.steps[t] == 0:
+            prior, inverse = chain.initial, 1.0
+        else:
+            advance_dense(chain, transitions, chain.forwards, predicted, belief, block.steps[t])
+        for j in range(0, width, LANES):
+            store(belief + j, load(prior + j) * load(filtered + j) * inverse)
+        stage.totals[t] = total = row_sum(belief, width)
+        inverse = 1.0 / total
+        scale(filtered, belief, inverse, width)
+    finish_surprise(stage, block)
+
+
+@routine
+def forward_wide(stage: Forward, block: Block) -> None:
+    chain, width = stage.chain, block.width
+    transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
+    for t in range(block.size):
+        if block.steps[t] == 0:
+            widen(stage.predicted, chain.initial, width)
+        else:
+            steps = block.steps[t]
+            advance_wide(chain, transitions, chain.forwards, stage.predicted, belief, steps)
+        absorb_reading(stage, block, t)
+        if block.kept:
+            to_logs(block.kept + t * width, belief, width)
+    finish_surprise(stage, block)
+
+
+@kernel
+def absorb_reading(stage: Forward, block: Block, t: int) -> None:
+    """From the wide prediction to the wide belief and the filtered row."""
+    width, predicted, belief = block.width, stage.predicted, block.sensor + stage.belief
+    scores, bests = block.scores + t * width, splat(-INFINITY)
+    for j in range(0, width, LANES):
+        reachable = load(predicted + (width + j)) > -INFINITY
+        bests = maximum(where(reachable, load(scores + j), -INFINITY), bests)
+    best = lane_max(bests)
+    for j in range(0, width, LANES):
+        relative = load(scores + j) - best if best > -INFINITY else splat(0.0)
+        m, e = split_exp(where(relative < 0.0, relative, 0.0))
+        store(belief + j, load(predicted + j) * m)
+        store(belief + (width + j), load(predicted + (width + j)) + e)
+    stage.totals[t], top = normalise_wide(belief, block.filtered + t * width, width)
+    block.surprise[t] = -best - top * LN2
+
+
+@kernel
+def finish_surprise(stage: Forward, block: Block) -> None:
+    for t in range(0, block.size, LANES):
+        store(block.surprise + t, load(block.surprise + t) - log(load(stage.totals + t)))

@@ -1,0 +1,124 @@
+"""The Viterbi recursion: d(t)[j] = max over i of (d(t-1)[i] + log A^n[i, j]) + score(t)[j].
+
+Each d(t) is lowered so that its best is 0. Ties go to the lowest state.
+"""
+
+from __future__ import annotations
+
+from streamhmm.kernels.arithmetic import copy, exp, fill, log, row_argmax, row_max
+from streamhmm.kernels.block import Block, Stage
+from streamhmm.kernels.chain import Chain
+from streamhmm.kernels.language import (
+    INFINITY,
+    LANES,
+    Floats,
+    Ints,
+    any_lane,
+    call,
+    kernel,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    routine,
+    splat,
+    store,
+    where,
+)
+
+
+class Viterbi(Stage):
+    chain: Chain
+    best: int  # (width,) the latest d(t)
+    log_beam: float  # minus infinity for none
+    scratch: Floats  # two rows
+    pointers: Floats  # in batch, (T, K): each state's best state before
+    dropped: Floats  # in batch, (T,) or null
+
+
+@kernel
+def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> float:
+    """Move d on by reading t and fill `pointers`. Returns the share that the beam dropped."""
+    chain, width, steps = stage.chain, block.width, block.steps[t]
+    best, arrived = block.sensor + stage.best, stage.scratch
+    transitions = block.parameters + chain.transitions
+    if steps == 0:
+        for j in range(0, width, LANES):
+            store(arrived + j, log(load(chain.initial + j)))
+    elif steps == 1 and chain.wide:
+        _push(chain, transitions + chain.logs, best, arrived, pointers)
+    else:
+        logs = transitions + chain.logs
+        if steps > 1:
+            call(chain.powers.find, chain, transitions, int(steps))
+            logs = chain.powers.logs
+        _pull(chain, logs, best, arrived, pointers)
+    scores, tops = block.scores + t * width, splat(-INFINITY)
+    for j in range(0, width, LANES):
+        tops = maximum(where(load(arrived + j) > -INFINITY, load(scores + j), -INFINITY), tops)
+    top = lane_max(tops)
+    if top > -INFINITY:
+        for j in range(0, width, LANES):
+            store(arrived + j, maximum(load(arrived + j) + (load(scores + j) - top), -INFINITY))
+    top = row_max(arrived, width)
+    for j in range(0, width, LANES):
+        store(best + j, load(arrived + j) - top)
+    return _prune(best, width, stage.log_beam) if stage.log_beam > -INFINITY else 0.0
+
+
+@kernel
+def _pull(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
+    width = chain.width
+    for j in range(0, width, LANES):
+        top, source, state = load(logs + j) + best[0], splat(0.0), splat(0.0)
+        for i in range(1, chain.states):
+            state += 1.0
+            candidate = load(logs + (i * width + j)) + best[i]
+            source = where(candidate > top, state, source)
+            top = maximum(candidate, top)
+        store(arrived + j, top)
+        store(pointers + j, source)
+
+
+@kernel
+def _push(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
+    """Only the states still alive follow their edges."""
+    fill(arrived, -INFINITY, chain.width)
+    for group in range(0, chain.width, LANES):
+        if any_lane(load(best + group) > -INFINITY):
+            for i in range(group, group + LANES):
+                if best[i] > -INFINITY:
+                    for edge in range(chain.row_starts[i], chain.row_starts[i + 1]):
+                        j, candidate = chain.targets[edge], best[i] + logs[edge]
+                        if candidate > arrived[j]:
+                            arrived[j], pointers[j] = candidate, i
+
+
+@kernel
+def _prune(best: Floats, width: int, log_beam: float) -> float:
+    total = dropped = splat(0.0)
+    for j in range(0, width, LANES):
+        logs = load(best + j)
+        if any_lane(logs > -INFINITY):
+            total += exp(logs)
+            dropped += where(logs < log_beam, exp(logs), 0.0)
+            store(best + j, where(logs < log_beam, -INFINITY, logs))
+    return lane_sum(dropped) / lane_sum(total)
+
+
+@routine
+def viterbi(stage: Viterbi, block: Block) -> None:
+    pointers = stage.scratch + block.width
+    for t in range(block.size):
+        dropped = viterbi_step(stage, block, t, pointers)
+        copy(stage.pointers + block.positions[t] * block.states, pointers, block.states)
+        if stage.dropped:
+            stage.dropped[block.positions[t]] = dropped
+
+
+@routine
+def trace_path(stage: Viterbi, sensor: Floats, path: Ints, size: int) -> None:
+    state = row_argmax(sensor + stage.best, stage.chain.width)
+    for t in range(size - 1, -1, -1):
+        path[t] = state
+        state = int(stage.pointers[t * stage.chain.states + state])

@@ -1,0 +1,1 @@
+"""The model, its batch algorithms, and its file."""

@@ -1,0 +1,84 @@
+"""A model as tables of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamhmm.emissions.base import Emission
+from streamhmm.emissions.categorical import Categorical
+from streamhmm.emissions.gaussian import Gaussian
+from streamhmm.emissions.mixture import GaussianMixture
+from streamhmm.emissions.product import Product
+
+if TYPE_CHECKING:
+    from streamhmm.model.hmm import HMM
+
+MOST_STATES, MOST_ROWS = 12, 60  # shown; the attributes have the rest
+
+
+def describe(model: HMM) -> str:
+    shown = min(len(model.states), MOST_STATES)
+    states = [_printable(name) for name in model.states[:shown]]
+    channels = model.channels or [f"channel {number}" for number in range(model.channel_count)]
+    title = repr(model)[1:-1]
+    if model.interval:
+        title += f"; a step is {model.interval:g} s"
+    if shown < len(model.states):
+        title += f"; the first {shown} states are shown"
+    rows = [("initial", model.initial), ("mean stay, in steps", model.expected_stay())]
+    rows += _parameters(model.emission, channels)
+    cells = [[_printable(name), *map(_number, values[:shown])] for name, values in rows[:MOST_ROWS]]
+    if len(rows) > MOST_ROWS:
+        cells.append([f"and {len(rows) - MOST_ROWS} more rows", *[""] * shown])
+    moves = [[name, *map(_number, model.transitions[i, :shown])] for i, name in enumerate(states)]
+    tables = [_table([["state", *states], *cells]), _table([["transitions to", *states], *moves])]
+    return "\n\n".join([title, *tables, *([str(model.report)] if model.report else [])])
+
+
+def _parameters(emission: Emission, channels: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each parameter's name, and its value in every state."""
+    if isinstance(emission, Product):
+        for part in emission.parts:
+            yield from _parameters(part, channels[: part.channel_count])
+            channels = channels[part.channel_count :]
+        return
+    if isinstance(emission, Categorical):
+        for symbol, column in zip(emission.symbols, emission.probabilities.T, strict=True):
+            yield f"{channels[0]}: P({symbol})", column
+        return
+    arrays = {name: at for name, at in emission.arguments().items() if isinstance(at, np.ndarray)}
+    covariances = arrays.pop("covariances", None)
+    if isinstance(emission, Gaussian | GaussianMixture):
+        arrays["variances"] = emission.variances
+    if "variances" in arrays:
+        arrays["std"] = np.sqrt(arrays.pop("variances"))
+    for number, column in enumerate(arrays.pop("weights", np.empty((0, 0))).T):
+        yield f"weight of component {number}", column
+    for number, channel in enumerate(channels):
+        for name, array in arrays.items():
+            label = f"{channel}: {name.removesuffix('s').replace('probabilitie', 'P(1)')}"
+            if array.ndim == 2:
+                yield label, array[:, number]
+            else:
+                yield from ((f"{label} {m}", at) for m, at in enumerate(array[:, :, number].T))
+    if covariances is not None and covariances.ndim == 3:
+        for b, a in zip(*np.tril_indices(len(channels), -1), strict=True):
+            correlation = covariances[:, a, b] / (arrays["std"][:, a] * arrays["std"][:, b])
+            yield f"{channels[a]}, {channels[b]}: correlation", correlation
+
+
+def _number(value: float) -> str:
+    return f"{value:.6g}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
+
+
+def _table(rows: list[list[str]]) -> str:
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)

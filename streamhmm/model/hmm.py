@@ -1,0 +1,252 @@
+"""The hidden Markov model."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamhmm.emissions import checks
+from streamhmm.emissions.base import Emission, Immutable
+from streamhmm.kernels.edges import Edges
+from streamhmm.kernels.files import write_atomically
+from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.model import arguments, inference, long_run, storage
+from streamhmm.model.calibration import Calibration
+from streamhmm.model.describe import describe
+from streamhmm.model.from_hmmlearn import converted
+from streamhmm.model.readings import Encoder
+from streamhmm.model.report import FitReport
+from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
+from streamhmm.model.times import all_epoch_seconds, steps_of
+
+Seed: TypeAlias = "int | np.random.Generator | None"
+
+FORMAT_VERSION = 1
+LARGEST_FILE = 1 << 30
+
+
+class HMM(Immutable):
+    """A chain of K hidden states, and the distribution of a reading in each.
+
+    `initial` is (K,), the first reading's state distribution. `transitions` is (K, K), dense or
+    scipy.sparse, and each row sums to 1. `interval` is the seconds that a step lasts. `fit` sets
+    the last three: online EM never forgets an `anchored` model's own parameters.
+
+    X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
+    each reading's epoch seconds or datetime.
+    """
+
+    initial: Array
+    edges: Edges
+    emission: Emission
+    states: arguments.Names
+    channels: arguments.Names | None
+    interval: float | None
+    anchored: bool
+    calibration: Calibration | None
+    report: FitReport | None
+
+    def __init__(
+        self,
+        initial: ArrayLike,
+        transitions: Any,
+        emission: Emission,
+        *,
+        states: Iterable[str] | None = None,
+        channels: Iterable[str] | None = None,
+        interval: float | None = None,
+        anchored: bool = False,
+        calibration: Calibration | None = None,
+        report: FitReport | None = None,
+    ) -> None:
+        start = checks.distributions("initial", checks.shaped("initial", initial, "states"))
+        count, edges = len(start), arguments.edges_of(transitions, len(start))
+        if not isinstance(emission, Emission):
+            raise ValueError(f"emission is a {type(emission).__name__}, not a family like Gaussian")
+        if emission.state_count != count:
+            raise ValueError(
+                f"the emission has {emission.state_count} states, but initial has {count}"
+            )
+        if channels is not None:
+            channels = arguments.names("channels", channels, emission.channel_count)
+        self._hold(
+            initial=start,
+            edges=edges,
+            emission=emission,
+            states=arguments.names("states", range(count) if states is None else states, count),
+            channels=channels,
+            interval=None if interval is None else arguments.seconds("interval", interval),
+            anchored=bool(anchored),
+            calibration=calibration,
+            report=report,
+        )
+
+    @functools.cached_property
+    def transitions(self) -> Array:
+        return checks.read_only(self.edges.matrix())
+
+    @property
+    def channel_count(self) -> int:
+        return self.emission.channel_count
+
+    @functools.cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.emission, self.channels)
+
+    def encode(self, x: Any) -> Array:
+        """One reading as floats, or ValueError if the model would refuse it."""
+        return self.encoder.one(x)
+
+    def _readings(self, X: Any, times: Any) -> inference.Readings:
+        values = self.encoder.many(X)
+        seconds = None if times is None else all_epoch_seconds(times, len(values))
+        if seconds is None or self.interval is None:
+            return inference.Readings(values)
+        return inference.Readings(values, steps_of(seconds, self.interval))
+
+    def log_likelihood(self, X: Any, *, times: Any = None) -> float:
+        """log p(X), in nats."""
+        return inference.log_likelihood(self, self._readings(X, times))
+
+    @overload
+    def filter(self, X: Any, *, times: Any = None, beam: None = None) -> Array: ...
+    @overload
+    def filter(self, X: Any, *, times: Any = None, beam: float) -> PrunedFilter: ...
+    def filter(
+        self, X: Any, *, times: Any = None, beam: float | None = None
+    ) -> Array | PrunedFilter:
+        """(T, K): row t is P(state t | the readings to t).
+
+        With a `beam`, states less likely than that share of the best are dropped as it goes, and
+        the result is the pair (filtered, dropped).
+        """
+        readings, width = self._readings(X, times), arguments.beam_width(beam)
+        if beam is None:
+            return inference.filtered(self, readings)
+        dropped = np.empty(len(readings.values))
+        return PrunedFilter(inference.filtered(self, readings, width, dropped=dropped), dropped)
+
+    def smooth(self, X: Any, lag: int | None = None, *, times: Any = None) -> Array:
+        """(T, K): row t is P(state t | all the readings), or those to t + lag."""
+        readings = self._readings(X, times)
+        if lag is None or arguments.whole("lag", lag) >= len(readings.values) - 1:
+            return inference.smoothed(self, readings)
+        if lag == 0:
+            return inference.filtered(self, readings)
+        return inference.smoothed_at_lag(self, readings, int(lag))
+
+    @overload
+    def viterbi(self, X: Any, *, times: Any = None, beam: None = None) -> IntArray: ...
+    @overload
+    def viterbi(self, X: Any, *, times: Any = None, beam: float) -> PrunedPath: ...
+    def viterbi(
+        self, X: Any, *, times: Any = None, beam: float | None = None
+    ) -> IntArray | PrunedPath:
+        """(T,): the likeliest path. With a `beam`, as in `filter`, the pair (path, dropped)."""
+        readings, width = self._readings(X, times), arguments.beam_width(beam)
+        if beam is None:
+            return inference.viterbi(self, readings)
+        dropped = np.empty(len(readings.values))
+        return PrunedPath(inference.viterbi(self, readings, width, dropped), dropped)
+
+    def forward_backward(self, X: Any, *, times: Any = None) -> ForwardBackward:
+        """The textbook's variables, the posteriors and the expected transition counts."""
+        return inference.forward_backward(self, self._readings(X, times))
+
+    def sample(self, n: int, rng: Seed = None) -> tuple[IntArray, NDArray[Any]]:
+        """A path of n states, and its (n, D) readings."""
+        generator = np.random.default_rng(rng)
+        path = inference.sample_states(self, arguments.whole("n", n), generator)
+        return path, self.encoder.decode(self.emission.draw(path, generator))
+
+    def sample_posterior(self, X: Any, n: int, rng: Seed = None, *, times: Any = None) -> IntArray:
+        """(n, T): paths drawn given the readings."""
+        count, generator = arguments.whole("n", n), np.random.default_rng(rng)
+        return inference.sample_posterior(self, self._readings(X, times), count, generator)
+
+    def forecast(self, X: Any, steps: int, *, times: Any = None) -> Forecast:
+        """The states and the readings' moments for each of the `steps` after X."""
+        return inference.forecast(self, self._readings(X, times), arguments.whole("steps", steps))
+
+    def stationary(self) -> Array:
+        """(K,): each state's share of the time in the long run, starting from `initial`."""
+        return long_run.stationary(self.initial, self.transitions)
+
+    def expected_stay(self) -> Array:
+        """(K,): the mean number of steps until each state is left, however long it has lasted."""
+        return long_run.expected_stay(self.edges)
+
+    def replace(self, **changes: Any) -> HMM:
+        """A model with some of the arguments changed."""
+        return HMM(**self._arguments() | changes)
+
+    def _arguments(self) -> dict[str, Any]:
+        names = ("initial", "emission", "states", "channels", "interval", "anchored")
+        given = {name: getattr(self, name) for name in (*names, "calibration", "report")}
+        return given | {"transitions": self.edges}
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
+        edges = self.edges
+        content = self._arguments() | {
+            "transitions": [edges.row_starts, edges.targets, edges.probabilities],
+            "calibration": self.calibration and vars(self.calibration),
+            "report": self.report and vars(self.report),
+        }
+        return storage.seal("model", FORMAT_VERSION, content)
+
+    @staticmethod
+    def from_bytes(data: bytes, name: str = "the model") -> HMM:
+        with storage.unsealed("model", FORMAT_VERSION, data, name) as content:
+            content["transitions"] = Edges(*content["transitions"])
+            for field, kind in (("calibration", Calibration), ("report", FitReport)):
+                if content[field] is not None:
+                    content[field] = kind(**content[field])
+            return HMM(**content)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. A crash leaves the old file or the new one."""
+        write_atomically(Path(path), self.to_bytes())
+
+    @staticmethod
+    def from_hmmlearn(model: Any) -> HMM:
+        """The same model, from a Gaussian, GMM, categorical or Poisson one of hmmlearn's."""
+        return HMM(*converted(model), anchored=True)
+
+    def describe(self) -> str:
+        """The model as tables of text."""
+        return describe(self)
+
+    __str__ = describe
+
+    def __repr__(self) -> str:
+        family, states, channels = (
+            type(self.emission).__name__,
+            len(self.states),
+            self.channel_count,
+        )
+        return f"<HMM of {states} states, {family} on {channels} channel{'s' * (channels > 1)}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HMM) and self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash((self.states, self.emission))
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        """Copies, and other processes, get the model through its file format."""
+        return HMM.from_bytes, (self.to_bytes(),)
+
+
+def load(path: str | os.PathLike[str]) -> HMM:
+    """The model that `HMM.save` wrote."""
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size > LARGEST_FILE:
+            raise ValueError(f"{os.fspath(path)} is over 1 GB, which no model file is")
+        return HMM.from_bytes(file.read(), f"the model file {os.fspath(path)}")

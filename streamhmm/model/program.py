@@ -1,0 +1,191 @@
+"""Assembles the kernels that a model and a task need, with the memory that they work in."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamhmm.emissions.base import Site
+from streamhmm.kernels import sliding, window
+from streamhmm.kernels.backward import new_backward
+from streamhmm.kernels.beam import BeamForward, forward_beam
+from streamhmm.kernels.block import Batch, Block, Stage, block_capacity
+from streamhmm.kernels.chain import prepare_chain
+from streamhmm.kernels.drive import Drive, drive
+from streamhmm.kernels.edges import new_chain
+from streamhmm.kernels.forward import forward_dense, forward_wide
+from streamhmm.kernels.gaps import MOST_STEPS
+from streamhmm.kernels.layout import Array, Layout, buffer, padded
+from streamhmm.kernels.reverse import reversal_for
+from streamhmm.kernels.viterbi import Viterbi
+
+if TYPE_CHECKING:
+    from streamhmm.model.hmm import HMM
+
+MOST_SLIDING_BYTES = 64 << 20  # for each sensor; past it the smoother saves memory, not time
+
+
+class Program:
+    """Add stages, `finish`, then run batches. It holds scratch, so it serves one thread at a time.
+
+    A sensor's row is the fields of `memory`, followed by those of `parameters` if it learns.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        *,
+        gaps: bool = False,
+        wide: bool = False,
+        beam: float = 0.0,
+        tallies: bool = False,
+        start_weight: float | None = None,
+    ) -> None:
+        self.model, self.beam = model, beam
+        self.states, self.channels = len(model.initial), model.channel_count
+        self.width = padded(self.states)
+        self.capacity = block_capacity(self.width)
+        self.wide = wide or beam > 0 or model.edges.needs_wide_range(model.initial)
+        self.kept_padding = -math.inf if self.wide else 0.0
+        self.parameters, self.statistics, self.memory = Layout(), Layout(), Layout()
+        self.chain = new_chain(self.parameters, model.initial, model.edges, self.wide, gaps)
+        site = Site(self.parameters, self.statistics, tallies, start_weight)
+        self.part = model.emission.bind(site.with_summary(self.states, self.channels))
+        self.block = Block(
+            states=self.states,
+            width=self.width,
+            channels=self.channels,
+            positions=np.zeros(self.capacity, np.int64),
+            steps=buffer(self.capacity),
+            scores=buffer(self.capacity, self.width),
+            filtered=buffer(self.capacity, self.width),
+            surprise=buffer(self.capacity),
+            alarm=np.zeros(self.capacity, bool),
+        )
+        self.stages: list[Stage] = []
+
+    def add_forward(self, keep: bool) -> None:
+        """The filter. With `keep`, it also writes the rows that a backward step needs."""
+        belief = np.zeros((2, self.states) if self.wide else self.states)
+        self.stages.append(
+            BeamForward(
+                run=forward_beam if self.beam else forward_wide if self.wide else forward_dense,
+                chain=self.chain,
+                belief=self.memory.add("belief", belief),
+                predicted=buffer(2 * self.width),
+                totals=buffer(self.capacity),
+                beam=self.beam,
+            )
+        )
+        if keep:
+            filtered = self.block.get("filtered")
+            self.block.set(kept=buffer(*filtered.shape) if self.wide else filtered)
+
+    def add_window(self, lag: int, history_size: int = 0) -> sliding.Sliding:
+        """The fixed-lag smoother, by whichever method is cheaper."""
+        reserve, states, padding = self.memory.reserve, self.states, self.kept_padding
+        stage = sliding.Sliding(
+            run=window.smooth_directly,
+            chain=self.chain,
+            backward=new_backward(self.chain, self.capacity),
+            lag=lag,
+            newest=reserve("window/newest", states, padding=padding),
+            kept=reserve("window/kept", lag, states, padding=padding),
+            steps=reserve("window/steps", lag, whole=(0, MOST_STEPS if self.has_gaps else 1)),
+            history_size=history_size,
+        )
+        if history_size:
+            shape, stride = (history_size, self.chain.get("edges") + 2), self.chain.get("size")
+            slots = (window.FITTED, history_size - 1)
+            stage.set(
+                history=reserve("window/history", *shape, stride=stride),
+                last_version=reserve("window/last_version", 1, whole=(0, history_size - 1)),
+                versions=reserve("window/versions", lag, start=window.FITTED, whole=slots),
+            )
+        if self.sliding_pays(lag):
+            matrices = (lag // 2 + 2, self.width, self.width)
+            stage.set(
+                run=sliding.smooth_sliding,
+                reverse=reversal_for(self.chain),
+                products=reserve("window/products", *matrices, derived=True),
+                scratch=buffer(2 * self.width + 2, self.width),
+            )
+        self.stages.append(stage)
+        return stage
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.chain.get("powers") is not None
+
+    def sliding_pays(self, lag: int) -> bool:
+        """By rough counts of cycles. It must win clearly, since it takes K times the memory."""
+        width = self.width
+        product = width * width / 7 + 20
+        step = 7 * self.chain.get("edges") + 25 * width if self.wide else 2 * (product + width)
+        slide = 2 * self.states * (product + (6 * width + 40 if self.wide else width + 10))
+        return lag >= 4 and 1.5 * slide < lag * step and lag * width**2 * 4 <= MOST_SLIDING_BYTES
+
+    def add_viterbi(self, stage: Viterbi) -> None:
+        stage.set(
+            chain=self.chain,
+            best=self.memory.reserve("viterbi/best", self.states, padding=-math.inf),
+            log_beam=math.log(self.beam) if self.beam else -math.inf,
+            scratch=buffer(2, self.width),
+        )
+        self.stages.append(stage)
+
+    def finish(self, every: int = 0) -> None:
+        """With `every`, each sensor has its own parameters."""
+        for stage, following in zip(self.stages, self.stages[1:], strict=False):
+            stage.set(following=following)
+        self.fitted = self.parameters.new_row()
+        self.prepare(self.fitted)
+        self.block.set(fitted=self.fitted)
+        blank = buffer(self.width)
+        blank[self.states :] = -math.inf
+        self.drive = Drive(
+            part=self.part,
+            stages=self.stages[0] if self.stages else None,
+            block=self.block,
+            capacity=self.capacity,
+            every=every,
+            interval=self.model.interval if self.has_gaps and self.model.interval else 0.0,
+            blank=blank,
+            gathered=buffer(self.capacity, self.channels),
+            count=self.memory.reserve("count", 1, whole=(0, MOST_STEPS)),
+            time=self.memory.reserve("time", 1, start=math.nan),
+            previous=self.memory.reserve("previous", self.channels, start=math.nan),
+            parameters=self.memory.size,
+        )
+
+    def prepare(self, parameters: Array) -> None:
+        """Compute the derived fields of a row of parameters."""
+        prepare_chain(self.chain, parameters[self.chain.get("transitions") :])
+        self.part.get("prepare")(self.part, parameters)
+
+    def summary(self, parameters: Array) -> Array:
+        """(planes, K, D): the moments that every family states, as kernels/part.py lists them."""
+        return self.parameters.view(parameters, "emission/summary").swapaxes(1, 2)
+
+    def run(self, values: Array, steps: Array | None, **results: Any) -> Array:
+        """Run the readings of a new sensor, and return its row."""
+        sensor = self.memory.new_row()
+        batch = Batch(
+            groups=1,
+            sensors=np.array([sensor.ctypes.data], np.int64),
+            starts=np.array([0, len(values)], np.int64),
+            values=values,
+            steps=steps,
+            **results,
+        )
+        drive(self.drive, batch)
+        return sensor
+
+    def pending(self, stage: window.Window, sensor: Array, out: Array) -> None:
+        """The smoother's present view of a sensor's last readings, as many as `out` has rows."""
+        if len(out):
+            self.block.set(sensor=sensor)
+            count = int(sensor[self.drive.get("count")])
+            window.smooth_pending(stage, self.block, count, out)

@@ -1,0 +1,53 @@
+"""Times as users give them, turned into epoch seconds and then into steps."""
+
+from __future__ import annotations
+
+import math
+from datetime import UTC, date, datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamhmm.kernels.gaps import count_steps
+from streamhmm.kernels.layout import Array
+from streamhmm.model.readings import as_array, is_missing, to_number
+
+_EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
+
+
+def epoch_seconds(time: Any) -> float:
+    """NaN for no time. Without a zone a datetime is UTC."""
+    if is_missing(time):
+        return math.nan
+    if isinstance(time, np.datetime64):
+        return float((time - _EPOCH) / _SECOND)
+    if isinstance(time, Real) and not isinstance(time, bool):
+        return to_number(time)
+    try:
+        if isinstance(time, str) and not time.isdecimal():
+            time = datetime.fromisoformat(time)
+        elif type(time) is date:
+            time = datetime(time.year, time.month, time.day)
+        return float((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+    except (AttributeError, ValueError):
+        raise ValueError(f"the time {repr(time)[:60]} is not epoch seconds or a datetime") from None
+
+
+def all_epoch_seconds(times: Any, count: int) -> Array:
+    given = as_array(times)
+    if given.shape != (count,):
+        raise ValueError(f"times has shape {given.shape}, but there are {count} readings")
+    if given.dtype.kind in "mM":
+        return np.asarray((given - _EPOCH if given.dtype.kind == "M" else given) / _SECOND)
+    if given.dtype.kind not in "fiu":
+        return np.fromiter(map(epoch_seconds, given), np.float64, count)
+    seconds = np.ascontiguousarray(given, dtype=np.float64)
+    return np.where(np.isinf(seconds), math.nan, seconds) if np.isinf(seconds).any() else seconds
+
+
+def steps_of(seconds: Array, interval: float) -> Array:
+    """The steps to each reading from the one before; 0 for the first."""
+    steps = np.zeros(len(seconds))
+    count_steps(steps, seconds, len(seconds), np.array([interval]))
+    return steps
