@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine import batches, snapshots
+from streamhmm.engine import alarms, batches, snapshots
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
 from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.sensor import Sensor
@@ -149,6 +149,11 @@ class Fleet:
         """Put the starting model back in force. The sensor's stream goes on."""
         with self._sensor(key) as sensor:
             sensor.reset()
+
+    def accept(self, key: Key) -> None:
+        """Take the condition that the sensor is in alarm for as its new normal."""
+        with self._sensor(key) as sensor:
+            alarms.accept(sensor)
 
     def remove(self, key: Key) -> None:
         """Forget the sensor; its next reading starts a new stream."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamhmm.engine.alarms import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.chain import prepare_chain
@@ -105,6 +106,7 @@ class Sensor:
         self.parameters[:] = self.program.fitted
         self.field("learning/trusted")[:] = 0.0
         self.field("learning/values")[:] = np.nan
+        reset_alarm(self)
 
     def _require_learning(self) -> None:
         if not self.learns:

@@ -94,6 +94,10 @@ class Stream:
         """Put the starting model back in force. The stream goes on."""
         self._fleet.reset(KEY)
 
+    def accept(self) -> None:
+        """Take the condition that the stream is in alarm for as its new normal."""
+        self._fleet.accept(KEY)
+
     def snapshot(self) -> bytes:
         """The model, the settings and the stream's state, for `restore`."""
         return self._fleet._snapshot("stream")
