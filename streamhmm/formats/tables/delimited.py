@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import Block, Grid, tidy
 from streamhmm.formats.tables.header import Layout, Row, find_layout, is_comment
 from streamhmm.formats.tables.survey import VALUES, Kind, kind_of
@@ -16,14 +17,12 @@ _FOOTER_LINES = 30
 _LINES_IN_A_CELL = 20
 
 
-def delimited_grid(
-    text: Text, separator: str | None, wanted: Sequence[str], symbols: bool
-) -> Grid | None:
+def delimited_grid(text: Text, separator: str | None, expected: Expected) -> Grid | None:
     """The grid that the text's head shows, or None while that holds no row of data."""
     head = text.head[:_HEAD_LINES]
     separator = separator or _find_separator(head)
     rows = {line: row for line, row in _split(Lines(1, head, []), separator) if _is_row(row)}
-    layout = find_layout(rows, wanted, symbols)
+    layout = find_layout(rows, expected, may_be_words=any(expected.words) or not text.live)
     if layout is None:
         return None
     # Where files were joined, the lines above the data come again.

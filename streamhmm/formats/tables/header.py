@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import fold, tidy
 from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.tables.roles import TIME_NAME
@@ -40,18 +41,16 @@ class Layout:
         return first in self.value_columns and VALUES.isdisjoint(kinds)
 
 
-def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> Layout | None:
+def find_layout(rows: dict[int, Row], expected: Expected, may_be_words: bool) -> Layout | None:
     """The layout that the first rows show, by line, or None while no row of data is among them.
 
-    Only with `symbols` can a table be text throughout.
+    Unless the table `may_be_words` throughout, rows with no number or time are titles.
     """
     kinds = {line: list(map(kind_of, row)) for line, row in rows.items()}
     lines = [line for line, row in rows.items() if not is_comment(row)]
     values = _value_columns([kinds[line] for line in lines[len(lines) // 2 :]])
-    if symbols and not values:
-        # The first row of words is a header, unless it comes again as a reading.
-        again = any(rows[line] == rows[lines[0]] for line in lines[1:])
-        data = lines if again and not set(wanted) & set(rows[lines[0]]) else lines[1:]
+    if may_be_words and lines and not values:
+        data = lines if _is_symbols([rows[line] for line in lines], expected) else lines[1:]
     else:
         data = [line for line in lines if _is_data(kinds[line], values)]
     if len(data) > 1 and _numbers_columns(rows[data[0]], rows[data[1]]):
@@ -77,7 +76,7 @@ def find_layout(rows: dict[int, Row], wanted: Sequence[str], symbols: bool) -> L
         timed = (n for n in above if len(rows[n]) == width and kinds[n][0] in TIMES)
         return Layout(None, _distinct([""] * width), next(timed, data[0]), width, values)
 
-    top = max(headers, key=lambda line: (_header_score(rows[line], wanted), line))
+    top = max(headers, key=lambda line: (_header_score(rows[line], expected.names), line))
     header = rows[top]
     names = [""] * (len(header) < used) + [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
     below = (line for line in lines if line > top)
@@ -103,6 +102,13 @@ def _is_data(kinds: list[Kind], values: frozenset[int]) -> bool:
     if set(kinds) == {Kind.MISSING}:
         return True
     return Kind.TEXT not in own and 2 * len(own) > len(values) and not VALUES.isdisjoint(own)
+
+
+def _is_symbols(rows: list[Row], expected: Expected) -> bool:
+    """Whether the first of some rows of words is a reading, and not their header."""
+    first = set(rows[0])
+    known = rows[0] in rows[1:] or any(first & words for words in expected.words)
+    return known and first.isdisjoint(expected.names)
 
 
 def _numbers_columns(row: Row, below: Row) -> bool:

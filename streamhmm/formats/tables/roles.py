@@ -1,10 +1,10 @@
 """Which columns are the time, the key, the labels and the channels."""
 
 import re
-from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import Grid, fold, listed
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.survey import Column, Kind
@@ -33,23 +33,31 @@ class Roles(NamedTuple):
     key: int | None
     labels: int | None
     channels: list[int]
+    symbols: dict[int, frozenset[str]]  # the channels that hold words, with those known
 
+    def describe(self, columns: list[Column], about_time: str) -> list[str]:
+        def names(*indexes: int | None) -> str:
+            return listed(columns[index].name for index in indexes if index is not None)
 
-class Expected(NamedTuple):
-    """The channels that a model needs."""
-
-    size: int
-    names: Sequence[str] = ()
+        used = {*self.time, self.key, self.labels, *self.channels}
+        facts = {
+            "time": (names(*self.time) or "none") + f" ({about_time})" * bool(about_time),
+            "key": names(self.key) or "none",
+            "channels": names(*self.channels),
+            "labels": names(self.labels),
+            "not used": names(*(i for i, c in enumerate(columns) if c.filled and i not in used)),
+        }
+        return [f"{role}: {text}" for role, text in facts.items() if text]
 
 
 def assign_roles(
-    grid: Grid, columns: list[Column], options: TableOptions, expected: Expected | None
+    grid: Grid, columns: list[Column], options: TableOptions, expected: Expected
 ) -> Roles:
     """Take what the options and the model name, and find the rest among the other columns."""
     labels = None if options.labels is None else grid.index(options.labels, "--labels")
     key = None if options.key in (None, "none") else grid.index(options.key or "", "--key")
     time = [] if options.time in (None, "none") else _named_time(grid, options.time or "")
-    channels = _named_channels(grid, options.channels, expected)
+    channels = _named_channels(grid, expected) if grid.named or options.channels else []
 
     def free() -> dict[int, Column]:
         taken = {labels, key, *time, *channels}
@@ -61,15 +69,19 @@ def assign_roles(
         key = _find_key(free(), time, grid)
     if not channels:
         channels = _find_channels(free(), grid)
-    if expected and len(channels) != expected.size and not options.channels:
-        channels = [grid.index(name, "--channels") for name in expected.names] or channels
-    if expected and len(channels) != expected.size:
+    count = len(expected.words) or len(channels)
+    if len(channels) != count:  # with no header, the model's names may be positions
+        channels = _named_channels(grid, expected) or channels
+    if len(channels) != count:
         raise ValueError(
-            f"the model has {expected.size} channel{'s' * (expected.size != 1)}, but the table "
-            f"gives {len(channels)} ({listed(grid.names[i] for i in channels)}): "
-            "choose with --channels"
+            f"the model has {count} channel{'s' * (count != 1)}, but the table gives "
+            f"{len(channels)} ({listed(grid.names[i] for i in channels)}): choose with --channels"
         )
-    return Roles(time, key, labels, channels)
+    if expected.words:
+        symbols = {i: words for i, words in zip(channels, expected.words, strict=True) if words}
+    else:
+        symbols = {i: frozenset() for i in channels if columns[i].kind == Kind.TEXT}
+    return Roles(time, key, labels, channels, symbols)
 
 
 def _named_time(grid: Grid, name: str) -> list[int]:
@@ -77,16 +89,11 @@ def _named_time(grid: Grid, name: str) -> list[int]:
     return [grid.index(name.strip(), "--time") for name in names]
 
 
-def _named_channels(grid: Grid, given: Sequence[str], expected: Expected | None) -> list[int]:
-    names = expected.names if expected else ()
-    if given and set(map(fold, given)) != set(map(fold, names)):
-        channels = [grid.index(name, "--channels") for name in given]
-        if len(set(channels)) < len(channels):
-            raise ValueError(f"--channels names a column twice: {listed(given)}")
-        return channels
-    if given or grid.named:
-        return [grid.index(name, "--channels") for name in names]
-    return []
+def _named_channels(grid: Grid, expected: Expected) -> list[int]:
+    channels = [grid.index(name, "--channels") for name in expected.names]
+    if len(set(channels)) < len(channels):
+        raise ValueError(f"the channels name a column twice: {listed(expected.names)}")
+    return channels
 
 
 def _find_time(columns: dict[int, Column], grid: Grid) -> list[int]:

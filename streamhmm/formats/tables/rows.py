@@ -20,7 +20,7 @@ from streamhmm.formats.tables.survey import Column, Kind
 
 
 class RowReader:
-    """Turns blocks into batches. `symbols` are the columns whose text is a reading as it is."""
+    """Turns blocks into batches."""
 
     def __init__(
         self,
@@ -28,18 +28,17 @@ class RowReader:
         columns: list[Column],
         roles: Roles,
         options: TableOptions,
-        symbols: Collection[int],
         default_key: str,
     ) -> None:
         self._grid, self._columns, self._roles = grid, columns, roles
-        self._symbols, self._default_key = symbols, default_key
+        self._default_key = default_key
         # A column that does not show its decimal mark has that of the others.
         marks = sum((column.marks for column in columns if column.kind == Kind.NUMBER), Counter())
         self._decimals = [
             options.decimal or grid.decimal or _commonest(column.marks or marks)
             for column in columns
         ]
-        for index in set(roles.channels).difference(symbols):
+        for index in set(roles.channels).difference(roles.symbols):
             if doubtful := columns[index].doubtful:
                 read_number(doubtful, self._decimals[index])  # refuses the table, not each row
         times = [columns[index] for index in roles.time]
@@ -60,12 +59,13 @@ class RowReader:
         keys = [key or self._default_key for key in _texts(cells, roles.key, count, {""})]
         times = self._times(cells, block.lines, faults)
         channels = roles.channels if values else []
-        table = np.empty((count, len(channels)), dtype=object if self._symbols else float)
+        table = np.empty((count, len(channels)), dtype=object if roles.symbols else float)
         for position, index in enumerate(channels):
-            symbolic = index in self._symbols
-            table[:, position] = (
-                _texts(cells, index, count) if symbolic else self._numbers(cells, index, faults)
-            )
+            if index in roles.symbols:
+                missing = MISSING.difference(map(str.lower, roles.symbols[index]))
+                table[:, position] = _texts(cells, index, count, missing)
+            else:
+                table[:, position] = self._numbers(cells, index, faults)
         keep = self._with_readings(block.rows, faults)
         keep[list(faults)] = False
         bad = [*block.bad, *(BadRow(block.lines[row], why) for row, why in faults.items())]

@@ -6,7 +6,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -15,19 +15,20 @@ from typing import TYPE_CHECKING
 from streamhmm.formats.tables import order
 from streamhmm.formats.tables.batch import Batch
 from streamhmm.formats.tables.delimited import delimited_grid
-from streamhmm.formats.tables.grid import Grid, listed
+from streamhmm.formats.tables.expected import Expected
+from streamhmm.formats.tables.grid import Grid
 from streamhmm.formats.tables.json_lines import is_json, json_grid
 from streamhmm.formats.tables.long import widen
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
-from streamhmm.formats.tables.roles import Expected, assign_roles
+from streamhmm.formats.tables.roles import assign_roles
 from streamhmm.formats.tables.rows import RowReader
-from streamhmm.formats.tables.survey import Kind, survey
+from streamhmm.formats.tables.survey import survey
 from streamhmm.formats.tables.text import Text
 from streamhmm.formats.terminal import printable
 
 if TYPE_CHECKING:
-    from streamhmm import HMM
+    from streamhmm.model.hmm import HMM
 
 _SPREADSHEETS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
@@ -58,10 +59,14 @@ class Table:
         self._reader: RowReader | None = None
         self._facts: list[str] = []
         self._sorted = False
+        options = options or TableOptions()
         with self._named_errors():
-            self._text = _text(source)
-            live = self._text is not None and self._text.live
-            self._make_out(source, options or TableOptions(), model, live, as_written or live)
+            self._text = text = _text(source)
+            live = text is not None and text.live
+            expected = Expected.of(model, options)
+            grid = _text_grid(text, options, expected) if text else parquet_grid(Path(str(source)))
+            if grid:
+                self._make_out(grid, options, expected, live, not (as_written or live))
 
     def describe(self) -> str:
         """What was taken as time, key and channels, in a line."""
@@ -79,56 +84,24 @@ class Table:
             yield from (batch for batch in batches if len(batch) or batch.bad)
 
     def _make_out(
-        self,
-        source: Path | io.BufferedIOBase,
-        options: TableOptions,
-        model: HMM | None,
-        live: bool,
-        as_written: bool,
+        self, grid: Grid, options: TableOptions, expected: Expected, live: bool, may_sort: bool
     ) -> None:
-        expected = model and Expected(model.channel_count, model.channels or ())
-        wanted = options.channels or (expected.names if expected else ())
-        symbolic = _symbolic_channels(model) if model else None
-        if self._text is None:
-            grid = parquet_grid(Path(str(source)))
-        elif found := _text_grid(self._text, options, wanted, bool(symbolic) or not live):
-            grid = found
-        else:
-            return
-        grid, options = widen(grid, options, wanted, live)
-        self._grid = grid
+        grid, options = widen(grid, options, expected.names, live)
         columns = survey(grid)
         if not live and not columns[0].rows:
             raise ValueError("there are no rows of readings")
         roles = assign_roles(grid, columns, options, expected)
-        if symbolic is None:
-            symbolic = [n for n, i in enumerate(roles.channels) if columns[i].kind == Kind.TEXT]
-        symbols = {roles.channels[position] for position in symbolic}
         stem = Path(self.name.removesuffix(".gz")).stem
-        self._reader = reader = RowReader(grid, columns, roles, options, symbols, stem)
+        self._grid, self._reader = grid, RowReader(grid, columns, roles, options, stem)
         self.channels = tuple(grid.names[index] for index in roles.channels)
-
         assumed = ""
-        if reader.clock:
+        if clock := self._reader.clock:
             # This also finds ambiguous dates before any reading is handed on.
-            timed = (reader.read(block, values=False) for block in grid.blocks())
-            self._sorted = not order.in_order(timed, reader.clock) and not as_written
-            assumed = reader.clock.describe()
-
-        def names(*indexes: int | None) -> str:
-            return listed(grid.names[index] for index in indexes if index is not None)
-
-        used = {*roles.time, roles.key, roles.labels, *roles.channels}
-        unused = [i for i, column in enumerate(columns) if column.filled and i not in used]
-        facts = {
-            "time": (names(*roles.time) or "none") + f" ({assumed})" * bool(assumed),
-            "key": names(roles.key) or "none",
-            "channels": names(*roles.channels),
-            "labels": names(roles.labels),
-            "not used": names(*unused),
-        }
-        self._facts = [f"{role}: {text}" for role, text in facts.items() if text]
-        self._facts += grid.notes + ["the rows are put in time order"] * self._sorted
+            timed = map(partial(self._reader.read, values=False), grid.blocks())
+            self._sorted = not order.in_order(timed, clock) and may_sort
+            assumed = clock.describe()
+        self._facts = [*roles.describe(columns, assumed), *grid.notes]
+        self._facts += ["the rows are put in time order"] * self._sorted
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
@@ -153,15 +126,13 @@ def _text(source: Path | io.BufferedIOBase) -> Text | None:
     return Text(partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, source, "rb"), live=False)
 
 
-def _text_grid(
-    text: Text, options: TableOptions, wanted: Sequence[str], symbols: bool
-) -> Grid | None:
+def _text_grid(text: Text, options: TableOptions, expected: Expected) -> Grid | None:
     """The text's grid, as soon as a row of data has come. None for a stream that had none."""
     while text.extend_head():
         if is_json(text.head):
-            grid = json_grid(text, wanted)
+            grid = json_grid(text, expected.names)
         else:
-            grid = delimited_grid(text, options.separator, wanted, symbols)
+            grid = delimited_grid(text, options.separator, expected)
         if grid:
             return grid
     lines = [line for line in text.head if line.strip()]
@@ -172,8 +143,3 @@ def _text_grid(
         if lines
         else "the file is empty"
     )
-
-
-def _symbolic_channels(model: HMM) -> list[int]:
-    """The positions of the channels whose readings are words."""
-    return []

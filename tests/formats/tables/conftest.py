@@ -1,5 +1,6 @@
 import pytest
 
+from streamhmm import HMM, Gaussian
 from streamhmm.formats.tables import Batch, Table, TableOptions
 
 
@@ -19,7 +20,6 @@ def read(tmp_path):
 @pytest.fixture
 def model_of():
     """Makes a model with the given channel names."""
-    from streamhmm import HMM, Gaussian
 
     def model_of(*channels):
         ones = [[1.0] * len(channels)]

@@ -2,6 +2,7 @@ import io
 
 import pytest
 
+from streamhmm import HMM, Categorical
 from streamhmm.formats.tables import Batch, Table
 
 
@@ -32,6 +33,14 @@ def test_each_row_is_handed_on_before_the_next_is_asked_for(model_of, above, row
     pipe = Pipe(*above, *rows)
     seen = [(pipe.reads, b.values.tolist()) for b in Table(pipe, model=model_of("amps"))]
     assert seen == [(len(above) + 1, [[3]]), (len(above) + 2, [[1.5]])]
+
+
+@pytest.mark.parametrize("above", [[], ["door\n"]])
+def test_a_models_symbols_stay_words(above):
+    words = ["ajar", "on", "unknown"]
+    model = HMM([1], [[1]], Categorical([[0.5, 0.25, 0.25]], words), channels=["door"])
+    batches = Table(Pipe(*above, *(word + "\n" for word in words)), model=model)
+    assert [batch.values.tolist() for batch in batches] == [[[word]] for word in words]
 
 
 def test_fields_may_first_come_in_a_later_line(model_of):
