@@ -8,7 +8,7 @@ from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import Block, Grid, tidy
 from streamhmm.formats.tables.header import Layout, Row, find_layout, is_comment
-from streamhmm.formats.tables.survey import VALUES, Kind, kind_of
+from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
 from streamhmm.formats.tables.text import Lines, Text
 
 _ONE_COLUMN = "\x1f"  # a separator that no table has
@@ -68,8 +68,13 @@ def _find_separator(head: list[str]) -> str:
             return _ONE_COLUMN
     if common:
         return common[0]
-    spaced = [line for line in last if " " in line and kind_of(line.split()[-1]) in VALUES]
-    spaced = [line for line in spaced if kind_of(line) not in VALUES or "  " in line]
+    # Titles and times have spaces too, but not two values.
+    spaced = [
+        line
+        for line in last
+        if sum(kind_of(cell) in VALUES for cell in line.split()[:100]) > 1
+        and kind_of(line) not in TIMES
+    ]
     return " " if 2 * len(spaced) > len(last) else _ONE_COLUMN
 
 
