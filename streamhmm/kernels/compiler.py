@@ -23,22 +23,38 @@ FLAGS = {"error_model": "numpy", "_nrt": False}
 
 def compile_routine(function: Callable[..., None], symbol: str, machine: Any) -> bytes:
     """An object file that defines `symbol`, a C function."""
+    arguments = [numba_type(kind) for kind in annotations_of(function).values()]
     with global_compiler_lock, _unoptimised():
         _register_callees(function)
-        arguments = map(numba_type, annotations_of(function).values())
         compiled = numba.cfunc(numba.void(*arguments), **FLAGS)(function)
         module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.link_in(_entry(module.get_function(compiled.native_name.removeprefix("cfunc.")), symbol))
     for definition in (*module.functions, *module.global_variables):
-        if definition.name == compiled.native_name:
-            definition.name, definition.linkage = symbol, "external"
-        elif not definition.is_declaration:
+        if definition.name != symbol and not definition.is_declaration:
             definition.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     # The loops are short and vectors already: LLVM's own versions would only add overhead.
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
+    for needed in module.functions:
+        if needed.is_declaration and not needed.name.startswith("llvm."):
+            raise TypeError(f"{function.__name__} calls {needed.name}, which is not a kernel")
     return bytes(machine.emit_object(module))
+
+
+def _entry(body: Any, symbol: str) -> Any:
+    """A C function around numba's, without the wrapper that would report errors to Python."""
+    kinds = [str(argument.type) for argument in body.arguments]
+    given = ", ".join(f"{kind} %a{number}" for number, kind in enumerate(kinds[2:]))
+    return llvm.parse_assembly(f"""
+        declare i32 @"{body.name}"({", ".join(kinds)})
+        define void @"{symbol}"({given}) {{
+            %result = alloca ptr
+            %error = alloca ptr
+            call i32 @"{body.name}"(ptr %result, ptr %error, {given})
+            ret void
+        }}""")
 
 
 @contextlib.contextmanager
