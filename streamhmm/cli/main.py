@@ -5,8 +5,8 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
+from streamhmm import __version__
 from streamhmm.cli import demo, fit, run, show
 from streamhmm.formats.terminal import printable
 
@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="streamhmm", description="Tell, live, which hidden state each sensor is in."
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {version('streamhmm')}")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]

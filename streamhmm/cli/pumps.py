@@ -11,6 +11,7 @@ import numpy as np
 
 from streamhmm import OnlineEM, fit
 from streamhmm.cli import serving
+from streamhmm.formats.messages import MessageDecoder
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
 from streamhmm.service.tracker import Tracker
@@ -37,7 +38,8 @@ async def watch(seconds: float | None) -> None:
 
         source = MqttSource(Address("mqtt", LOOPBACK, port, "plant/{key}/data"))
         sinks = serving.standard_sinks(None, for_people=True)
-        runner = Runner([source], Pipeline(Tracker(model, lag=_LAG, learn=OnlineEM()), sinks))
+        tracker = Tracker(model, lag=_LAG, learn=OnlineEM())
+        runner = Runner([source], Pipeline(MessageDecoder(_CHANNELS), tracker, sinks))
         publishing = asyncio.create_task(_publish(port, runner, seconds))
         publishing.add_done_callback(lambda _: runner.stop(serving.GRACE_SECONDS))
         try:

@@ -64,15 +64,15 @@ def execute(args: argparse.Namespace) -> int:
         )
 
     open_table = partial(Table, options=table_options.from_arguments(args), model=model)
+    sources = sources_named(args.sources, open_table)
+    channels = args.channels or model.channels
     pipeline = Pipeline(
+        MessageDecoder(channels, key=args.key, time=args.time, timezone=args.timezone),
         Tracker(model, lag=args.lag, learn=None if args.no_learn else OnlineEM()),
         serving.standard_sinks(args.emit, for_people=sys.stdout.isatty()),
-        MessageDecoder(
-            key=args.key, time=args.time, channels=args.channels, timezone=args.timezone
-        ),
         args.max_sensors,
     )
-    runner = Runner(sources_named(args.sources, open_table), pipeline)
+    runner = Runner(sources, pipeline)
     live = any(is_url(name) or is_stream(name) for name in args.sources)
     serving.run_loop(serving.serve(runner, serving.GRACE_SECONDS if live else 0))
 

@@ -15,21 +15,21 @@ _Row = tuple[str, Any, float, str]  # one entry of each column of Readings
 class MessageDecoder:
     """Reads an object with channels by name, a list of those, a row of values, or a number.
 
-    `key` and `time` name those fields of an object ("none": it has no such field). `channels`
-    names its channels' fields in the model's order, if the model calls them something else.
+    `channels` names an object's fields in the model's order, and `key` and `time` name those
+    two fields ("none": there is no such field).
     """
 
     def __init__(
         self,
+        channels: Sequence[str] | None,
         *,
         key: str | None = None,
         time: str | None = None,
-        channels: Sequence[str] = (),
         timezone: tzinfo | None = None,
     ) -> None:
         self._key_names = _spellings(key or "key")
         self._time_names = _spellings(time or "time")
-        self._channels = channels
+        self._channels = channels or ()
         self._timezone = timezone or UTC
 
     def decode(self, messages: Iterable[Message]) -> Iterator[Readings | Rejection]:
@@ -51,22 +51,36 @@ class MessageDecoder:
 
     def _row(self, item: Any, message: Message) -> _Row:
         _, origin, time, key = message
-        if isinstance(item, dict | Mapping):
-            fields = dict(item)
-            own_key, own_time = _take(fields, self._key_names), _take(fields, self._time_names)
-            if key is None and own_key is not None:
+        if type(item) is dict or isinstance(item, Mapping):
+            if key is None and (own_key := _field(item, self._key_names)) is not None:
                 key = _as_key(own_key)
-            if own_time is not None:
+            if (own_time := _field(item, self._time_names)) is not None:
                 time = parse_time(own_time, self._timezone)
-            item = self._pick_channels(fields) if self._channels else fields
+            item = self._named_values(item) if self._channels else self._only_value(item)
         elif item is None or isinstance(item, Number | str):
             item = [item]
         return origin if key is None else key, item, time, origin
 
-    def _pick_channels(self, fields: dict[str, Any]) -> list[Any]:
-        if fields.keys().isdisjoint(self._channels):
-            raise ValueError(f"none of the fields {list(self._channels)} in {list(fields)!r:.200}")
-        return [fields.get(name) for name in self._channels]
+    def _named_values(self, fields: Mapping[Any, Any]) -> list[Any]:
+        try:
+            return [fields[name] for name in self._channels]
+        except KeyError:
+            others = {str(n).casefold(): n for n in fields if n not in self._channels}
+        names = [n if n in fields else others.get(n.casefold()) for n in self._channels]
+        if not any(names):
+            raise ValueError(
+                f"none of the channels {list(self._channels)} is among {list(fields)!r:.200}"
+            )
+        return [fields.get(name) for name in names]
+
+    def _only_value(self, fields: Mapping[Any, Any]) -> list[Any]:
+        names = [name for name in fields if name not in self._key_names + self._time_names]
+        if len(names) != 1:
+            raise ValueError(
+                f"the model's channels have no names to find among {names!r:.200}: "
+                "give the model `channels`, or use --channels"
+            )
+        return [fields[names[0]]]
 
 
 def _items(payload: object) -> Sequence[Any]:
@@ -82,10 +96,10 @@ def _spellings(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([name, name.lower(), name.title(), name.upper()]))
 
 
-def _take(fields: dict[str, Any], names: Sequence[str]) -> Any:
+def _field(fields: Mapping[Any, Any], names: Sequence[str]) -> Any:
     for name in names:
         if name in fields:
-            return fields.pop(name)
+            return fields[name]
     return None
 
 

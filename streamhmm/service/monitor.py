@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Self
 
+from streamhmm.formats.messages import MessageDecoder
 from streamhmm.formats.records import Record, record_types
 from streamhmm.formats.tables import Table
 from streamhmm.learning.online import OnlineEM
@@ -112,9 +113,10 @@ async def monitor(
     """
     if not isinstance(model, HMM):
         raise TypeError(f"model is a {type(model).__name__}: give an HMM, from fit() or load()")
-    handover = _Handover(record_types(emit))
-    pipeline = Pipeline(Tracker(model, lag=lag, learn=learn), [handover], max_sensors=max_sensors)
-    runner = Runner(_sources(source, model), pipeline)
+    sources, handover = _sources(source, model), _Handover(record_types(emit))
+    tracker = await asyncio.to_thread(Tracker, model, lag=lag, learn=learn)
+    pipeline = Pipeline(MessageDecoder(model.channels), tracker, [handover], max_sensors)
+    runner = Runner(sources, pipeline)
     running = asyncio.create_task(runner.run())
     running.add_done_callback(lambda _: handover.end())
     live = Live(pipeline, handover, running)

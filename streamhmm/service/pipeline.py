@@ -18,9 +18,9 @@ _READINGS_A_WRITE = 4096  # bounds the records in memory, however many readings 
 class Pipeline:
     def __init__(
         self,
+        decoder: MessageDecoder,
         tracker: Tracker,
         sinks: Sequence[Sink],
-        decoder: MessageDecoder | None = None,
         max_sensors: int = MAX_SENSORS,
     ) -> None:
         self.tracker = tracker
@@ -28,7 +28,7 @@ class Pipeline:
         self.rejections = Rejections()
         self._sinks = sinks
         self._types = frozenset[str]().union(*(sink.types for sink in sinks))
-        self._decoder = decoder or MessageDecoder()
+        self._decoder = decoder
         self._max_sensors = max_sensors
 
     def process(self, events: Iterable[Event]) -> None:
@@ -59,7 +59,8 @@ class Pipeline:
             records = self.tracker.update(readings, self._types)
         except ValueError as error:
             if len(readings) == 1:
-                self.rejections.add(Rejection(readings.origins[0], str(error)))
+                reason = str(error).removeprefix("reading 0: ")  # of this batch: no help to anyone
+                self.rejections.add(Rejection(readings.origins[0], reason))
                 return []
         else:
             self.readings += len(readings)

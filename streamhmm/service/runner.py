@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -36,7 +35,6 @@ class Runner:
 
     async def run(self) -> None:
         """Until the sources end, one fails, or `stop`; what was taken in is processed first."""
-        await asyncio.to_thread(self.pipeline.tracker.warm_up)
         intake = asyncio.create_task(self._take_in())
         try:
             while batch := await self._inbox.take():
@@ -69,8 +67,11 @@ class Runner:
 
     async def _stopping(self) -> None:
         await self._stop.wait()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._inbox.settle(), self._grace)
+        if self._grace:
+            try:
+                await asyncio.wait_for(self._inbox.settle(), self._grace)
+            except TimeoutError:
+                log.warning("stopping while input is still arriving; the rest is not read")
 
     def _on_ready(self, source: Source) -> None:
         self._starting.discard(source)

@@ -29,24 +29,21 @@ class _Sensor:
 
 
 class Tracker:
+    """Making one compiles the kernels that it needs, which takes seconds if none is cached."""
+
     def __init__(self, model: HMM, *, lag: int = 0, learn: OnlineEM | None = None) -> None:
         self._fleet = Fleet(model, lag=lag, learn=learn)
-        self._model, self._lag, self._learn = model, lag, learn
         self._states = model.states
         self._channels = model.channels or tuple(map(str, range(model.channel_count)))
         self.sensors: dict[str, _Sensor] = {}
-
-    def warm_up(self) -> None:
-        """Compile the kernels now, so that the first readings do not queue up behind that."""
-        spare = Fleet(self._model, lag=self._lag, learn=self._learn)
-        spare.update_many(["spare"], np.full((1, self._model.channel_count), np.nan), [0.0])
+        # Or the first readings would queue up at the broker while the last kernels compile.
+        self._fleet.update_many(["spare"], np.full((1, model.channel_count), np.nan))
+        self._fleet.remove("spare")
 
     def update(self, readings: Readings, types: Collection[str]) -> list[Record]:
         """The records of these types that the readings give. On ValueError nothing changed."""
-        estimates = self._fleet.update_many(
-            readings.keys, readings.values, np.array(readings.times)
-        )
         times = [None if isnan(t) else datetime.fromtimestamp(t, UTC) for t in readings.times]
+        estimates = self._fleet.update_many(readings.keys, readings.values, readings.times)
         columns = estimates.index, estimates.surprise, estimates.alarm
         indexes, surprises, alarms = (column.tolist() for column in columns)
         filtered, smoothed = estimates.filtered.tolist(), estimates.smoothed.tolist()
@@ -64,7 +61,7 @@ class Tracker:
                 sensor.alarm = channels if alarms[row] else None
                 records.append(self._record("alarm", key, facts, filtered[row], channels=channels))
             sensor.waiting.append(facts)
-            if len(sensor.waiting) > self._lag:
+            if len(sensor.waiting) > self._fleet.lag:
                 records += self._settle(sensor, smoothed[row], types)
         return records
 

@@ -17,10 +17,12 @@ both_encodings = pytest.mark.parametrize(
 )
 
 
-def decode(payload, topic_key=None, **options):
+def decode(payload, topic_key=None, channels=("amps",), **options):
     """The (key, values, time) of each reading, and the reasons for each rejection."""
     rows, reasons = [], []
-    for event in MessageDecoder(**options).decode([Message(payload, "topic", ARRIVAL, topic_key)]):
+    for event in MessageDecoder(channels, **options).decode(
+        [Message(payload, "topic", ARRIVAL, topic_key)]
+    ):
         if isinstance(event, Rejection):
             reasons.append(event.reason)
         else:
@@ -37,11 +39,11 @@ def decode(payload, topic_key=None, **options):
         (-3, [("topic", [-3], ARRIVAL)]),
         (None, [("topic", [None], ARRIVAL)]),
         ([1.5, None], [("topic", [1.5, None], ARRIVAL)]),
-        ({"amps": 2, "key": 7}, [("7", {"amps": 2}, ARRIVAL)]),
-        ({"amps": 2, "Time": "2026-03-04T11:00:00Z"}, [("topic", {"amps": 2}, ELEVEN.timestamp())]),
+        ({"amps": 2, "key": 7}, [("7", [2], ARRIVAL)]),
+        ({"amps": 2, "Time": "2026-03-04T11:00:00Z"}, [("topic", [2], ELEVEN.timestamp())]),
         (
             [{"amps": 1, "key": "a", "time": 10}, {"amps": 2, "key": None, "time": None}],
-            [("a", {"amps": 1}, 10), ("topic", {"amps": 2}, ARRIVAL)],
+            [("a", [1], 10), ("topic", [2], ARRIVAL)],
         ),
     ],
 )
@@ -50,12 +52,12 @@ def test_every_form_of_message(encode, value, expected):
 
 
 def test_the_topics_key_comes_before_the_messages():
-    assert decode(b'{"amps": 1, "key": "b"}', "a") == ([("a", {"amps": 1}, ARRIVAL)], [])
+    assert decode(b'{"amps": 1, "key": "b"}', "a") == ([("a", [1], ARRIVAL)], [])
 
 
 def test_msgpack_timestamps_are_times():
     payload = msgpack.packb({"amps": 1, "time": ELEVEN}, datetime=True)
-    assert decode(payload)[0] == [("topic", {"amps": 1}, ELEVEN.timestamp())]
+    assert decode(payload)[0] == [("topic", [1], ELEVEN.timestamp())]
 
 
 def test_fields_can_have_other_names_and_times_a_zone():
@@ -63,8 +65,18 @@ def test_fields_can_have_other_names_and_times_a_zone():
     options = {"key": "id", "time": "at", "timezone": ZoneInfo("Europe/Oslo")}
     rows, _ = decode(payload, channels=["x", "y", "z"], **options)
     assert rows == [("a", [1, 2, None], ELEVEN.timestamp())]
-    assert "none of the fields ['z']" in decode(payload, channels=["z"])[1][0]
-    assert decode(b'{"time": "soon"}', time="none")[0] == [("topic", {"time": "soon"}, ARRIVAL)]
+    assert "none of the channels ['z']" in decode(payload, channels=["z"])[1][0]
+    assert decode(b'{"time": "soon", "amps": 1}', time="none")[0] == [("topic", [1], ARRIVAL)]
+
+
+def test_channels_match_exactly_or_else_ignoring_case():
+    [(_, values, _)], _ = decode(b'{"AMPS": 1, "T": 2, "other": 3}', channels=["amps", "t", "T"])
+    assert values == [1, None, 2]
+
+
+def test_a_model_without_channel_names_takes_an_objects_only_value():
+    assert decode(b'{"key": "a", "value": 1}', channels=None)[0] == [("a", [1], ARRIVAL)]
+    assert "no names" in decode(b'{"x": 1, "y": 2}', channels=None)[1][0]
 
 
 def test_json_as_python_and_windows_write_it():
@@ -106,5 +118,5 @@ def test_the_nesting_limit_is_exact(encode):
 
 def test_a_bad_item_does_not_cost_the_rest_of_its_list():
     rows, reasons = decode(b'[{"amps": 1}, {"amps": 2, "time": "soon"}, {"amps": 3}]')
-    assert [values for _, values, _ in rows] == [{"amps": 1}, {"amps": 3}]
+    assert [values for _, values, _ in rows] == [[1], [3]]
     assert len(reasons) == 1

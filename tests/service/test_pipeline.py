@@ -9,6 +9,7 @@ import pytest
 
 from streamhmm import HMM, Categorical, Gaussian, OnlineEM, Stream
 from streamhmm.formats.events import End, Message
+from streamhmm.formats.messages import MessageDecoder
 from streamhmm.formats.records import RECORD_TYPES, json_lines
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.tracker import Tracker
@@ -32,7 +33,8 @@ def message(value, key="pump1", time=math.nan):
 
 def replay(model, *batches, lag=0, learn=None, **limits):
     kept = Kept()
-    pipeline = Pipeline(Tracker(model, lag=lag, learn=learn), [kept], **limits)
+    tracker = Tracker(model, lag=lag, learn=learn)
+    pipeline = Pipeline(MessageDecoder(model.channels), tracker, [kept], **limits)
     for events in batches:
         pipeline.process(events)
     return kept, pipeline
@@ -72,7 +74,7 @@ def test_only_the_streams_that_ended_lose_their_lag_and_no_reading_is_written_tw
 
 
 def test_a_change_marks_each_new_smoothed_state_and_not_a_blip(pump):
-    x = [1] * 10 + [4.5] + [1] * 10 + [4] * 10
+    x = [1] * 10 + [3.9] + [1] * 10 + [4] * 10
     kept, _ = replay(pump, map(message, x), lag=4)
     assert kept.of("filtered")[10].state == "running"
     changes = [(r.index, r.previous, r.state) for r in kept.of("change")]
