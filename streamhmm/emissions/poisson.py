@@ -66,16 +66,9 @@ class Poisson(Emission):
         return rng.poisson(self.rates[states]).astype(np.float64)
 
     def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        counts = statistics["counts"].T
-        totals = np.maximum(statistics["sums"].T + counts * self.rates, 0.0)
-        rates = mean_of(
-            totals + restraints.pseudocount, counts + restraints.pseudocount, self.rates
-        )
-        return type(self)(np.where(self.rates > 0, rates, 0.0))
-
-    def log_prior(self, restraints: Restraints) -> float:
-        rates = self.rates[self.rates > 0]
-        return restraints.pseudocount * float((np.log(rates) - rates).sum())
+        """A rate is also a variance, and has that floor."""
+        rates = self.rates + mean_of(statistics["sums"].T, statistics["counts"].T, 0.0)
+        return type(self)(np.maximum(rates, restraints.least_variances) * (self.rates > 0))
 
     def learned(self, parameters: Fields) -> Self:
         return type(self)(parameters["means"].T)

@@ -1,19 +1,30 @@
-"""Fit a model to recordings."""
+"""Fit a model to recordings: find a good start, refine it by EM, and calibrate the alarm."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamhmm.emissions.base import Restraints
-from streamhmm.emissions.gaussian import Gaussian
-from streamhmm.learning.baum_welch import expect, maximise
-from streamhmm.model.hmm import HMM
-from streamhmm.model.inference import Readings
-from streamhmm.model.readings import as_array, is_missing, named_columns
+from streamhmm.emissions.base import shares_of
+from streamhmm.learning import held_out, state_count
+from streamhmm.learning.baum_welch import Climb, Progress
+from streamhmm.learning.calibration import calibrate
+from streamhmm.learning.forms import Form, families_of, moments
+from streamhmm.learning.recordings import Recordings
+from streamhmm.learning.starts import Starts
+from streamhmm.learning.training import Training
+from streamhmm.model import arguments, inference
+from streamhmm.model.hmm import HMM, Seed
+from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
-from streamhmm.model.times import all_epoch_seconds, steps_of
+
+MOST_STATES = 1000
+# What is added to every count, and the gain in nats a reading at which EM has converged.
+# "free" is the textbook's maximum likelihood, with only enough prior to keep zeros out.
+PRECISION = {"shares": (0.1, 1e-6), "free": (1e-5, 1e-8)}
+LONG_GAP = 100  # steps
 
 
 def fit(
@@ -22,48 +33,130 @@ def fit(
     *,
     labels: Any = None,
     times: Any = None,
-    emission: Any = "auto",
+    emission: str | Sequence[str] | Mapping[str, str] = "auto",
     initial: str = "shares",
-    rng: Any = 0,
-    channels: Any = None,
+    rng: Seed = 0,
+    channels: Sequence[str] | None = None,
+    components: int = 2,
+    start: HMM | None = None,
+    max_iterations: int = 500,
+    progress: Progress | None = None,
 ) -> HMM:
-    """A diagonal Gaussian model, from labels or a count of states."""
-    if not (isinstance(X, list) and hasattr(X[0], "shape")):
-        X, labels, times = (
-            [X],
-            None if labels is None else [labels],
-            None if times is None else [times],
-        )
-    parts = []
-    for x in X:
-        if (columns := named_columns(x)) is not None:
-            channels = channels or list(columns)
-            x = np.column_stack([as_array(columns[name]) for name in channels])
-        parts.append(np.asarray(x, float).reshape(len(x), -1))
-    values, interval = np.concatenate(parts), None
-    steps = [np.minimum(np.arange(len(part)), 1.0) for part in parts]
-    if times is not None:
-        seconds = [all_epoch_seconds(t, len(part)) for t, part in zip(times, parts, strict=True)]
-        spacings = np.concatenate([np.diff(t) for t in seconds])
-        interval = float(np.median(spacings[spacings > 0]))
-        steps = [steps_of(t, interval) for t in seconds]
-    readings, known, names = Readings(values, np.concatenate(steps)), None, None
-    count = states or 2
-    if labels is not None:
-        given = [label for each in labels for label in as_array(each).tolist()]
-        names = sorted({label for label in given if not is_missing(label)})
-        known = np.array([np.nan if is_missing(at) else names.index(at) for at in given], float)
-        count = len(names)
-    spread = np.nanvar(values, axis=0) + 1e-12
-    means = np.nanquantile(values, np.linspace(0.05, 0.95, count), axis=0)
-    moves = 0.9 * np.eye(count) + 0.1 / count
-    gaussian = Gaussian(means, np.tile(spread, (count, 1)))
-    model = HMM(np.full(count, 1 / count), moves, gaussian, states=names, channels=channels)
-    for _ in range(30):
-        found = expect(model, readings, known)
-        model = maximise(model, found, Restraints(1e-3 * spread, 0.1))
-    shares = found.posteriors.mean(axis=0) + 1e-6
-    report = FitReport(False, 30, found.log_likelihood)
-    return model.replace(
-        initial=shares / shares.sum(), interval=interval, anchored=True, report=report
+    """A model of the readings, whose `report` says what was chosen and whether EM converged.
+
+    X is an array, a frame, a mapping of columns, or a list of those for several sequences; then
+    `labels` and `times` are lists too. `states` is a count, or None to choose one. With `labels`
+    (None or NaN where unknown), the states are the sorted labels, as text.
+
+    `emission` is "auto", "gaussian", "full", "student", "mixture" (of `components`),
+    "autoregressive", "poisson", "bernoulli" or "categorical", or one for each channel as a list or
+    by name. `initial` is the states' "shares" of the time, or "free" to learn the first reading's.
+    `channels` names an array's columns, or picks a frame's. `start` is a model to refine, which
+    keeps its family, names and zeros. `progress(stage, share)` is called as the work goes on.
+    """
+    if initial not in tuple(PRECISION):
+        raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
+    (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
+    arguments.whole("max_iterations", max_iterations, 1)
+    recordings = Recordings(X, labels, times)
+    if start is None:
+        channels, columns = recordings.columns(channels)
+        form = Form.asked(emission, channels, columns, arguments.whole("components", components, 1))
+        like = form.blank()
+    elif isinstance(start, HMM) and emission == "auto":
+        channels, like = start.channels or channels, start.emission
+    else:
+        raise ValueError("start must be an HMM, and sets the family: give no emission with it")
+    values = recordings.values(Encoder(like, channels))
+    steps, interval = recordings.steps(start.interval if start else None)
+    known, names = recordings.labels(start.states if start else None)
+    states = _checked_count(states, names, len(values), start)
+    given = inference.Readings(values, steps)
+    titles = channels or range(like.channel_count)
+    training = Training.of(given, known, families_of(like), titles, pseudocount)
+
+    chosen: dict[str, Any] = {}
+    if start is None:
+        start, chosen = _search(training, form, states, np.random.default_rng(rng), tell)
+    climb = _refine(start, training, initial == "free", max_iterations, tolerance, tell)
+    model = climb.model
+    if initial == "shares":
+        visits = climb.found.posteriors.sum(axis=0)
+        model = model.replace(initial=shares_of(visits, model.initial, training.restraints))
+    if names is None:
+        model = _in_order(model, climb)
+    report = FitReport(
+        converged=climb.converged,
+        iterations=len(climb.history),
+        log_likelihood=inference.log_likelihood(model, training.readings),
+        history=climb.history,
+        emission=_named(families_of(model.emission)),
+        readings=len(values),
+        wild=int(np.isfinite(values).sum() - np.isfinite(training.values).sum()),
+        **chosen,
     )
+    model = model.replace(
+        states=names, channels=channels, interval=interval, anchored=True, report=report
+    )
+    model = model.replace(calibration=calibrate(model, training.readings))
+    tell("done", 1.0)
+    return model
+
+
+def _checked_count(
+    states: int | None, names: Sequence[str] | None, readings: int, start: HMM | None
+) -> int | None:
+    if not readings:
+        raise ValueError("X has no readings to fit")
+    if states is not None:
+        arguments.whole("states", states, 1)
+    if names is not None and states not in (None, len(names)):
+        source = "the starting model has" if start else "the labels name"
+        raise ValueError(f"states is {states}, but {source} {len(names)}: leave states out")
+    count = len(names) if names else states
+    if start is None and count and count > min(readings, MOST_STATES):
+        raise ValueError(
+            f"{count:,} states are too many: fit takes no more than the readings ({readings:,}), "
+            f"and at most {MOST_STATES:,} without a starting model"
+        )
+    return count
+
+
+def _search(
+    training: Training, form: Form, states: int | None, rng: np.random.Generator, tell: Progress
+) -> tuple[HMM, dict[str, Any]]:
+    """A start for EM, and what the report says of how it was chosen."""
+    excerpt, forms = training.broken_at_gaps(LONG_GAP).without_gaps().excerpt(), form.candidates()
+    if states is None:
+        climb, tried = state_count.choose(Starts(excerpt, forms, rng), tell)
+        return climb.model, {"states_tried": tried}
+    if training.labels is None:
+        return Starts(excerpt, forms, rng).best(states, tell, rounds=2)[0].model, {}
+    form, shares = held_out.most_accurate(excerpt, forms, states, tell)
+    accuracies = {_named(each.families): share for each, share in zip(forms, shares, strict=False)}
+    return held_out.from_labels(training, form, states), {"accuracies": accuracies}
+
+
+def _refine(
+    model: HMM, training: Training, free: bool, iterations: int, tolerance: float, tell: Progress
+) -> Climb:
+    climb = Climb(model, training, free)
+    if not np.isfinite(climb.found.log_likelihood):
+        raise ValueError("the starting model's zeros make these readings or labels impossible")
+    if training.steps.max() > LONG_GAP and model.initial.all():
+        # The moves that EM imagines inside a long gap outnumber the real ones, and hold it still.
+        rough = Climb(model, training.broken_at_gaps(LONG_GAP)).run(iterations, tolerance, tell)
+        climb = Climb(rough.model, training, free)
+    return climb.run(iterations, tolerance, tell)
+
+
+def _in_order(model: HMM, climb: Climb) -> HMM:
+    """States by their mean in the first channel, and where that ties, in the next."""
+    means = moments(climb.training.values, climb.found.posteriors)[0]
+    order = np.lexsort(means.T[::-1])
+    transitions = model.transitions[np.ix_(order, order)]
+    return HMM(model.initial[order], transitions, model.emission.of_states(order))
+
+
+def _named(families: Sequence[str]) -> str:
+    return families[0] if len(set(families)) == 1 else ",".join(families)

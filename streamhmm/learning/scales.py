@@ -1,0 +1,43 @@
+"""What a channel's own values say is too fine, or too far out, to fit. None of it has a unit."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from streamhmm.kernels.layout import Array
+
+HELD = 8  # readings in a row that make a level real, however far out it lies
+RARE, FEW = 0.01, 5  # the share, or if more the number, of values at each end that may be wild
+
+
+def resolution(values: Array) -> float:
+    """A small change from one value to the next: the step, if they are quantised."""
+    changes = abs(np.diff(values))
+    changes = changes[changes > 0]
+    return float(np.quantile(changes, 0.1, method="lower")) if len(changes) else 0.0
+
+
+def least_variance(values: Array) -> float:
+    """The variance at which a Gaussian gives one step of the resolution all its probability.
+
+    So a state gains nothing by closing in on a repeated value. Levels that are free of noise
+    change seldom, and get the smaller variance that their changes amount to.
+    """
+    if step := resolution(values):
+        return min(step * step / (2 * np.pi), float(np.mean(np.diff(values) ** 2)) / 2)
+    level = float(values[0]) / 1000
+    return level * level or 1.0  # a constant favours no state, whatever its variance
+
+
+def wild(values: Array) -> NDArray[np.bool_]:
+    """Which values are rare, brief, and further outside the others' range than it is wide."""
+    tail = min(max(FEW, int(RARE * len(values))), len(values) // 20)
+    if not tail:
+        return np.zeros(len(values), bool)
+    low, high = np.partition(values, [tail, -1 - tail])[[tail, -1 - tail]]
+    runs = sliding_window_view(values, len(values) - HELD + 1)
+    low, high = min(low, runs.max(axis=0).min()), max(high, runs.min(axis=0).max())
+    margin = high - low + 3 * resolution(values)
+    return np.asarray((values < low - margin) | (values > high + margin))
