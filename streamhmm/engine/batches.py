@@ -11,7 +11,6 @@ from streamhmm.engine.estimates import Decisions, Estimates
 from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
-from streamhmm.kernels.drive import drive
 from streamhmm.kernels.grouping import group
 from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.model.readings import as_array
@@ -70,6 +69,6 @@ def run(
         decided=decided,
         **columns,
     )
-    drive(program.drive, batch)
+    program.run_batch(program.drive, batch)
     path = Decisions.from_rows(decisions[: decided[0]]) if settings.viterbi else None
     return Estimates(**columns, path=path)

@@ -11,7 +11,6 @@ import numpy as np
 from streamhmm.engine.estimates import Decisions, Estimate, Shape
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
-from streamhmm.kernels.drive import drive
 from streamhmm.model.times import epoch_seconds
 
 NAN = float("nan")
@@ -56,7 +55,9 @@ class Single:
             self._decisions = np.zeros((settings.viterbi + 1, 4), np.int64)
             self._decided = np.zeros(1, np.int64)
             self._batch.set(decisions=self._decisions, decided=self._decided)
-        self._run = functools.partial(drive.native, program.drive.address, self._batch.address)
+        self._run = functools.partial(
+            program.run_batch.native, program.drive.address, self._batch.address
+        )
 
     def take(self, x: Any, time: Any) -> None:
         """Check a reading and put it in place. Plain numbers skip the general conversion."""

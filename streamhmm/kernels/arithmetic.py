@@ -107,6 +107,19 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 
 
 @kernel
+def all_finite(values: Floats, count: int) -> bool:
+    """x - x is zero for a finite x, and NaN for any other."""
+    j, lanes, rest = 0, splat(0.0), 0.0
+    while j + LANES <= count:
+        lanes += load(values + j) - load(values + j)
+        j += LANES
+    while j < count:
+        rest += values[j] - values[j]
+        j += 1
+    return lane_sum(lanes) + rest == 0.0
+
+
+@kernel
 def row_sum(row: Floats, width: int) -> float:
     total = load(row)
     for j in range(LANES, width, LANES):

@@ -47,7 +47,7 @@ class Backward(Struct):
 def new_backward(chain: Chain, capacity: int) -> Backward:
     width = chain.get("width")
     return Backward(
-        run=backward_wide if chain.get("wide") else backward_dense,
+        run=backward_wide if chain.get("wide") else backward_dense.at_width(width),
         chain=chain,
         capacity=capacity,
         posteriors=buffer(capacity + 1, width),

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -24,7 +25,7 @@ on_compile: list[Callable[[str], None]] = []
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _NO_CACHE = (OSError, RuntimeError)  # the latter where the user has no home
 _lock = threading.RLock()
-_addresses: dict[Callable[..., None], int] = {}
+_addresses: dict[str, int] = {}
 
 
 def folder() -> Path:
@@ -36,25 +37,28 @@ def folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamhmm")
 
 
-def address_of(function: Callable[..., None]) -> int:
+def address_of(function: Callable[..., None], width: int, sources: bytes) -> int:
     """The address of a routine's machine code, from this process, the disk or the compiler."""
+    import llvmlite
+
     with _lock:
-        if function not in _addresses:
-            _addresses[function] = _load(function)
-        return _addresses[function]
+        digest = hashlib.sha256(sources + repr((_processor(), llvmlite.__version__)).encode())
+        symbol = f"{function.__name__}_{width}_{digest.hexdigest()[:24]}"
+        if symbol not in _addresses:
+            _addresses[symbol] = _load(function, width, symbol)
+        return _addresses[symbol]
 
 
-def _load(function: Callable[..., None]) -> int:
+def _load(function: Callable[..., None], width: int, symbol: str) -> int:
     import llvmlite.binding as llvm
 
-    symbol = f"{function.__name__}_{_fingerprint(function.__module__)}"
     code = _read(symbol)
     if code is None:
         for callback in on_compile:
             callback(function.__name__)
         from streamhmm.kernels.compiler import compile_routine
 
-        code = compile_routine(function, symbol, _machine())
+        code = compile_routine(function, width, symbol, _machine())
         with contextlib.suppress(*_NO_CACHE):  # then each process compiles for itself
             folder().mkdir(parents=True, exist_ok=True)
             write_atomically(folder() / symbol, hashlib.sha256(code).digest() + code)
@@ -74,35 +78,27 @@ def _read(symbol: str) -> bytes | None:
 
 
 @functools.cache
-def _fingerprint(module: str) -> str:
-    """Changes with the processor, the compiler, and any source that the module's code draws on."""
-    import llvmlite
+def fingerprint(module: str) -> bytes:
+    """Changes with the compiler's source, the module's, and that of whatever it imports from.
 
-    digest = hashlib.sha256(repr((module, _processor(), llvmlite.__version__)).encode())
-    here = Path(__file__).parent
-    for path in (here / "compiler.py", here / "lowering.py", *sorted(_sources(module, set()))):
-        digest.update(_checksum_of(path))
-    return digest.hexdigest()[:24]
-
-
-def _sources(module: str, found: set[Path]) -> set[Path]:
-    path = Path(sys.modules[module].__file__ or "")
-    if path not in found:
-        found.add(path)
-        for other in _imported_by(module):
-            _sources(other, found)
-    return found
+    It is taken as the module loads, since an upgrade may replace the files of a running program.
+    """
+    here, found = Path(__file__).parent, set()
+    waiting = [here / "compiler.py", Path(sys.modules[module].__file__ or "")]
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += _source(path)[1]
+    return hashlib.sha256(b"".join(sorted(_source(path)[0] for path in found))).digest()
 
 
 @functools.cache
-def _imported_by(module: str) -> list[str]:
-    source = Path(sys.modules[module].__file__ or "").read_bytes().splitlines()
-    return [line.split()[1].decode() for line in source if line.startswith(b"from streamhmm.")]
-
-
-@functools.cache
-def _checksum_of(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+def _source(path: Path) -> tuple[bytes, list[Path]]:
+    """A file's checksum, and the package's files that it imports from."""
+    text, package = path.read_bytes(), Path(__file__).parent.parent
+    imported = re.findall(rb"^from streamhmm\.(\w+)\.(\w+) import", text, re.MULTILINE)
+    paths = [package / layer.decode() / f"{name.decode()}.py" for layer, name in imported]
+    return hashlib.sha256(text).digest(), paths
 
 
 @functools.cache

@@ -15,26 +15,24 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from streamhmm.kernels.language import annotations_of
-from streamhmm.kernels.lowering import numba_type
+from streamhmm.kernels.lowering import CONSTANT_WIDTH, numba_type
 
 # Kernels neither raise nor allocate, so they need nothing from Python or numba's runtime.
 FLAGS = {"error_model": "numpy", "_nrt": False}
 
 
-def compile_routine(function: Callable[..., None], symbol: str, machine: Any) -> bytes:
-    """An object file that defines `symbol`, a C function."""
-    arguments = [numba_type(kind) for kind in annotations_of(function).values()]
-    with global_compiler_lock, _unoptimised():
-        _register_callees(function)
-        compiled = numba.cfunc(numba.void(*arguments), **FLAGS)(function)
-        module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.link_in(_entry(module.get_function(compiled.native_name.removeprefix("cfunc.")), symbol))
+def compile_routine(function: Callable[..., None], width: int, symbol: str, machine: Any) -> bytes:
+    """An object file that defines `symbol`, a C function. A width of 0 stands for any."""
+    name, code = _translate(function)
+    module = llvm.parse_assembly(code)
+    module.link_in(_entry(module.get_function(name), width, symbol))
     for definition in (*module.functions, *module.global_variables):
         if definition.name != symbol and not definition.is_declaration:
             definition.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     # The loops are short and vectors already: LLVM's own versions would only add overhead.
-    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = width > 0
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
     for needed in module.functions:
@@ -43,11 +41,22 @@ def compile_routine(function: Callable[..., None], symbol: str, machine: Any) ->
     return bytes(machine.emit_object(module))
 
 
-def _entry(body: Any, symbol: str) -> Any:
+@functools.cache
+def _translate(function: Callable[..., None]) -> tuple[str, str]:
+    """The name of numba's function, and its LLVM code."""
+    arguments = [numba_type(kind) for kind in annotations_of(function).values()]
+    with global_compiler_lock, _unoptimised():
+        _register_callees(function)
+        compiled = numba.cfunc(numba.void(*arguments), **FLAGS)(function)
+        return compiled.native_name.removeprefix("cfunc."), compiled.inspect_llvm()
+
+
+def _entry(body: Any, width: int, symbol: str) -> Any:
     """A C function around numba's, without the wrapper that would report errors to Python."""
     kinds = [str(argument.type) for argument in body.arguments]
     given = ", ".join(f"{kind} %a{number}" for number, kind in enumerate(kinds[2:]))
     return llvm.parse_assembly(f"""
+        @{CONSTANT_WIDTH} = constant i64 {width}
         declare i32 @"{body.name}"({", ".join(kinds)})
         define void @"{symbol}"({given}) {{
             %result = alloca ptr

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from streamhmm.kernels.arithmetic import log
+from streamhmm.kernels.arithmetic import all_finite, log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.following import Moments, follow_moments
 from streamhmm.kernels.language import (
@@ -52,18 +52,50 @@ def prepare_diagonal(part: Diagonal, parameters: Floats) -> None:
 
 @routine
 def score_diagonal(part: Diagonal, block: Block, scores: Floats) -> None:
-    width = part.width
-    for channel in range(part.channels):
-        for j in range(0, width, LANES):
-            at = block.parameters + (channel * width + j)
-            mean, scale = load(at + part.means), load(at + part.scales)
-            constant = load(at + part.constants)
-            value, row = block.values + (part.column + channel), scores + j
-            for _ in range(block.size):
-                if is_finite(value[0]):
-                    z = (value[0] - mean) * scale
-                    store(row, load(row) + fma(z, -z, constant))
-                value, row = value + block.channels, row + width
+    complete = all_finite(block.values, block.size * block.channels)
+    for first in range(0, part.channels, 4):
+        for j in range(0, part.width, LANES):
+            if complete:
+                _score_four(part, block, scores, first, j, True)
+            else:
+                _score_four(part, block, scores, first, j, False)
+
+
+@kernel
+def _score_four(
+    part: Diagonal, block: Block, scores: Floats, first: int, j: int, complete: bool
+) -> None:
+    """Four channels at once, whose parameters then stay in registers for the whole block."""
+    a, b = _channel(part, block, first, j), _channel(part, block, first + 1, j)
+    c, d = _channel(part, block, first + 2, j), _channel(part, block, first + 3, j)
+    reading, row = block.values + part.column, scores + j
+    for _ in range(block.size):
+        (za, ca), (zb, cb) = _term(a, reading, complete), _term(b, reading, complete)
+        (zc, cc), (zd, cd) = _term(c, reading, complete), _term(d, reading, complete)
+        score = load(row) + ((ca + cb) + (cc + cd))
+        store(row, fma(zd, -zd, fma(zc, -zc, fma(zb, -zb, fma(za, -za, score)))))
+        reading, row = reading + block.channels, row + part.width
+
+
+@kernel
+def _channel(part: Diagonal, block: Block, channel: int, j: int) -> tuple[int, Lanes, Lanes, Lanes]:
+    """Its column, means, scales and constants. One past the last adds nothing."""
+    if channel >= part.channels:
+        return 0, splat(0.0), splat(0.0), splat(0.0)
+    at = block.parameters + (channel * part.width + j)
+    return channel, load(at + part.means), load(at + part.scales), load(at + part.constants)
+
+
+@kernel
+def _term(
+    channel: tuple[int, Lanes, Lanes, Lanes], reading: Floats, complete: bool
+) -> tuple[Lanes, Lanes]:
+    column, mean, scale, constant = channel
+    value = splat(reading[column])
+    if complete:
+        return (value - mean) * scale, constant
+    present = value - value < 1.0
+    return where(present, (value - mean) * scale, 0.0), where(present, constant, 0.0)
 
 
 @routine

@@ -12,13 +12,14 @@ import functools
 import math
 import typing
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
 from streamhmm.kernels import cache
 
 LANES = 4  # LLVM splits or joins these to suit the processor
+WIDEST_CONSTANT = 16  # past this, looping over a row costs little beside the work on it
 INFINITY = math.inf
 NAN = math.nan
 
@@ -76,12 +77,22 @@ class Lanes:
 class Routine:
     """A kernel that Python, or another kernel through `call`, can run. It releases the GIL."""
 
-    def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., None], width: int = 0) -> None:
+        self.function, self.width = function, width
+        self.fingerprint = cache.fingerprint(function.__module__)
+        self._narrow: dict[int, Routine] = {}
+
+    def at_width(self, width: int) -> Routine:
+        """For short rows, a version in which every field named `width` is that constant."""
+        if width > WIDEST_CONSTANT:
+            return self
+        if width not in self._narrow:
+            self._narrow[width] = Routine(self.function, width)
+        return self._narrow[width]
 
     @functools.cached_property
     def address(self) -> int:
-        return cache.address_of(self.function)
+        return cache.address_of(self.function, self.width, self.fingerprint)
 
     @functools.cached_property
     def native(self) -> Callable[..., None]:
@@ -103,12 +114,12 @@ class Struct:
 
     def __init__(self, **fields: object) -> None:
         self._values: dict[str, object] = {}
-        self._memory = _memory_type(type(self))()
+        self._memory = _memory_type(cast(Any, type(self)))()
         self.address = ctypes.addressof(self._memory)
         self.set(**fields)
 
     def set(self, **fields: object) -> None:
-        kinds = annotations_of(type(self))
+        kinds = annotations_of(cast(Any, type(self)))
         for name, value in fields.items():
             setattr(self._memory, name, _word(kinds[name], value))
         self._values.update(fields)

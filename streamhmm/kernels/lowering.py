@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
+from numba.core.types.misc import VarArg
 from numba.core.typing import signature, templates
 from numba.extending import lower_builtin, models, register_model
 
@@ -17,11 +18,12 @@ from streamhmm.kernels.language import LANES, annotations_of
 DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 VECTOR, WORDS = ir.VectorType(DOUBLE, LANES), ir.VectorType(WORD, LANES)
 ADDRESS = ir.IntType(8).as_pointer()
+CONSTANT_WIDTH = "streamhmm_width"
 MANTISSA_BITS, EXPONENT_BIAS = 52, 1023
 BITS_OF_ONE, BITS_OF_TWO_TO_52 = EXPONENT_BIAS << 52, (EXPONENT_BIAS + 52) << 52
 
 
-class Declared(types.Type):  # type: ignore[misc]
+class Declared(types.Type):
     """numba's name for one of the language's classes."""
 
     def __init__(self, kind: type) -> None:
@@ -37,7 +39,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def numba_type(kind: type) -> Any:
-    return {int: types.int64, float: types.float64}.get(kind) or Declared(kind)
+    return types.int64 if kind is int else types.float64 if kind is float else Declared(kind)
 
 
 LANES_TYPE, MASK_TYPE = Declared(language.Lanes), Declared(language.Mask)
@@ -175,7 +177,16 @@ def _field(struct: Declared, name: str) -> tuple[Any, Any]:
 @imputils.lower_getattr_generic(Declared)  # type: ignore[untyped-decorator]
 def _get_field(context: Any, builder: Any, struct: Declared, value: Any, name: str) -> Any:
     index, kind = _field(struct, name)
-    return _read(builder, value, context.get_value_type(kind), index, "field")
+    stored = _read(builder, value, context.get_value_type(kind), index, "field")
+    if name != "width":
+        return stored
+    # Zero, unless the compiler links in another value for `Routine.at_width`.
+    constant = builder.module.globals.get(CONSTANT_WIDTH)
+    if constant is None:
+        constant = ir.GlobalVariable(builder.module, WORD, CONSTANT_WIDTH)
+        constant.linkage, constant.initializer = "weak", WORD(0)
+    known = builder.load(constant)
+    return builder.select(cgutils.is_not_null(builder, known), known, stored)
 
 
 @imputils.lower_setattr_generic(Declared)  # type: ignore[untyped-decorator]
@@ -192,7 +203,7 @@ class _Call(templates.AbstractTemplate):  # type: ignore[misc]
         return signature(types.none, *words)
 
 
-@lower_builtin(language.call, Declared, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+@lower_builtin(language.call, Declared, VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
     callee = ir.FunctionType(ir.VoidType(), [each.type for each in arguments[1:]])
     builder.call(builder.bitcast(arguments[0], callee.as_pointer()), arguments[1:])

@@ -21,7 +21,7 @@ from streamhmm.kernels.language import (
 
 def reversal_for(chain: Chain) -> Routine:
     """The routine that writes rows `first` to `end` of B."""
-    return reverse_wide if chain.get("wide") else reverse_dense
+    return reverse_wide if chain.get("wide") else reverse_dense.at_width(chain.get("width"))
 
 
 @routine

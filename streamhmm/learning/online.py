@@ -66,7 +66,7 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
     size = rows * program.channels
     program.stages.append(
         Learner(
-            run=learn,
+            run=learn.at_width(program.width),
             chain=chain,
             part=program.part,
             rules=Rules(
@@ -75,7 +75,7 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
                 variance_floor=settings.variance_floor,
             ),
             sweep=job,
-            run_sweep=sweep,
+            run_sweep=sweep.at_width(program.width),
             prepare_chain=prepare_chain,
             every=every,
             statistics_size=len(statistics),

@@ -92,7 +92,7 @@ def _sweep(program: Program, job: Sweep, readings: Readings, rows: Array) -> Non
     job.set(size=len(rows), kept=rows, stride=program.states, posteriors=rows)
     job.set(values=readings.values, steps=readings.steps)
     if len(rows):
-        sweep(job, program.fitted)
+        sweep.at_width(program.width)(job, program.fitted)
 
 
 def _count_edges(program: Program, job: Sweep, readings: Readings, rows: Array) -> Array:
@@ -142,7 +142,11 @@ def viterbi(
     model: HMM, readings: Readings, beam: float = 0.0, dropped: Array | None = None
 ) -> IntArray:
     program = Program(model, gaps=readings.has_gaps, beam=beam)
-    stage = decoding.Viterbi(run=decoding.viterbi, pointers=_rows(model, readings), dropped=dropped)
+    stage = decoding.Viterbi(
+        run=decoding.viterbi.at_width(program.width),
+        pointers=_rows(model, readings),
+        dropped=dropped,
+    )
     program.add_viterbi(stage)
     program.finish()
     path = np.empty(len(readings.values), np.int64)

@@ -69,9 +69,10 @@ class Program:
     def add_forward(self, keep: bool) -> None:
         """The filter. With `keep`, it also writes the rows that a backward step needs."""
         belief = np.zeros((2, self.states) if self.wide else self.states)
+        run = forward_wide if self.wide else forward_dense.at_width(self.width)
         self.stages.append(
             BeamForward(
-                run=forward_beam if self.beam else forward_wide if self.wide else forward_dense,
+                run=forward_beam if self.beam else run,
                 chain=self.chain,
                 belief=self.memory.add("belief", belief),
                 predicted=buffer(2 * self.width),
@@ -107,7 +108,7 @@ class Program:
         if self.sliding_pays(lag):
             matrices = (lag // 2 + 2, self.width, self.width)
             stage.set(
-                run=sliding.smooth_sliding,
+                run=sliding.smooth_sliding.at_width(self.width),
                 reverse=reversal_for(self.chain),
                 products=reserve("window/products", *matrices, derived=True),
                 scratch=buffer(2 * self.width + 2, self.width),
@@ -145,6 +146,7 @@ class Program:
         self.block.set(fitted=self.fitted)
         blank = buffer(self.width)
         blank[self.states :] = -math.inf
+        self.run_batch = drive.at_width(self.width)
         self.drive = Drive(
             part=self.part,
             stages=self.stages[0] if self.stages else None,
@@ -180,7 +182,7 @@ class Program:
             steps=steps,
             **results,
         )
-        drive(self.drive, batch)
+        self.run_batch(self.drive, batch)
         return sensor
 
     def pending(self, stage: window.Window, sensor: Array, out: Array) -> None:
