@@ -69,12 +69,13 @@ def _log_to_standard_error() -> None:
 def _announce_compiling() -> None:
     from streamhmm.kernels.cache import on_compile
 
-    if _on_compile not in on_compile:
-        on_compile.append(_on_compile)
+    notices = ["compiling kernels: this takes some seconds, and is kept for later runs"]
 
+    def announce(_name: str) -> None:
+        if notices:
+            log.info(notices.pop())
 
-def _on_compile(name: str) -> None:
-    log.info("compiling %s (once; it is kept for later runs)", name)
+    on_compile.append(announce)
 
 
 def _explain(error: Exception) -> str:

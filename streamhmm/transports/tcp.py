@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from streamhmm.formats.events import Event, Message, Rejection
-from streamhmm.formats.framing import framing_of
+from streamhmm.formats.events import Rejection
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.source import Inbox, Source
+from streamhmm.transports.streams import relay
 
 MAX_CONNECTIONS = 1000
-_CHUNK_BYTES = 1 << 16
 
 
 class TcpSource(Source):
@@ -33,7 +32,7 @@ class TcpSource(Source):
                 writer.get_extra_info("socket").setsockopt(
                     socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1
                 )
-                task = asyncio.create_task(_receive(reader, host, inbox))
+                task = asyncio.create_task(relay(reader.read, host, time.time, inbox))
                 senders.add(task)
                 task.add_done_callback(senders.discard)
                 task.add_done_callback(lambda _: writer.close())
@@ -56,19 +55,3 @@ class TcpSource(Source):
             for task in senders:
                 task.cancel()
             await asyncio.gather(*senders, return_exceptions=True)
-
-
-async def _receive(reader: asyncio.StreamReader, host: str, inbox: Inbox) -> None:
-    framing, sending = None, True
-    while sending:
-        events: list[Event] = []
-        try:
-            chunk = await reader.read(_CHUNK_BYTES)
-            sending, arrival = bool(chunk), time.time()
-            framing = framing or framing_of(chunk)
-            for payload in framing.feed(chunk):
-                events.append(Message(payload, host, arrival))
-        except (ValueError, OSError) as error:
-            sending = False
-            events.append(Rejection(host, f"{error}; the connection is closed"))
-        await inbox.put(events)

@@ -26,7 +26,7 @@ async def test_each_sender_has_its_own_encoding(running):
     [third] = await tcp.take(1)
     assert [message.payload for message in (first, second, third)] == [b"1", packed, b"2"]
     assert first.origin == "127.0.0.1"
-    assert "the connection is closed" in damage.reason
+    assert "the rest of this stream is not read" in damage.reason
 
 
 async def test_a_full_inbox_slows_the_sender_and_loses_nothing(running):
