@@ -74,8 +74,7 @@ def execute(args: argparse.Namespace) -> int:
     )
     model.save(args.output)
     print(model.describe(), file=sys.stderr)
-    several = f" in {len(sequences):,} sequences" if len(sequences) > 1 else ""
-    log.info("wrote %s, fitted to %d readings%s", args.output, sum(map(len, sequences)), several)
+    log.info("wrote %s", args.output)
     return 0
 
 

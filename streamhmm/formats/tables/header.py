@@ -52,7 +52,7 @@ def find_layout(rows: dict[int, Row], expected: Expected, may_be_words: bool) ->
     if may_be_words and lines and not values:
         data = lines if _is_symbols([rows[line] for line in lines], expected) else lines[1:]
     else:
-        data = [line for line in lines if _is_data(kinds[line], values)]
+        data = [line for line in lines if _is_data(rows[line], kinds[line], values)]
     if len(data) > 1 and _numbers_columns(rows[data[0]], rows[data[1]]):
         del data[0]
     if not data:
@@ -97,10 +97,10 @@ def _value_columns(body: list[list[Kind]]) -> frozenset[int]:
     return frozenset(+balance)
 
 
-def _is_data(kinds: list[Kind], values: frozenset[int]) -> bool:
+def _is_data(row: Row, kinds: list[Kind], values: frozenset[int]) -> bool:
     own = [kind for index, kind in enumerate(kinds) if index in values]
     if set(kinds) == {Kind.MISSING}:
-        return True
+        return "-" not in row  # which is how a row of units says "none"
     return Kind.TEXT not in own and 2 * len(own) > len(values) and not VALUES.isdisjoint(own)
 
 
@@ -120,7 +120,7 @@ def _numbers_columns(row: Row, below: Row) -> bool:
 
 def _is_units(row: Row, kinds: list[Kind], values: frozenset[int]) -> bool:
     """Whether a row under the header says more about the columns, rather than being bad data."""
-    words = [row[i] for i in values if i < len(row) and kinds[i] == Kind.TEXT]
+    words = [row[i] for i in values if i < len(row) and (kinds[i] == Kind.TEXT or row[i] == "-")]
     if not words or not VALUES.isdisjoint(kinds):
         return False
     return len(row) > max(1, *values) or all(_UNIT.fullmatch(word.strip()) for word in words)

@@ -57,6 +57,7 @@ FORMS = {
     "dated title": "2026-03-15 08:00,export,v2\n" + CLEAN,
     "group names": ",Climate,Power\n" + CLEAN,
     "units row": text(under="UTC,°C,W\n"),
+    "no units": text(under=",-,-\n"),
     "commented header": "# written by numpy\n# " + CLEAN,
     "empty rows": HEADER + "\n,,\n  \n".join(ROWS) + ",,\n",
     "footer": CLEAN + "\nTotal,14.875,15540.25\nEnd of report\n",
