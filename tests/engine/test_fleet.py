@@ -1,0 +1,104 @@
+"""Managing sensors, and sharing them between threads."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from streamhmm import Fleet, Gaussian, OnlineEM, Stream
+from tests.model.cases import M, close, identical, table
+
+X = M.sample(4000, rng=0)[1] + 0.5
+SETTINGS = {"lag": 30, "learn": OnlineEM(every=16)}
+
+
+def test_a_removed_sensor_starts_afresh_and_leaves_the_others_alone():
+    fleet = Fleet(M, **SETTINGS)
+    fleet.update_many(np.arange(len(X)) % 40, X)
+    kept = fleet.snapshot_of(8)
+    fleet.remove(7)
+    assert (len(fleet), 7 in fleet, fleet.count(8)) == (39, False, 100)
+    with pytest.raises(KeyError, match="7"):
+        fleet.pending(7)
+    identical(table(fleet.update_many(7, X)), table(Stream(M, **SETTINGS).update_many(X)))
+    assert fleet.snapshot_of(8) == kept
+
+
+def test_a_sensor_moves_to_another_fleet():
+    first, second = Fleet(M, **SETTINGS), Fleet(M, **SETTINGS)
+    first.update_many("a", X[:101])
+    second.restore_sensor("b", first.snapshot_of("a"))
+    identical(table(second.update_many("b", X)), table(first.update_many("a", X)))
+    with pytest.raises(ValueError, match="another lag"):
+        Fleet(M, learn=SETTINGS["learn"]).restore_sensor("a", first.snapshot_of("a"))
+
+
+def test_a_sensor_of_another_shape_of_model_is_refused():
+    first, other = Fleet(M), Fleet(M.replace(emission=Gaussian([[0, 1], [3, 4]], 1)))
+    first.update("a", 1)
+    with pytest.raises(ValueError, match="snapshot"):
+        other.restore_sensor("a", first.snapshot_of("a"))
+    assert not other.keys()
+
+
+def test_the_model_changes_only_at_multiples_of_every_and_not_while_frozen():
+    stream = Stream(M, **SETTINGS)
+    stream.update_many(X[:15])
+    assert stream.model == M
+    stream.update(X[15])
+    learned = stream.model
+    assert learned != M
+    stream.freeze()
+    stream.update_many(X[:100])
+    assert stream.model == learned
+    stream.resume()
+    stream.update_many(X[:100])
+    assert stream.model != learned
+    stream.reset()
+    assert (stream.model, stream.count()) == (M, 216)
+
+
+@pytest.fixture
+def threads():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as pool:
+        yield pool
+    sys.setswitchinterval(interval)
+
+
+def test_threads_that_share_a_stream_take_turns(threads):
+    stream = Stream(M, **SETTINGS)
+
+    def feed(piece):
+        stream.pending()
+        return table(stream.update(piece[0]), stream.update_many(piece[1:]))
+
+    pieces = list(threads.map(feed, np.split(X, 400)))
+    results = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    order = np.argsort(results["index"])
+    expected = table(Stream(M, **SETTINGS).update_many(X[order]))
+    identical({name: column[order] for name, column in results.items()}, expected)
+
+
+def test_threads_that_share_a_fleet_keep_their_sensors_apart(threads):
+    fleet = Fleet(M, **SETTINGS)
+
+    def feed(key):
+        singles = [fleet.update(key, x) for x in X[:100] + key / 10]
+        Fleet.restore(fleet.snapshot())
+        return table(*singles, fleet.update_many(key, X[100:] + key / 10))
+
+    for key, results in enumerate(threads.map(feed, range(12))):
+        identical(results, table(Stream(M, **SETTINGS).update_many(X + key / 10)))
+
+
+def test_threads_may_share_a_model(threads):
+    for key, rows in enumerate(threads.map(lambda key: M.smooth(X + key), range(12))):
+        assert_array_equal(rows, M.smooth(X + key))
+
+
+def test_surprise_sums_to_minus_the_log_likelihood():
+    close(Stream(M).update_many(X).surprise.sum(), -M.log_likelihood(X))

@@ -1,0 +1,53 @@
+"""The vector exp and log against numpy's."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from streamhmm.kernels.arithmetic import exp, log, split, split_exp
+from streamhmm.kernels.language import LANES, Floats, load, routine, store
+
+RNG = np.random.default_rng(0)
+POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, 20_000), 1 + RNG.normal(0, 1e-6, 2000)])
+
+
+@routine
+def each_function(x: Floats, out: Floats, size: int) -> None:
+    for j in range(0, size, LANES):
+        lanes = load(x + j)
+        m, e = split(lanes)
+        factor, power = split_exp(lanes)
+        at = out + j
+        for result in (exp(lanes), log(lanes), m, e, factor, power):
+            store(at, result)
+            at += size
+
+
+def results(x):
+    padded = np.resize(np.array(x, float), LANES * len(x))
+    out = np.empty((6, len(padded)))
+    each_function(padded, out, len(padded))
+    names = ["exp", "log", "mantissa", "exponent", "factor", "power"]
+    return dict(zip(names, out[:, : len(x)], strict=True))
+
+
+def test_exp_is_right_to_the_last_digits():
+    x = np.concatenate([RNG.uniform(-599, 709, 20_000), RNG.normal(0, 1, 2000)])
+    assert_allclose(results(x)["exp"], np.exp(x), rtol=1e-15)
+    assert_array_equal(results([0, -800, -1e308, -np.inf])["exp"], [1, 0, 0, 0])
+
+
+def test_log_is_right_to_the_last_digits_down_to_the_smallest_float():
+    assert_allclose(results(POSITIVE)["log"], np.log(POSITIVE), rtol=1e-15)
+    assert_array_equal(results([1, 0])["log"], [0, -np.inf])
+
+
+def test_a_split_number_is_the_same_number():
+    parts, (mantissas, exponents) = results(POSITIVE), np.frexp(POSITIVE)
+    assert_array_equal([parts["mantissa"], parts["exponent"]], [2 * mantissas, exponents - 1])
+
+
+def test_a_split_exp_has_no_limit_of_range():
+    x = -(10 ** RNG.uniform(-3, 307, 20_000))
+    parts = results(x)
+    assert ((parts["factor"] > 0.5) & (parts["factor"] < 2)).all()
+    assert_allclose(np.log(parts["factor"]) + parts["power"] * np.log(2), x, 1e-15, 1e-15)

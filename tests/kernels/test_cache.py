@@ -1,0 +1,93 @@
+"""Compiled kernels are kept on disk, and nothing that befalls them there gives a wrong result."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import streamhmm
+
+REPORT = """
+import json, sys
+from streamhmm.kernels import cache
+compiled = []
+cache.on_compile.append(compiled.append)
+{}
+print(json.dumps([result, compiled, "numba" in sys.modules]))
+"""
+ONE_KERNEL = """
+import numpy as np
+from streamhmm.model.times import steps_of
+result = steps_of(np.array([0.0, 5, 1e300]), 1.0).tolist()
+"""
+RIGHT = [0, 5, 2**53]
+EVERY_KERNEL = """
+import numpy as np
+from streamhmm import *
+means = [[0.0, 1], [3, 4]]
+emission = Product([
+    Gaussian(means, 1), Gaussian(means, covariances=[np.eye(2)] * 2), StudentT(means, 1),
+    Poisson([1, 5]), Bernoulli([0.1, 0.9]), Autoregressive(means, 1, 0.5),
+    GaussianMixture([[0.5, 0.5]] * 2, means, 1), LogLikelihoods(2),
+])
+result, times = [], np.arange(60) * 1.4
+for stay in (0.9, 1.0):
+    model = HMM([0.5, 0.5], [[0.9, 0.1], [1 - stay, stay]], emission, interval=1)
+    X = model.sample(60, rng=0)[1]
+    result.append(model.forward_backward(X, times=times).log_likelihood)
+    model.viterbi(X), model.sample_posterior(X, 1), model.forecast(X, 1), model.filter(X, beam=0.1)
+    for lag in (1, 40):
+        fleet = Fleet(model, lag=lag, learn=OnlineEM(every=8), viterbi=8)
+        fleet.update_many([0] * 60, X, times)
+        result.append(Fleet.restore(fleet.snapshot()).pending(0).tolist())
+"""
+
+
+def run(program, cache=None, **options):
+    """The program's `result`, the kernels that it compiled, and whether it loaded numba."""
+    environment = os.environ | ({"STREAMHMM_CACHE_DIR": str(cache)} if cache else {})
+    command = [sys.executable, "-c", REPORT.format(program)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
+
+
+def test_a_warm_process_compiles_nothing_and_loads_no_numba():
+    result, _, _ = run(EVERY_KERNEL)
+    assert run(EVERY_KERNEL) == [result, [], False]
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache") / "not yet" / "made"
+    assert run(ONE_KERNEL, folder) == [RIGHT, ["count_steps"], True]
+    return folder
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda code: b"", lambda code: code[:-99] + bytes(99 * [1])],
+    ids=["empty", "changed"],
+)
+def test_a_damaged_file_is_replaced(damage, filled, tmp_path):
+    (file,) = shutil.copytree(filled, tmp_path / "cache").iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert run(ONE_KERNEL, file.parent) == [RIGHT, ["count_steps"], True]
+    assert run(ONE_KERNEL, file.parent) == [RIGHT, [], False]
+
+
+def test_without_a_folder_to_write_in_it_still_runs(tmp_path):
+    (tmp_path / "a file").touch()  # unlike a permission, this stops root too
+    assert run(ONE_KERNEL, tmp_path / "a file" / "cache")[0] == RIGHT
+
+
+def test_an_edit_to_a_callee_in_another_file_is_not_missed(filled, tmp_path):
+    package = shutil.copytree(Path(streamhmm.__file__).parent, tmp_path / "streamhmm")
+    assert run(ONE_KERNEL, filled, cwd=tmp_path)[1] == []
+    with (package / "kernels/arithmetic.py").open("a") as source:
+        source.write("# edited\n")
+    assert run(ONE_KERNEL, filled, cwd=tmp_path)[1] == ["count_steps"]
