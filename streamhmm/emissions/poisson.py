@@ -16,10 +16,9 @@ from streamhmm.kernels.block import Block
 from streamhmm.kernels.diagonal import HALF_LOG_TWO_PI, tally_diagonal
 from streamhmm.kernels.following import LEAST_ANCHOR, Moments, follow_moments
 from streamhmm.kernels.language import (
-    INFINITY,
     LANES,
     Floats,
-    first_lane,
+    Lanes,
     is_finite,
     kernel,
     load,
@@ -90,11 +89,16 @@ def prepare_poisson(part: Counts, parameters: Floats) -> None:
 
 
 @kernel
-def _log_factorial(part: Counts, count: float) -> float:
-    if count < TABLE_SIZE:
-        return part.log_factorials[int(count)]
+def _score_large(rate: Lanes, count: float) -> Lanes:
+    """By Stirling, x (log(1 + u) - u) - log(2 pi x) / 2 - series, for a rate of (1 + u) x.
+
+    The plain form's terms are each about x log x, and would cancel away the digits that matter.
+    """
+    ratio, excess = rate / count, (rate - count) / count
+    rounding = where(ratio > 0.5, (excess - (ratio - 1.0)) / ratio, 0.0)
     series = (1 / 12 - 1 / (360 * count * count)) / count
-    return (count + 0.5) * first_lane(log(splat(count))) - count + HALF_LOG_TWO_PI + series
+    constant = 0.5 * log(splat(count)) + (HALF_LOG_TWO_PI + series)
+    return (log(ratio) - excess + rounding) * count - constant
 
 
 @routine
@@ -104,12 +108,14 @@ def score_poisson(part: Counts, block: Block, scores: Floats) -> None:
         for channel in range(part.channels):
             count = block.values[t * block.channels + part.column + channel]
             if is_finite(count):
-                constant = _log_factorial(part, count)
                 for j in range(0, width, LANES):
                     at, row = block.parameters + (channel * width + j), scores + (t * width + j)
-                    score = load(at + part.logs) * count if count > 0.0 else splat(0.0)
-                    score -= load(at + part.means) + constant
-                    store(row, load(row) + maximum(score, -INFINITY))  # an overflow gives NaN
+                    if count < TABLE_SIZE:
+                        score = load(at + part.logs) * count if count > 0.0 else splat(0.0)
+                        score -= load(at + part.means) + part.log_factorials[int(count)]
+                    else:
+                        score = _score_large(load(at + part.means), count)
+                    store(row, load(row) + score)
 
 
 @routine

@@ -18,9 +18,11 @@ from streamhmm.kernels.language import (
     INFINITY,
     LANES,
     Floats,
+    any_lane,
     fma,
     is_finite,
     load,
+    maximum,
     minimum,
     routine,
     splat,
@@ -138,8 +140,11 @@ def score_student(part: Student, block: Block, scores: Floats) -> None:
                 value = block.values[t * block.channels + part.column + channel]
                 if is_finite(value):
                     z, row = (value - mean) * scale, scores + (t * width + j)
-                    score = fma(power, log(fma(z, z, 1.0)), load(at + part.constants))
-                    store(row, load(row) + score)
+                    logs, huge = log(fma(z, z, 1.0)), z * z > 1e300
+                    if any_lane(huge):  # the square overflows, though its log does not
+                        distance = maximum(value - mean, mean - value)
+                        logs = where(huge, 2.0 * (log(distance) + log(scale)), logs)
+                    store(row, load(row) + fma(power, logs, load(at + part.constants)))
 
 
 @routine

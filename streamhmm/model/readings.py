@@ -62,6 +62,8 @@ class Encoder:
         return table
 
     def _cells(self, reading: Any) -> Sequence[Any]:
+        if isinstance(reading, np.void) and (fields := reading.dtype.names):
+            reading = {name: reading[name] for name in fields} if self._channels else reading.item()
         if hasattr(reading, "keys") and (
             isinstance(reading, Mapping) or any(isinstance(name, str) for name in reading.keys())  # noqa: SIM118
         ):
@@ -174,7 +176,11 @@ def to_number(cell: Any) -> float:
 
 
 def _is_cell(value: Any) -> bool:
-    return isinstance(value, str) or not isinstance(value, Iterable)
+    return isinstance(value, str) or not isinstance(value, Iterable | np.void)
+
+
+def _has_names_or_mask(kind: type) -> bool:
+    return hasattr(kind, "keys") or issubclass(kind, np.ma.MaskedArray | np.void)
 
 
 def _listed(names: Iterable[Any] | None) -> str:
@@ -218,6 +224,8 @@ def as_array(data: Any) -> NDArray[Any]:
         return np.asarray(series.to_numpy())
     if isinstance(data, Iterable) and iter(data) is data:
         data = list(data)
+    if isinstance(data, list | tuple) and any(map(_has_names_or_mask, set(map(type, data)))):
+        return np.fromiter(data, object)  # stacking such rows would drop their names or masks
     try:
         array = np.asarray(data)
     except ValueError:  # ragged
