@@ -19,7 +19,10 @@ from streamhmm.kernels.language import (
     mantissa,
     maximum,
     minimum,
-    power_of_two,
+    times_power_of_two,
+    ROUNDER,
+    SPAN,
+    load_span,
     ramp,
     rint,
     splat,
@@ -39,13 +42,12 @@ TWO_TO_64 = 2.0**64  # lifts any subnormal number into the normal range
 
 @kernel
 def exp_near_zero(r: Lanes) -> Lanes:
-    """Taylor's series for |r| <= ln 2 / 2, to 2e-16; in pairs, to shorten the dependency chain."""
+    """For |r| <= ln 2 / 2, to 1e-15: a Chebyshev fit, split in two to shorten the chain."""
     r2 = r * r
-    r4 = r2 * r2
-    low = fma(fma(r, 1 / 6, 1 / 2), r2, r + 1.0)
-    middle = fma(fma(r, 1 / 5040, 1 / 720), r2, fma(r, 1 / 120, 1 / 24))
-    high = fma(fma(r, 1 / 39916800, 1 / 3628800), r2, fma(r, 1 / 362880, 1 / 40320))
-    return fma(fma(fma(r4, 1 / 479001600, high), r4, middle), r4, low)
+    even = fma(fma(r2, 2.761380686153829e-07, 2.4801536388690766e-05), r2, 0.0013888888905881542)
+    odd = fma(fma(r2, 2.762511557828763e-06, 0.00019841208732536384), r2, 0.008333333353729397)
+    even = fma(fma(fma(even, r2, 0.04166666666665136), r2, 0.5), r2, 1.0)
+    return fma(fma(fma(odd, r2, 0.1666666666664829), r2, 1.0), r, even)
 
 
 @kernel
@@ -60,9 +62,9 @@ def split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
 @kernel
 def exp(x: Lanes) -> Lanes:
     """exp(x) for x up to 709. It is zero below -600, which keeps slow subnormals out."""
-    n = rint(x * LOG2_E)
-    rest = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x))
-    return where(x > -600.0, exp_near_zero(rest) * power_of_two(n), 0.0)
+    rounded = fma(x, LOG2_E, ROUNDER)
+    rest = fma(rounded - ROUNDER, -LN2, x)  # as exact as x itself
+    return where(x > -600.0, times_power_of_two(exp_near_zero(rest), rounded), 0.0)
 
 
 @kernel
@@ -160,20 +162,14 @@ def normalise(row: Floats, width: int) -> None:
 def row_times_matrix(out: Floats, row: Floats, matrix: Floats, width: int) -> None:
     """out = row matrix, with several sums in flight to hide the latency of each."""
     j = 0
-    while j + 4 * LANES <= width:
-        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
-        for i in range(0, width, 2):
-            x, at = splat(row[i]), matrix + (i * width + j)
-            a0, a1 = fma(x, load(at), a0), fma(x, load(at + LANES), a1)
-            a2, a3 = fma(x, load(at + 2 * LANES), a2), fma(x, load(at + 3 * LANES), a3)
-            x, at = splat(row[i + 1]), at + width
-            b0, b1 = fma(x, load(at), b0), fma(x, load(at + LANES), b1)
-            b2, b3 = fma(x, load(at + 2 * LANES), b2), fma(x, load(at + 3 * LANES), b3)
-        store(out + j, a0 + b0)
-        store(out + (j + LANES), a1 + b1)
-        store(out + (j + 2 * LANES), a2 + b2)
-        store(out + (j + 3 * LANES), a3 + b3)
-        j += 4 * LANES
+    while j + SPAN <= width:
+        at = matrix + j
+        even, odd = row[0] * load_span(at), row[1] * load_span(at + width)
+        for i in range(2, width, 2):
+            even = fma(row[i], load_span(at + i * width), even)
+            odd = fma(row[i + 1], load_span(at + (i + 1) * width), odd)
+        store(out + j, even + odd)
+        j += SPAN
     while j < width:
         at = matrix + j
         a0 = fma(row[1], load(at + width), row[0] * load(at))

@@ -6,7 +6,7 @@ cannot underflow them all. A reading that none of those can produce counts as mi
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import LN2, exp, log, row_max, row_sum, scale, split_exp
+from streamhmm.kernels.arithmetic import LN2, copy, exp, log, row_max, row_sum, scale, split_exp
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
@@ -17,12 +17,17 @@ from streamhmm.kernels.language import (
     lane_max,
     load,
     maximum,
+    minimum,
+    load_span,
+    SPAN,
     routine,
     splat,
     store,
     where,
 )
 from streamhmm.kernels.wide import normalise_wide, to_logs, widen
+
+LIFT = 2.0**600
 
 
 class Forward(Stage):
@@ -34,33 +39,53 @@ class Forward(Stage):
 
 @routine
 def forward_dense(stage: Forward, block: Block) -> None:
+    """Only the product with A waits for the reading before; each other step has its own loop.
+
+    So the recursion does not divide. It lets the belief shrink, and now and then lifts it by an
+    exact power of two.
+    """
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
-    # No exp waits for the recursion: they are all done first.
+    _relative_likelihoods(chain, block)
+    before = belief
     for t in range(block.size):
-        scores, likelihoods = block.scores + t * width, block.filtered + t * width
+        row, stage.totals[t] = block.filtered + t * width, 1.0
+        if block.steps[t] == 0:
+            scale(predicted, chain.initial, LIFT, width)
+        else:
+            advance_dense(chain, transitions, chain.forwards, predicted, before, block.steps[t])
+            if predicted[0] < 1.0:  # it is at least WELL_ABOVE_ZERO times their sum
+                scale(predicted, predicted, LIFT, width)
+                stage.totals[t] = 1 / LIFT
+        for j in range(0, width, LANES):
+            store(row + j, load(predicted + j) * load(row + j))
+        before = row
+    inverse = 1.0 / row_sum(belief, width)
+    copy(belief, before, width)
+    for t in range(block.size):
+        row = block.filtered + t * width
+        total = row_sum(row, width)
+        stage.totals[t] *= total * (inverse if block.steps[t] != 0 else 1 / LIFT)
+        inverse = 1.0 / total
+        scale(row, row, inverse, width)
+    finish_surprise(stage, block)
+
+
+@kernel
+def _relative_likelihoods(chain: Chain, block: Block) -> None:
+    """exp(score - best) into the filtered rows, and minus the best into the surprise."""
+    width = block.width
+    for t in range(block.size):
+        scores, row = block.scores + t * width, block.filtered + t * width
         if block.steps[t] == 0:
             for j in range(0, width, LANES):
                 store(scores + j, where(load(chain.initial + j) > 0.0, load(scores + j), -INFINITY))
         best = row_max(scores, width)
         block.surprise[t] = -best
         for j in range(0, width, LANES):
-            relative = exp(load(scores + j) - best) if best > -INFINITY else splat(1.0)
-            store(likelihoods + j, relative)
-    # The division by c(t-1) is applied a step late, so it runs beside the product with A.
-    inverse = 1.0 / row_sum(belief, width)
-    for t in range(block.size):
-        filtered, prior = block.filtered + t * width, predicted
-        if block.steps[t] == 0:
-            prior, inverse = chain.initial, 1.0
-        else:
-            advance_dense(chain, transitions, chain.forwards, predicted, belief, block.steps[t])
-        for j in range(0, width, LANES):
-            store(belief + j, load(prior + j) * load(filtered + j) * inverse)
-        stage.totals[t] = total = row_sum(belief, width)
-        inverse = 1.0 / total
-        scale(filtered, belief, inverse, width)
-    finish_surprise(stage, block)
+            store(row + j, minimum(load(scores + j) - best, 0.0))  # 0 if all are impossible
+    for at in range(0, block.size * width, SPAN):
+        store(block.filtered + at, exp(load_span(block.filtered + at)))
 
 
 @routine

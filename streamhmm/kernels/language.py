@@ -19,9 +19,11 @@ import numpy as np
 from streamhmm.kernels import cache
 
 LANES = 4  # LLVM splits or joins these to suit the processor
+SPAN = 4 * LANES
 WIDEST_CONSTANT = 16  # past this, looping over a row costs little beside the work on it
 INFINITY = math.inf
 NAN = math.nan
+ROUNDER = 1.5 * 2.0**52  # adding it rounds a float, and leaves the whole number in the low bits
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -72,6 +74,14 @@ class Lanes:
         def __le__(self, other: Lanes | float) -> Mask: ...
         def __gt__(self, other: Lanes | float) -> Mask: ...
         def __ge__(self, other: Lanes | float) -> Mask: ...
+
+
+class Span(Lanes):
+    """Four Lanes in step, for all that works lane by lane. Each hides the others' latency."""
+
+
+class SpanMask(Mask):
+    """The result of comparing spans."""
 
 
 class Routine:
@@ -178,6 +188,7 @@ def _declared(name: str) -> Any:
 call: Callable[..., None] = _declared("call")  # call(routine, *its arguments)
 floats_at: Callable[[int], Floats] = _declared("floats_at")  # from an address
 load: Callable[[Floats], Lanes] = _declared("load")
+load_span: Callable[[Floats], Span] = _declared("load_span")
 store: Callable[[Floats, Lanes], None] = _declared("store")
 gather: Callable[[Floats, Ints], Lanes] = _declared("gather")  # lane i is floats[ints[i]]
 splat: Callable[[float], Lanes] = _declared("splat")
@@ -195,6 +206,8 @@ lane_max: Callable[[Lanes], float] = _declared("lane_max")
 is_finite: Callable[[float], bool] = _declared("is_finite")
 # 2^n for a whole n up to 1023; zero below -1022, and for NaN.
 power_of_two: Callable[[Lanes], Lanes] = _declared("power_of_two")
+# x 2^n, where `rounded` is n + ROUNDER and the result is a normal number.
+times_power_of_two: Callable[[Lanes, Lanes], Lanes] = _declared("times_power_of_two")
 # A positive normal x is mantissa(x) 2^exponent(x), with the mantissa in [1, 2).
 mantissa: Callable[[Lanes], Lanes] = _declared("mantissa")
 exponent: Callable[[Lanes], Lanes] = _declared("exponent")

@@ -13,11 +13,17 @@ from numba.core.typing import signature, templates
 from numba.extending import lower_builtin, models, register_model
 
 from streamhmm.kernels import language
-from streamhmm.kernels.language import LANES, annotations_of
+from streamhmm.kernels.language import LANES, ROUNDER, SPAN, annotations_of
 
 DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 VECTOR, WORDS = ir.VectorType(DOUBLE, LANES), ir.VectorType(WORD, LANES)
 ADDRESS = ir.IntType(8).as_pointer()
+VECTORS = {
+    language.Lanes: VECTOR,
+    language.Span: ir.VectorType(DOUBLE, SPAN),
+    language.Mask: ir.VectorType(ir.IntType(1), LANES),
+    language.SpanMask: ir.VectorType(ir.IntType(1), SPAN),
+}
 CONSTANT_WIDTH = "streamhmm_width"
 MANTISSA_BITS, EXPONENT_BIAS = 52, 1023
 BITS_OF_ONE, BITS_OF_TWO_TO_52 = EXPONENT_BIAS << 52, (EXPONENT_BIAS + 52) << 52
@@ -34,8 +40,7 @@ class Declared(types.Type):
 @register_model(Declared)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, declared: Declared) -> None:
-        vectors = {language.Lanes: VECTOR, language.Mask: ir.VectorType(ir.IntType(1), LANES)}
-        super().__init__(manager, declared, vectors.get(declared.kind, ADDRESS))
+        super().__init__(manager, declared, VECTORS.get(declared.kind, ADDRESS))
 
 
 def numba_type(kind: type) -> Any:
@@ -43,6 +48,7 @@ def numba_type(kind: type) -> Any:
 
 
 LANES_TYPE, MASK_TYPE = Declared(language.Lanes), Declared(language.Mask)
+SPAN_TYPE = Declared(language.Span)
 FLOATS, INTS, FLAGS = Declared(language.Floats), Declared(language.Ints), Declared(language.Flags)
 ELEMENTS = {FLOATS: types.float64, INTS: types.int64, FLAGS: types.uint8}
 
@@ -51,11 +57,13 @@ def define(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None
     """Give `function` one signature, and the code that the decorated builder emits for it."""
 
     def accepts(parameter: Any, argument: Any) -> bool:
-        if isinstance(argument, (types.Integer, types.Boolean)):
-            return parameter == LANES_TYPE or isinstance(parameter, types.Number)
-        return bool(argument == parameter or (argument, parameter) == (types.float64, LANES_TYPE))
+        if isinstance(argument, types.Number | types.Boolean):
+            whole = isinstance(parameter, types.Integer) and not isinstance(argument, types.Float)
+            return whole or parameter in (types.float64, LANES_TYPE, SPAN_TYPE)
+        return bool(argument == parameter)
 
-    is_operator = getattr(function, "__module__", "") != language.__name__
+    # Numbers alone keep their operators, and make lanes rather than spans.
+    takes_numbers = function.__module__ == language.__name__ and SPAN_TYPE not in parameters
 
     class Template(templates.AbstractTemplate):  # type: ignore[misc]
         key = function
@@ -63,7 +71,7 @@ def define(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None
         def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
             if len(arguments) != len(parameters) or not all(map(accepts, parameters, arguments)):
                 return None
-            if is_operator and not any(isinstance(each, Declared) for each in arguments):
+            if not (takes_numbers or any(isinstance(each, Declared) for each in arguments)):
                 return None
             return signature(result, *parameters)
 
@@ -78,18 +86,18 @@ def define(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None
     return register
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(VECTOR(None), value, INDEX(0))
-    return _shuffle(builder, first, [0] * LANES)
+def _splat(builder: Any, value: Any, vector: Any = VECTOR) -> Any:
+    first = builder.insert_element(vector(None), value, INDEX(0))
+    return _shuffle(builder, first, [0] * vector.count)
 
 
 def _shuffle(builder: Any, lanes: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(lanes, lanes, ir.VectorType(INDEX, LANES)(order))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(INDEX, len(order))(order))
 
 
 @imputils.lower_cast(types.Number, Declared)  # type: ignore[untyped-decorator]
-def _number_to_lanes(context: Any, builder: Any, source: Any, _: Any, value: Any) -> Any:
-    return _splat(builder, context.cast(builder, value, source, types.float64))
+def _number_to_lanes(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    return _splat(builder, context.cast(builder, value, source, types.float64), VECTORS[target.kind])
 
 
 # Memory. Telling LLVM that structs, floats and ints never overlap keeps fields in registers.
@@ -132,10 +140,13 @@ _define_pointer(FLOATS, DOUBLE)
 _define_pointer(INTS, WORD)
 _define_pointer(FLAGS, ir.IntType(8))
 define(language.floats_at, FLOATS, types.int64)(lambda b, address: b.inttoptr(address, ADDRESS))
-define(language.load, LANES_TYPE, FLOATS)(lambda b, p: _read(b, p, VECTOR, WORD(0), FLOATS.name))
-define(language.store, types.none, FLOATS, LANES_TYPE)(
-    lambda b, p, value: _write(b, p, WORD(0), value, FLOATS.name)
-)
+for _load, _lanes in ((language.load, LANES_TYPE), (language.load_span, SPAN_TYPE)):
+    define(_load, _lanes, FLOATS)(
+        lambda b, p, vector=VECTORS[_lanes.kind]: _read(b, p, vector, WORD(0), FLOATS.name)
+    )
+    define(language.store, types.none, FLOATS, _lanes)(
+        lambda b, p, value: _write(b, p, WORD(0), value, FLOATS.name)
+    )
 
 
 @define(language.gather, LANES_TYPE, FLOATS, INTS)
@@ -215,8 +226,9 @@ def _call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 
 def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *arguments: Any) -> Any:
-        kind = ir.FunctionType(VECTOR, [VECTOR] * len(arguments))
-        callee = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        vector = arguments[0].type
+        kind, full_name = ir.FunctionType(vector, [vector] * len(arguments)), f"llvm.{name}.v{vector.count}f64"
+        callee = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(callee, arguments)
 
     return emit
@@ -241,23 +253,34 @@ def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-PAIR = (LANES_TYPE, LANES_TYPE)
-for _name, _method in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    for _operator in (getattr(operator, _name), getattr(operator, "i" + _name)):
-        define(_operator, LANES_TYPE, *PAIR)(getattr(ir.IRBuilder, _method))
-for _name, _relation in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    define(getattr(operator, _name), MASK_TYPE, *PAIR)(_compare(_relation))
-define(operator.neg, LANES_TYPE, LANES_TYPE)(ir.IRBuilder.fneg)
+def _times_power_of_two(builder: Any, lanes: Any, rounded: Any) -> Any:
+    words = ir.VectorType(WORD, lanes.type.count)
+    power = builder.shl(builder.bitcast(rounded, words), words(MANTISSA_BITS))
+    return builder.bitcast(builder.add(builder.bitcast(lanes, words), power), lanes.type)
+
+
+def _define_lane_by_lane(lanes: Declared, mask: Declared) -> None:
+    for name, method in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for function in (getattr(operator, name), getattr(operator, "i" + name)):
+            define(function, lanes, lanes, lanes)(getattr(ir.IRBuilder, method))
+    for name, relation in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+        define(getattr(operator, name), mask, lanes, lanes)(_compare(relation))
+    define(operator.neg, lanes, lanes)(ir.IRBuilder.fneg)
+    define(language.fma, lanes, lanes, lanes, lanes)(_intrinsic("fmuladd"))
+    define(language.sqrt, lanes, lanes)(_intrinsic("sqrt"))
+    define(language.rint, lanes, lanes)(_intrinsic("rint"))
+    define(language.where, lanes, mask, lanes, lanes)(ir.IRBuilder.select)
+    define(language.maximum, lanes, lanes, lanes)(_choose(">"))
+    define(language.minimum, lanes, lanes, lanes)(_choose("<"))
+    define(language.times_power_of_two, lanes, lanes, lanes)(_times_power_of_two)
+
+
+_define_lane_by_lane(LANES_TYPE, MASK_TYPE)
+_define_lane_by_lane(SPAN_TYPE, Declared(language.SpanMask))
 define(language.splat, LANES_TYPE, types.float64)(_splat)
 define(language.ramp, LANES_TYPE, LANES_TYPE)(
     lambda b, start: b.fadd(start, VECTOR([float(lane) for lane in range(LANES)]))
 )
-define(language.fma, LANES_TYPE, LANES_TYPE, *PAIR)(_intrinsic("fmuladd"))
-define(language.sqrt, LANES_TYPE, LANES_TYPE)(_intrinsic("sqrt"))
-define(language.rint, LANES_TYPE, LANES_TYPE)(_intrinsic("rint"))
-define(language.where, LANES_TYPE, MASK_TYPE, *PAIR)(ir.IRBuilder.select)
-define(language.maximum, LANES_TYPE, *PAIR)(_choose(">"))
-define(language.minimum, LANES_TYPE, *PAIR)(_choose("<"))
 define(language.lane_sum, types.float64, LANES_TYPE)(_reduce(ir.IRBuilder.fadd))
 define(language.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
 define(language.first_lane, types.float64, LANES_TYPE)(lambda b, x: b.extract_element(x, INDEX(0)))
@@ -271,10 +294,8 @@ define(language.is_finite, types.boolean, types.float64)(
 
 @define(language.power_of_two, LANES_TYPE, LANES_TYPE)
 def _power_of_two(builder: Any, whole: Any) -> Any:
-    whole = _choose(">")(builder, whole, VECTOR(float(-EXPONENT_BIAS)))
-    # Adding 2^52 leaves a whole number in the low bits.
-    biased = builder.bitcast(builder.fadd(whole, VECTOR(2.0**52 + EXPONENT_BIAS)), WORDS)
-    return builder.bitcast(builder.shl(biased, WORDS(MANTISSA_BITS)), VECTOR)
+    whole = _choose(">")(builder, whole, VECTOR(float(-EXPONENT_BIAS)))  # whose power has no bits
+    return _times_power_of_two(builder, VECTOR(1.0), builder.fadd(whole, VECTOR(ROUNDER)))
 
 
 @define(language.mantissa, LANES_TYPE, LANES_TYPE)
