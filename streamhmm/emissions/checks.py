@@ -31,7 +31,7 @@ def numbers(name: str, given: ArrayLike | None) -> Array:
 
 
 def shaped(name: str, given: ArrayLike | None, axes: str) -> Array:
-    """An array with the named axes, such as "states, channels". Channels, if one, may be left out."""
+    """An array with the named axes, such as "states, channels". One channel needs no axis."""
     array, wanted = numbers(name, given), axes.split(", ")
     if array.ndim == len(wanted) - wanted.count("channels"):
         array = array.reshape(array.shape + (1,) * wanted.count("channels"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from streamhmm.kernels.block import Batch
 from streamhmm.kernels.grouping import group
 from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.model.readings import as_array
+
+LEAST_SHARE = 2000  # fewer readings take less time than starting a thread
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,15 @@ def grouped(keys: Any, size: int) -> Groups:
 
 
 def run(
-    program: LiveProgram, groups: Groups, addresses: list[int], values: Array, times: Array | None
+    programs: list[LiveProgram],
+    groups: Groups,
+    addresses: IntArray,
+    values: Array,
+    times: Array | None,
 ) -> Estimates:
-    size, settings = len(values), program.settings
-    filtered = np.empty((size, program.states))
+    """Each program takes a share of the sensors, on a thread of its own."""
+    size, settings = len(values), programs[0].settings
+    filtered = np.empty((size, programs[0].states))
     columns: dict[str, Any] = {
         "index": np.empty(size, np.int64),
         "state": np.empty(size, np.int64),
@@ -56,19 +64,30 @@ def run(
         "alarm_channels": np.zeros(values.shape, bool),
         "dropped": np.zeros(size),
     }
-    most_decisions = size + len(addresses) * settings.viterbi if settings.viterbi else 0
-    decisions, decided = np.empty((most_decisions, 4), np.int64), np.zeros(1, np.int64)
-    batch = Batch(
-        groups=len(addresses),
-        sensors=np.array(addresses, np.int64),
-        starts=groups.starts,
-        order=groups.order,
-        values=values,
-        times=times,
-        decisions=decisions,
-        decided=decided,
-        **columns,
-    )
-    program.run_batch(program.drive, batch)
-    path = Decisions.from_rows(decisions[: decided[0]]) if settings.viterbi else None
-    return Estimates(**columns, path=path)
+
+    def run_share(program: LiveProgram, first: int, end: int) -> IntArray:
+        starts = groups.starts[first : end + 1]
+        most = starts[-1] - starts[0] + (end - first) * settings.viterbi if settings.viterbi else 0
+        decisions, decided = np.empty((most, 4), np.int64), np.zeros(1, np.int64)
+        batch = Batch(
+            groups=end - first,
+            sensors=addresses[first:end],
+            starts=starts,
+            order=groups.order,
+            values=values,
+            times=times,
+            decisions=decisions,
+            decided=decided,
+            **columns,
+        )
+        program.run_batch(program.drive, batch)
+        return decisions[: decided[0]]
+
+    threads = min(len(programs), len(addresses), size // LEAST_SHARE)
+    if threads > 1:
+        cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
+        with ThreadPoolExecutor(threads) as pool:  # not kept, so that a fork is safe
+            decided = np.concatenate(list(pool.map(run_share, programs, cuts, cuts[1:])))
+    else:
+        decided = run_share(programs[0], 0, len(addresses))
+    return Estimates(**columns, path=Decisions.from_rows(decided) if settings.viterbi else None)

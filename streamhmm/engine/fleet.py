@@ -22,9 +22,11 @@ from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.results import Forecast
 from streamhmm.model.times import all_epoch_seconds
 
+MOST_THREADS = 256
+
 
 class Fleet:
-    """Filters, smooths and learns for each sensor on its own. Threads may share one: they take turns.
+    """Filters, smooths and learns for each sensor on its own. Threads that share one take turns.
 
     `lag`: how many readings later a state is smoothed. `learn`: an `OnlineEM`, for each sensor to
     learn its own parameters. `sensitivity`: of the alarm. `beam`: as in `HMM.filter`. `viterbi`:
@@ -42,8 +44,11 @@ class Fleet:
         sensitivity: float = 1.0,
         beam: float | None = None,
         viterbi: int | None = None,
+        threads: int = 1,
     ) -> None:
         self._program = LiveProgram(model, Settings(lag, learn, sensitivity, beam, viterbi))
+        self._programs = [self._program]
+        self.threads = threads
         self._rows = Rows(self._program.template)
         self._single = Single(self._program)
         self._lock = threading.Lock()
@@ -61,6 +66,17 @@ class Fleet:
     def learn(self) -> OnlineEM | None:
         return self._program.settings.learn
 
+    @property
+    def threads(self) -> int:
+        """How many threads share a large batch. It may be changed, and changes no result."""
+        return len(self._programs)
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        others = range(arguments.whole("threads", count, 1, MOST_THREADS) - 1)
+        copies = [LiveProgram(self.model, self._program.settings) for _ in others]
+        self._programs = [self._program, *copies]
+
     def update(self, key: Key, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
         with self._lock:
@@ -76,7 +92,9 @@ class Fleet:
         with self._lock:
             known = self._rows.addresses.get
             addresses = [known(key) or self._rows.add(key) for key in groups.keys]
-            return batches.run(self._program, groups, addresses, values, seconds)
+            return batches.run(
+                self._programs, groups, np.array(addresses, np.int64), values, seconds
+            )
 
     def _address(self, key: Key) -> int:
         return self._rows.addresses.get(key) or self._rows.add(key)
@@ -180,7 +198,7 @@ class Fleet:
         with self._lock:
             with snapshots.opened("sensor", snapshot) as saved:
                 changed = [name for name in settings if saved.settings[name] != settings[name]]
-                rows = [] if changed else saved.rows(self._program)[:1]
+                rows = None if changed else saved.rows(self._program)[:1]
             if changed:
                 raise ValueError(f"the snapshot was taken with another {' and '.join(changed)}")
             self._place([key], rows)

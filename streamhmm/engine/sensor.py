@@ -76,7 +76,7 @@ class Sensor:
 
     def model(self) -> HMM:
         start, fields = self.program.model, self.program.parameters.views(self.parameters)
-        if not fields["transitions"][-1]:  # the revision
+        if np.array_equal(self.parameters, self.program.fitted, equal_nan=True):
             return start
         return start.replace(
             transitions=start.edges.with_probabilities(fields["transitions"][:-2]),

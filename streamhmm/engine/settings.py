@@ -47,7 +47,7 @@ class LiveProgram(Program):
             gaps=model.interval is not None,
             beam=arguments.beam_width(settings.beam),
             tallies=learn is not None,
-            start_weight=learn and learn.start_weight(model),
+            start_weight=learn.start_weight(model) if learn else None,
         )
         self.settings = settings
         self.add_forward(keep=lag > 0 or learn is not None)

@@ -8,6 +8,8 @@ import math
 from streamhmm.kernels.language import (
     INFINITY,
     LANES,
+    ROUNDER,
+    SPAN,
     Floats,
     Lanes,
     exponent,
@@ -16,17 +18,15 @@ from streamhmm.kernels.language import (
     lane_max,
     lane_sum,
     load,
+    load_span,
     mantissa,
     maximum,
     minimum,
-    times_power_of_two,
-    ROUNDER,
-    SPAN,
-    load_span,
     ramp,
     rint,
     splat,
     store,
+    times_power_of_two,
     where,
 )
 

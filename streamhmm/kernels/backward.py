@@ -21,6 +21,7 @@ from streamhmm.kernels.language import (
     minimum,
     power_of_two,
     routine,
+    routine_by_width,
     splat,
     store,
     where,
@@ -62,7 +63,7 @@ def from_kept(chain: Chain, out: Floats, kept: Floats) -> None:
         store(out + j, exp(load(kept + j)) if chain.wide else load(kept + j))
 
 
-@routine
+@routine_by_width
 def backward_dense(job: Backward, transitions: Floats, kept: Floats, steps: Floats, n: int) -> None:
     chain, width = job.chain, job.chain.width
     # Predictions first: they do not wait for each other, and A stays in the cache.

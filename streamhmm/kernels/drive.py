@@ -14,7 +14,7 @@ from streamhmm.kernels.language import (
     floats_at,
     kernel,
     load,
-    routine,
+    routine_by_width,
     store,
 )
 from streamhmm.kernels.part import Part
@@ -35,7 +35,7 @@ class Drive(Struct):
     parameters: int  # its own parameters, if it learns
 
 
-@routine
+@routine_by_width
 def drive(job: Drive, batch: Batch) -> None:
     block = job.block
     block.batch = batch

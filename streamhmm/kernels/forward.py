@@ -12,15 +12,16 @@ from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
     INFINITY,
     LANES,
+    SPAN,
     Floats,
     kernel,
     lane_max,
     load,
+    load_span,
     maximum,
     minimum,
-    load_span,
-    SPAN,
     routine,
+    routine_by_width,
     splat,
     store,
     where,
@@ -37,7 +38,7 @@ class Forward(Stage):
     totals: Floats  # (n,) scratch: c(t) = totals[t] exp(-block.surprise[t]) until the end
 
 
-@routine
+@routine_by_width
 def forward_dense(stage: Forward, block: Block) -> None:
     """Only the product with A waits for the reading before; each other step has its own loop.
 

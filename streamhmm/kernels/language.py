@@ -90,15 +90,6 @@ class Routine:
     def __init__(self, function: Callable[..., None], width: int = 0) -> None:
         self.function, self.width = function, width
         self.fingerprint = cache.fingerprint(function.__module__)
-        self._narrow: dict[int, Routine] = {}
-
-    def at_width(self, width: int) -> Routine:
-        """For short rows, a version in which every field named `width` is that constant."""
-        if width > WIDEST_CONSTANT:
-            return self
-        if width not in self._narrow:
-            self._narrow[width] = Routine(self.function, width)
-        return self._narrow[width]
 
     @functools.cached_property
     def address(self) -> int:
@@ -113,6 +104,17 @@ class Routine:
     def __call__(self, *arguments: object) -> None:
         kinds = annotations_of(self.function).values()
         self.native(*[_word(kind, value) for kind, value in zip(kinds, arguments, strict=True)])
+
+
+class RoutineByWidth:
+    """A routine with a version for each short row, in which every field `width` is a constant."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        widths = range(0, WIDEST_CONSTANT + 1, LANES)
+        self.versions = {width: Routine(function, width) for width in widths}
+
+    def at_width(self, width: int) -> Routine:
+        return self.versions.get(width, self.versions[0])
 
 
 class Struct:
@@ -169,6 +171,11 @@ def _word(kind: Any, value: Any) -> Any:
 def routine(function: Callable[..., None]) -> Routine:
     """Mark a kernel that is compiled and cached on its own. It takes structs, pointers and ints."""
     return Routine(function)
+
+
+def routine_by_width(function: Callable[..., None]) -> RoutineByWidth:
+    """The same, for one whose time goes into loops over a row."""
+    return RoutineByWidth(function)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

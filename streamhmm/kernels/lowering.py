@@ -97,7 +97,9 @@ def _shuffle(builder: Any, lanes: Any, order: list[int]) -> Any:
 
 @imputils.lower_cast(types.Number, Declared)  # type: ignore[untyped-decorator]
 def _number_to_lanes(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    return _splat(builder, context.cast(builder, value, source, types.float64), VECTORS[target.kind])
+    return _splat(
+        builder, context.cast(builder, value, source, types.float64), VECTORS[target.kind]
+    )
 
 
 # Memory. Telling LLVM that structs, floats and ints never overlap keeps fields in registers.
@@ -227,7 +229,10 @@ def _call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *arguments: Any) -> Any:
         vector = arguments[0].type
-        kind, full_name = ir.FunctionType(vector, [vector] * len(arguments)), f"llvm.{name}.v{vector.count}f64"
+        kind, full_name = (
+            ir.FunctionType(vector, [vector] * len(arguments)),
+            f"llvm.{name}.v{vector.count}f64",
+        )
         callee = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(callee, arguments)
 

@@ -23,7 +23,7 @@ from streamhmm.kernels.language import (
     load,
     maximum,
     ramp,
-    routine,
+    routine_by_width,
     where,
 )
 from streamhmm.kernels.part import MEAN, REACH, Part, Rules
@@ -52,7 +52,7 @@ class Learner(Stage):
     trusted: int  # (every + 1,)
 
 
-@routine
+@routine_by_width
 def learn(job: Learner, block: Block) -> None:
     sensor, width, channels = block.sensor, block.width, block.channels
     first, frozen = block.first % job.every + 1, sensor[job.frozen] != 0

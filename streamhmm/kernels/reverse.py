@@ -15,6 +15,7 @@ from streamhmm.kernels.language import (
     call,
     load,
     routine,
+    routine_by_width,
     store,
 )
 
@@ -24,7 +25,7 @@ def reversal_for(chain: Chain) -> Routine:
     return reverse_wide if chain.get("wide") else reverse_dense.at_width(chain.get("width"))
 
 
-@routine
+@routine_by_width
 def reverse_dense(
     chain: Chain, transitions: Floats, out: Floats, kept: Floats, steps: int, first: int, end: int
 ) -> None:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from streamhmm.kernels.arithmetic import copy, normalise, row_times_matrix
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.language import Floats, Routine, call, kernel, routine
+from streamhmm.kernels.language import Floats, Routine, call, kernel, routine, routine_by_width
 from streamhmm.kernels.window import (
     Window,
     remember,
@@ -71,7 +71,7 @@ def _grow_end(job: Sliding, block: Block, slot: int, into: int, odd: bool) -> No
         _product(end, _end(job, block, into - 1, not odd), factor, block.states, block.width)
 
 
-@routine
+@routine_by_width
 def smooth_sliding(job: Sliding, block: Block) -> None:
     lag, half, width = job.lag, job.lag // 2, block.width
     start, row = block.sensor + job.products, job.scratch + 2 * width * width

@@ -6,7 +6,7 @@ from streamhmm.kernels.arithmetic import copy
 from streamhmm.kernels.backward import Backward, from_kept, new_backward
 from streamhmm.kernels.block import Block, block_capacity
 from streamhmm.kernels.chain import Chain
-from streamhmm.kernels.language import INFINITY, Floats, Struct, call, routine
+from streamhmm.kernels.language import INFINITY, Floats, Struct, call, routine_by_width
 from streamhmm.kernels.layout import buffer
 from streamhmm.kernels.part import Part
 
@@ -40,7 +40,7 @@ def new_sweep(chain: Chain, channels: int) -> Sweep:
     return Sweep(backward=backward, block=block, rows=rows)
 
 
-@routine
+@routine_by_width
 def sweep(job: Sweep, parameters: Floats) -> None:
     backward, block, chain = job.backward, job.block, job.backward.chain
     states, width, posteriors = chain.states, chain.width, backward.posteriors

@@ -11,16 +11,20 @@ from streamhmm.kernels.chain import Chain
 from streamhmm.kernels.language import (
     INFINITY,
     LANES,
+    SPAN,
     Floats,
     Ints,
+    Lanes,
     any_lane,
     call,
     kernel,
     lane_max,
     lane_sum,
     load,
+    load_span,
     maximum,
     routine,
+    routine_by_width,
     splat,
     store,
     where,
@@ -54,8 +58,10 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
             logs = chain.powers.logs
         _pull(chain, logs, best, arrived, pointers)
     scores, tops = block.scores + t * width, splat(-INFINITY)
+    all_reachable = steps > 0 and not chain.wide  # then the best score need not wait for d
     for j in range(0, width, LANES):
-        tops = maximum(where(load(arrived + j) > -INFINITY, load(scores + j), -INFINITY), tops)
+        reached = splat(0.0) if all_reachable else load(arrived + j)
+        tops = maximum(where(reached > -INFINITY, load(scores + j), -INFINITY), tops)
     top = lane_max(tops)
     if top > -INFINITY:
         for j in range(0, width, LANES):
@@ -68,16 +74,24 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
 
 @kernel
 def _pull(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
-    width = chain.width
-    for j in range(0, width, LANES):
-        top, source, state = load(logs + j) + best[0], splat(0.0), splat(0.0)
-        for i in range(1, chain.states):
-            state += 1.0
-            candidate = load(logs + (i * width + j)) + best[i]
-            source = where(candidate > top, state, source)
-            top = maximum(candidate, top)
+    width, j = chain.width, 0
+    while j + SPAN <= width:
+        top: Lanes = load_span(logs + j) + best[0]
+        source = where(top > INFINITY, top, 0.0)
+        for i in range(1, width):
+            candidate = load_span(logs + (i * width + j)) + best[i]
+            top, source = maximum(candidate, top), where(candidate > top, i, source)
         store(arrived + j, top)
         store(pointers + j, source)
+        j += SPAN
+    while j < width:
+        highest, origin = load(logs + j) + best[0], splat(0.0)
+        for i in range(1, width):
+            other = load(logs + (i * width + j)) + best[i]
+            highest, origin = maximum(other, highest), where(other > highest, i, origin)
+        store(arrived + j, highest)
+        store(pointers + j, origin)
+        j += LANES
 
 
 @kernel
@@ -106,7 +120,7 @@ def _prune(best: Floats, width: int, log_beam: float) -> float:
     return lane_sum(dropped) / lane_sum(total)
 
 
-@routine
+@routine_by_width
 def viterbi(stage: Viterbi, block: Block) -> None:
     pointers = stage.scratch + block.width
     for t in range(block.size):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -65,7 +66,7 @@ def _parameters(emission: Emission, channels: Sequence[str]) -> Iterator[tuple[s
             else:
                 yield from ((f"{label} {m}", at) for m, at in enumerate(array[:, :, number].T))
     if covariances is not None and covariances.ndim == 3:
-        for b, a in zip(*np.tril_indices(len(channels), -1), strict=True):
+        for a, b in itertools.combinations(range(len(channels)), 2):
             correlation = covariances[:, a, b] / (arrays["std"][:, a] * arrays["std"][:, b])
             yield f"{channels[a]}, {channels[b]}: correlation", correlation
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def _mixture(model: Any) -> Emission:
     return GaussianMixture(model.weights_, means, covariances=covariances)
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Any], Emission]] = {
     "GaussianHMM": _gaussian,
     "GMMHMM": _mixture,
     "CategoricalHMM": lambda model: Categorical(model.emissionprob_),

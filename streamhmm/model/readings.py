@@ -153,7 +153,12 @@ def _positions(symbols: Symbols) -> dict[object, float]:
     for position, symbol in enumerate(symbols):
         if isinstance(symbol, int):
             spelt[str(symbol)] = position
-        elif symbol.isdecimal() and len(symbol) < 16 and str(int(symbol)) == symbol:
+        elif (
+            isinstance(symbol, str)
+            and symbol.isdecimal()
+            and len(symbol) < 16
+            and str(int(symbol)) == symbol
+        ):
             spelt[int(symbol)] = position
     return spelt | {symbol: float(position) for position, symbol in enumerate(symbols)}
 

@@ -1,0 +1,26 @@
+"""Compile every kernel into the cache now, for an image or a small device."""
+
+import argparse
+import logging
+import tempfile
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "STREAMHMM_CACHE_DIR names the cache's folder."
+
+
+def execute(args: argparse.Namespace) -> int:
+    from streamhmm.kernels import cache
+    from streamhmm.kernels.ahead import routines_in
+
+    folder = cache.folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:  # elsewhere an unwritable cache is passed over, but here it is the whole job
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from None
+    addresses = [each.address for each in routines_in("streamhmm.kernels", "streamhmm.emissions")]
+    log.info("%d kernels are ready in %s", len(addresses), folder)
+    return 0
