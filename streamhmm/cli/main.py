@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from streamhmm import __version__
-from streamhmm.cli import demo, fit, run, show
+from streamhmm.cli import compile, demo, fit, run, show
 from streamhmm.formats.terminal import printable
 
 log = logging.getLogger("streamhmm")
 
-COMMANDS = {"fit": fit, "run": run, "show": show, "demo": demo}
+COMMANDS = {"fit": fit, "run": run, "show": show, "demo": demo, "compile": compile}
 INTERRUPTED = 130  # as shells report Ctrl-C
 
 

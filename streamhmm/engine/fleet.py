@@ -31,6 +31,7 @@ class Fleet:
     `lag`: how many readings later a state is smoothed. `learn`: an `OnlineEM`, for each sensor to
     learn its own parameters. `sensitivity`: of the alarm. `beam`: as in `HMM.filter`. `viterbi`:
     hand out the likeliest path too, waiting at most that many readings for each of its states.
+    `threads`: how many share a large batch.
 
     A sensor starts with its first reading. Asking about a key that has had none raises KeyError.
     """
@@ -85,7 +86,7 @@ class Fleet:
             return self._single.run(address or self._address(checked_key(key)))
 
     def update_many(self, keys: Any, X: Any, times: Any = None) -> Estimates:
-        """Take a reading for each key, or many for one key. If any is refused, none is taken."""
+        """Take a reading for each key, or many for one. If any is refused, none is taken."""
         values = self.model.encoder.many(X)
         seconds = None if times is None else all_epoch_seconds(times, len(values))
         groups = batches.grouped(keys, len(values))

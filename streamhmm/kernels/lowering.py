@@ -229,11 +229,8 @@ def _call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *arguments: Any) -> Any:
         vector = arguments[0].type
-        kind, full_name = (
-            ir.FunctionType(vector, [vector] * len(arguments)),
-            f"llvm.{name}.v{vector.count}f64",
-        )
-        callee = cgutils.get_or_insert_function(builder.module, kind, full_name)
+        kind = ir.FunctionType(vector, [vector] * len(arguments))
+        callee = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.count}f64")
         return builder.call(callee, arguments)
 
     return emit

@@ -1,0 +1,209 @@
+"""The table of ratios. Each contest checks that the answers agree, then times the rivals in turn."""
+
+import resource
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from benchmarks import peers
+from benchmarks.timing import print_table, race
+from benchmarks.workloads import SIZES, banded_model, model_of, readings_of
+from streamhmm import Fleet, OnlineEM, Stream
+from streamhmm.emissions.base import Restraints
+from streamhmm.learning import baum_welch
+from streamhmm.model.inference import Readings
+
+LENGTHS = {4: 500_000, 16: 100_000, 64: 20_000}  # so that each run takes a similar time
+KEYS = 10_000
+FIRST_ESTIMATE = """
+from streamhmm import HMM, Gaussian, Stream
+model = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], Gaussian([0, 3], [1, 1]))
+assert Stream(model, lag=16).update(3.0).state == 1
+"""
+
+
+@dataclass
+class Result:
+    work: str
+    size: str
+    ours: float  # ns a reading
+    peer: str
+    theirs: float
+    target: float | None
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+    def row(self):
+        target = "" if self.target is None else f"{self.target:g}"
+        target += " (missed)" if self.ratio < (self.target or 0) else ""
+        times = f"{self.ours:,.0f}", f"{self.theirs:,.0f}"
+        return self.work, self.size, times[0], self.peer, times[1], f"{self.ratio:.1f}", target
+
+
+def contest(work, model, count, target, ours, rivals, **options):
+    seconds = race({"ours": ours, **rivals}, **options)
+    peer = min(rivals, key=seconds.get)
+    size = f"{len(model.states)}, {model.channel_count}" if model else ""
+    return Result(
+        work, size, *(seconds["ours"] / count * 1e9, peer, seconds[peer] / count * 1e9), target
+    )
+
+
+def agree(ours, theirs, tolerance=1e-8):
+    assert_allclose(ours, np.asarray(theirs), rtol=0, atol=tolerance)
+
+
+def cases(family="diagonal", shorter=1):
+    for states, channels in SIZES:
+        model = model_of(states, channels, family)
+        yield model, readings_of(model, LENGTHS[states] // shorter)
+
+
+def batch(work, model, X, target, title=None, libraries=("hmmlearn", "dynamax")):
+    rivals = {name: getattr(peers, name)(work, model, X) for name in libraries}
+    ours = getattr(model, work)
+    for name, rival in rivals.items():
+        if (name, work) == ("hmmlearn", "filter"):
+            assert_allclose(model.log_likelihood(X), rival(), rtol=1e-10)
+        else:
+            agree(ours(X), rival())
+    return contest(title or f"`HMM.{work}`", model, len(X), target, lambda: ours(X), rivals)
+
+
+def filtering():
+    for (model, X), target in zip(cases(), (4, 4, 2.5), strict=True):
+        yield batch("filter", model, X, target)
+
+
+def smoothing():
+    return (batch("smooth", model, X, 3) for model, X in cases())
+
+
+def viterbi():
+    return (batch("viterbi", model, X, 2) for model, X in cases())
+
+
+def iteration():
+    for model, X in cases(shorter=2):
+
+        def ours(model=model, X=X):
+            found = baum_welch.expect(model, Readings(X))
+            return baum_welch.maximise(model, found, Restraints(np.zeros(X.shape[1]), 1e-12))
+
+        def theirs(model=model, X=X):
+            return peers.hmmlearn_model(model).fit(X)
+
+        agree(ours().emission.means, theirs().means_)
+        agree(ours().transitions, theirs().transmat_)
+        yield contest("A Baum-Welch iteration", model, len(X), 5, ours, {"hmmlearn": theirs})
+
+
+def streaming(model, X, **settings):
+    """A stream is made once: a service does not make one for each batch."""
+    stream = Stream(model, **settings)
+    return lambda: stream.update_many(X)
+
+
+def fixed_lag():
+    for lag, target, shorter, sizes in ((16, 10, 10, 3), (256, 50, 20, 2)):
+        for model, X in list(cases(shorter=shorter))[:sizes]:
+            ours, theirs = streaming(model, X, lag=lag), peers.dynamax("lag", model, X, lag)
+            smoothed, expected = ours().smoothed, theirs()
+            if lag == 16:
+                agree(smoothed[lag:], expected[lag:])
+            else:  # dynamax underflows
+                peer = peers.hmmlearn_model(model)
+                for t in range(lag, len(X), len(X) // 10):
+                    agree(smoothed[t], peer.predict_proba(X[: t + 1])[t - lag])
+            title = f"`Stream.update_many`, lag {lag}"
+            yield contest(title, model, len(X), target, ours, {"dynamax": theirs}, rounds=3)
+
+
+def learning():
+    for model, X in cases(shorter=4) if peers.polars_online else ():
+        # The two learn by different rules, so it is their filters that can be compared.
+        agree(model.filter(X)[:-1], peers.polars_online_hmm(model, X, learn=False)()[1:], 1e-6)
+        ours = streaming(model, X, learn=OnlineEM())
+        rivals = {"polars-online": peers.polars_online_hmm(model, X, learn=True)}
+        yield contest("`Stream.update_many`, learning", model, len(X), 8, ours, rivals, rounds=3)
+
+
+def fleets():
+    for states, channels in SIZES if peers.polars_online else ():
+        model = model_of(states, channels)
+        X = readings_of(model, KEYS * (50 if states == 4 else 10))
+        keys = np.random.default_rng(0).integers(KEYS, size=len(X))
+
+        def ours(model=model, X=X, keys=keys):
+            return Fleet(model).update_many(keys, X)
+
+        theirs, rows = peers.polars_online_hmm(model, X, False, keys), np.flatnonzero(keys == 7)
+        agree(ours().filtered[rows[:-1]], theirs()[rows[1:]], 1e-6)
+        title = f"`Fleet.update_many`, {KEYS:,} keys"
+        yield contest(title, model, len(X), 5, ours, {"polars-online": theirs}, rounds=2)
+
+
+def one_reading():
+    for model, X in list(cases(shorter=10))[:2]:
+        readings, update, step = list(X), Stream(model).update, peers.numpy_step(model)
+        agree([update(x).filtered for x in X[:100]], [step(x)[0] for x in X[:100]])
+
+        def loop(function, readings=readings):
+            def run():
+                for x in readings:
+                    function(x)
+
+            return run
+
+        yield contest("`Stream.update`", model, len(X), 4, loop(update), {"numpy": loop(step)})
+
+
+def sparse():
+    model = banded_model()
+    title = "`HMM.filter`, 5 transitions a state"
+    yield batch("filter", model, readings_of(model, 2000), 20, title, ["hmmlearn"])
+
+
+def families():
+    for family, title in (("full", "full covariance"), ("categorical", "categorical")):
+        for model, X in cases(family, shorter=2):
+            yield batch("filter", model, X, None, f"`HMM.filter`, {title}")
+    for model, X in cases(shorter=2):
+        X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+        yield batch("filter", model, X, None, "`HMM.filter`, 10% missing", ["dynamax"])
+
+
+def start_up():
+    def process(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    def clock():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    ours, rivals = process(FIRST_ESTIMATE), {"hmmlearn": process("import hmmlearn.hmm")}
+    yield contest("A warm start, in ms", None, 1e6, 1.5, ours, rivals, clock=clock)
+
+
+CONTESTS = [filtering, smoothing, viterbi, iteration, fixed_lag, learning, fleets, one_reading]
+CONTESTS += [sparse, start_up, families]
+
+
+def main(only=()):
+    results = []
+
+    def rows():
+        for each in CONTESTS:
+            for result in each() if not only or each.__name__ in only else ():
+                results.append(result)
+                yield result.row()
+
+    header = ["Work", "K, D", "Ours, ns a reading", "Beside", "Theirs", "Times faster", "Target"]
+    print_table(header, rows())
+    if not peers.polars_online:
+        print("polars-online needs Python 3.12, so its rows are left out.\n")
+    return results
