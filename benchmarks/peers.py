@@ -1,4 +1,4 @@
-"""The other libraries, each set up with one of our models. Every function returns a call to time."""
+"""The other libraries, set up with our models. Each function returns a call to time."""
 
 import functools
 import logging

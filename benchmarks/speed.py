@@ -1,4 +1,4 @@
-"""The table of ratios. Each contest checks that the answers agree, then times the rivals in turn."""
+"""The table of ratios. Each contest checks that the answers agree, then times the rivals."""
 
 import resource
 import subprocess
@@ -49,9 +49,8 @@ def contest(work, model, count, target, ours, rivals, **options):
     seconds = race({"ours": ours, **rivals}, **options)
     peer = min(rivals, key=seconds.get)
     size = f"{len(model.states)}, {model.channel_count}" if model else ""
-    return Result(
-        work, size, *(seconds["ours"] / count * 1e9, peer, seconds[peer] / count * 1e9), target
-    )
+    nanoseconds = {name: taken / count * 1e9 for name, taken in seconds.items()}
+    return Result(work, size, nanoseconds["ours"], peer, nanoseconds[peer], target)
 
 
 def agree(ours, theirs, tolerance=1e-8):
