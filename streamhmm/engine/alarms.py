@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from streamhmm.emissions.autoregressive import Autoregressive
 from streamhmm.emissions.base import Emission
 from streamhmm.emissions.product import Product
-from streamhmm.kernels.alarm import LIVELY, Alarm, raise_alarms
-from streamhmm.kernels.layout import Array, buffer, padded, within
+from streamhmm.kernels.alarm import HOLD, LIVELY, Alarm, raise_alarms
+from streamhmm.kernels.layout import Array, padded, within
 from streamhmm.kernels.part import MEAN, VARIANCE
 from streamhmm.learning.calibration import calibrate_from_samples
 from streamhmm.model.calibration import Calibration
@@ -41,6 +42,8 @@ def add_alarm(program: Program, sensitivity: float, learning: bool) -> None:
             f"the model's alarm was not calibrated for {states} states and {channels} channels: "
             "fit it again, or use model.replace(calibration=None)"
         )
+    families = _families(program.model.emission, "emission/", 0)
+    persistent = any(isinstance(family, Autoregressive) for family, _, _ in families)
     span = padded(channels + 1)
     columns = np.minimum(np.arange(span), channels - 1)
 
@@ -58,22 +61,25 @@ def add_alarm(program: Program, sensitivity: float, learning: bool) -> None:
             run=raise_alarms,
             learns=learning,
             part=program.part,
+            persistent=persistent,
             sensitivity=sensitivity,
             span=span,
             columns=columns,
             cells=columns * program.width,
             usual_surprise=known.usual_surprise,
+            least_units=table(known.units, 1.0),
             stretches=table(known.stretches, np.nan),
             least_limits=table(known.limits, 1.0),
             allowances=table(known.allowances, 0.0),
             run_steps=table(1 / known.longest_runs, 0.0),
-            scratch=buffer(span),
             limit=field("limit", start=known.limits, padding=1.0),
             wander=field("wander", start=known.wander),
             in_range=field("in_range", start=known.readings, padding=1.0),
+            carried=field("carried", 2, start=np.nan) if persistent else 0,
             level=field("level"),
-            spread=field("spread"),
+            distance=field("distance"),
             hold=field("hold"),
+            wait=field("wait", start=HOLD),
             named=field("named"),
             last=field("last", start=np.nan),
             repeats=field("repeats"),
@@ -101,7 +107,7 @@ def accept(sensor: Sensor) -> None:
     fields["patience"][alarmed] = np.maximum(fields["patience"], fields["repeats"])[alarmed]
     if sensor.learns and described[:-1].any():
         _move_nearest_state(sensor, np.where(described, means, np.nan)[:-1])
-    for name in ("level", "spread", "hold", "named", "condition"):
+    for name in ("level", "distance", "hold", "named", "condition"):
         fields[name][:] = 0.0
 
 
@@ -114,7 +120,7 @@ def _move_nearest_state(sensor: Sensor, levels: Array) -> None:
         state = int(np.nansum(shifts**2 / summary[VARIANCE], axis=1).argmin())
     fields = program.parameters.views(sensor.parameters)
     cells = slice(state, None, program.states)  # a mixture has a mean for each component
-    for prefix, span in _families(program.model.emission, "emission/", 0):
+    for _, prefix, span in _families(program.model.emission, "emission/", 0):
         shift = shifts[state, span, None]
         for name in within(fields, prefix):
             if name.rpartition("/")[2] == "means":
@@ -127,10 +133,12 @@ def _move_nearest_state(sensor: Sensor, levels: Array) -> None:
     sensor.field("learning/values")[:] = np.nan
 
 
-def _families(emission: Emission, prefix: str, column: int) -> Iterator[tuple[str, slice]]:
-    """What each family's parameters are named by, and its channels."""
+def _families(
+    emission: Emission, prefix: str, column: int
+) -> Iterator[tuple[Emission, str, slice]]:
+    """Each family, what its parameters are named by, and its channels."""
     if not isinstance(emission, Product):
-        yield prefix, slice(column, column + emission.channel_count)
+        yield emission, prefix, slice(column, column + emission.channel_count)
         return
     for number, part in enumerate(emission.parts):
         yield from _families(part, f"{prefix}{number}/", column)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.alarm import SPREAD_SHARE, WANDER_MULTIPLE, WINDOW
+from streamhmm.kernels.alarm import WANDER_MULTIPLE, WINDOW
 from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.kernels.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
 from streamhmm.model.calibration import Calibration
@@ -15,9 +15,11 @@ from streamhmm.model.program import Program
 LEAST_LIMIT = 1.75  # deviations: a smaller shift is not worth an alarm, however sure
 LEAST_SURPRISE_LIMIT = 1.0  # nats
 HEADROOM = 1.25  # of a limit over what the healthy readings reached
-EXCURSION = 6  # readings: a shorter one cannot raise an alarm
+EXCURSION = 5  # readings: a shorter one cannot raise an alarm
 USUAL_EXCURSION = 3.0  # deviations
 FAULTY_SHARE = 0.002  # of the readings: so many may be faults that nobody took out
+GLITCH_SHARE = 0.05  # and so many may be single wild ones
+WILD = 100.0  # deviations: no reading counts for more
 SHORTEST_RUN = 5.0  # the least that a longest run is taken to be
 FEW_READINGS = 32  # of a state: too few to tell how long its values last
 SAMPLE_LENGTH = 64
@@ -45,8 +47,9 @@ def calibrate(model: HMM, readings: Readings, sampled: bool = False) -> Calibrat
         excess = np.maximum(surprise - usual[state], 0.0)
         signals.append(_signal(excess, state, count, LEAST_SURPRISE_LIMIT))
     stretches, limits, wander, allowances, sizes = map(np.array, zip(*signals, strict=True))
-    longest_runs = np.array(runs).T
-    return Calibration(usual, stretches.T, limits, wander, allowances, sizes, longest_runs, sampled)
+    return Calibration(
+        usual, units, stretches.T, limits, wander, allowances, sizes, np.array(runs).T, sampled
+    )
 
 
 def calibrate_from_samples(model: HMM) -> Calibration:
@@ -98,29 +101,37 @@ def _signal(
     if square == 0:
         return stretches, least_limit, 0.0, 0.0, size
     level = np.convolve(deviations, _WEIGHTS)[: len(states)]
-    spread = np.convolve(abs(deviations), _WEIGHTS)[: len(states)]
-    # The share of the variance that averaging leaves: 1/15 for noise, 1 for a slow signal.
+    distance = np.convolve(abs(deviations), _WEIGHTS)[: len(states)]
+    # The share of the variance that averaging leaves: 1/19 for noise, 1 for a slow signal.
     slowness = float(level @ level) / size / square
+    # A slow channel may have shown only part of the range that the model gives it.
     wander = slowness * max(square, 1.0 if least_limit == LEAST_LIMIT else 0.0)
     usual_range = WANDER_MULTIPLE * wander**0.5
-    reached = _highest(np.maximum(abs(level), SPREAD_SHARE * spread))
+    reached = _highest(distance, FAULTY_SHARE)
     limit = max(least_limit, usual_range, HEADROOM * reached)
     return stretches, limit, wander, usual_range * slowness**2, size
 
 
-def _highest(values: Array) -> float:
-    rank = len(values) - 1 - int(FAULTY_SHARE * len(values))
-    return float(np.partition(values, rank)[rank])
+def _highest(values: Array, ignored_share: float) -> float:
+    rank = len(values) - 1 - int(ignored_share * len(values))
+    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
 
 
 def _stretches(sizes: Array, states: IntArray, count: int) -> Array:
-    """What brings each state's lasting excursions, such as a fridge's lamp, to the usual size."""
-    lasting, stretches = sizes.copy(), np.ones(count)
+    """What brings each state's deviations, and its lasting excursions, to their usual size.
+
+    A family fits the bulk of the readings, and may leave out a quantised channel's next step or
+    a fridge's lamp.
+    """
+    tamed = np.minimum(sizes, min(_highest(sizes, GLITCH_SHARE), WILD))
+    squares = np.bincount(states, tamed**2, count) / np.bincount(states, minlength=count)
+    lasting, stretches = sizes.copy(), np.fmax(np.sqrt(squares), 1.0)
     lasting[: EXCURSION - 1] = 0.0
     for back in range(1, EXCURSION):
         np.minimum(lasting[back:], sizes[:-back], out=lasting[back:])
     for state in np.flatnonzero(np.bincount(states[lasting > USUAL_EXCURSION])):
-        stretches[state] = max(1.0, _highest(lasting[states == state]) / USUAL_EXCURSION)
+        furthest = _highest(lasting[states == state], FAULTY_SHARE)
+        stretches[state] = max(stretches[state], furthest / USUAL_EXCURSION)
     return stretches
 
 

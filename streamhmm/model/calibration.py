@@ -15,6 +15,7 @@ class Calibration:
     """
 
     usual_surprise: Array  # (K,) NaN for a state that was never seen
+    units: Array  # (K, D) the size of one deviation
     stretches: Array  # (K, D + 1) from 1: widens a deviation where the model's tails are too thin
     limits: Array  # (D + 1,) on the level; 0 for a channel that has no mean
     wander: Array  # (D + 1,) the level's mean square
@@ -29,6 +30,6 @@ class Calibration:
                 array.flags.writeable = False
 
     def fits(self, states: int, channels: int) -> bool:
-        signals = (channels + 1,)
-        shapes = [(states,), (states, *signals), *[signals] * 4, (states, channels), ()]
+        cells, signals = (states, channels), (channels + 1,)
+        shapes = [(states,), cells, (states, *signals), *[signals] * 4, cells, ()]
         return [np.shape(field) for field in vars(self).values()] == shapes
