@@ -123,7 +123,7 @@ def fixed_lag():
             yield contest(title, model, len(X), target, ours, {"dynamax": theirs}, rounds=3)
 
 
-def learning():
+def online_em():
     for model, X in cases(shorter=4) if peers.polars_online else ():
         # The two learn by different rules, so it is their filters that can be compared.
         agree(model.filter(X)[:-1], peers.polars_online_hmm(model, X, learn=False)()[1:], 1e-6)
@@ -188,7 +188,7 @@ def start_up():
     yield contest("A warm start, in ms", None, 1e6, 1.5, ours, rivals, clock=clock)
 
 
-CONTESTS = [filtering, smoothing, viterbi, iteration, fixed_lag, learning, fleets, one_reading]
+CONTESTS = [filtering, smoothing, viterbi, iteration, fixed_lag, online_em, fleets, one_reading]
 CONTESTS += [sparse, start_up, families]
 
 
