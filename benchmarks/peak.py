@@ -30,7 +30,7 @@ def peak():
 
 
 def runs_of(model, X):
-    """Programs that differ by one kernel, so that the difference in their times is that kernel's."""
+    """Programs that differ by one kernel, whose time is then the difference between theirs."""
     rows = np.empty((len(X), len(model.states)))
     programs = {name: Program(model) for name in ("scores", "forward", "smoother", "viterbi")}
     programs["forward"].add_forward(keep=True)

@@ -35,7 +35,8 @@ class HMM(Immutable):
     """A chain of K hidden states, and the distribution of a reading in each.
 
     `initial` is (K,), the first reading's state distribution. `transitions` is (K, K), dense or
-    scipy.sparse, and each row sums to 1. `interval` is the seconds that a step lasts. `fit` sets
+    scipy.sparse, and each row sums to 1. `interval` is the seconds that a step lasts, and
+    `every` the seconds between readings where a device's last value is held on a clock. `fit` sets
     the last three: online EM never forgets an `anchored` model's own parameters.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
@@ -48,6 +49,7 @@ class HMM(Immutable):
     states: arguments.Names
     channels: arguments.Names | None
     interval: float | None
+    every: float | None
     anchored: bool
     calibration: Calibration | None
     report: FitReport | None
@@ -61,6 +63,7 @@ class HMM(Immutable):
         states: Iterable[str] | None = None,
         channels: Iterable[str] | None = None,
         interval: float | None = None,
+        every: float | None = None,
         anchored: bool = False,
         calibration: Calibration | None = None,
         report: FitReport | None = None,
@@ -82,6 +85,7 @@ class HMM(Immutable):
             states=arguments.names("states", range(count) if states is None else states, count),
             channels=channels,
             interval=None if interval is None else arguments.seconds("interval", interval),
+            every=None if every is None else arguments.seconds("every", every),
             anchored=bool(anchored),
             calibration=calibration,
             report=report,
@@ -187,7 +191,7 @@ class HMM(Immutable):
         return HMM(**self._arguments() | changes)
 
     def _arguments(self) -> dict[str, Any]:
-        names = ("initial", "emission", "states", "channels", "interval", "anchored")
+        names = ("initial", "emission", "states", "channels", "interval", "every", "anchored")
         given = {name: getattr(self, name) for name in (*names, "calibration", "report")}
         return given | {"transitions": self.edges}
 
