@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Self
 
@@ -9,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Restraints, Site, mean_of
-from streamhmm.emissions.search import maximise
+from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.diagonal import Diagonal, adapt_diagonal, add_moments
@@ -33,7 +33,7 @@ from streamhmm.kernels.language import (
 from streamhmm.kernels.layout import Array, Fields, IntArray
 from streamhmm.kernels.part import WILD_DEVIATIONS, Part, summarise
 
-FITTED_DOF = (2.5, 100.0)  # from just enough for a variance to all but Gaussian
+FITTED_DOF = (2.5, 30.0)  # from just enough for a variance to all but Gaussian
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
@@ -93,15 +93,27 @@ class StudentT(Emission):
         digamma = (_log_gamma(half + 1e-4) - _log_gamma(half - 1e-4)) / 2e-4
         excess = statistics["log_precisions"].T - precisions + counts * (digamma - np.log(half))
 
-        def objective(dof: Array) -> Array:
-            constant = dof / 2 * np.log(dof / 2) - _log_gamma(dof / 2)
-            return np.asarray(counts * constant + dof / 2 * excess)
-
+        best = np.interp(mean_of(excess, counts, 0.0), *_dof_table())
+        gain = counts * (_constant(best) - _constant(self.dof)) + (best - self.dof) / 2 * excess
+        # Values narrower than the floor would pass for light tails, though they show none at all.
+        dof = np.where((gain > UNSEEN) & (variances > restraints.least_variances), best, self.dof)
         scales = np.sqrt(np.maximum(variances, restraints.least_variances))
-        return type(self)(self.means + moves, scales, maximise(objective, *FITTED_DOF, self.dof))
+        return type(self)(self.means + moves, scales, dof)
 
     def learned(self, parameters: Fields) -> Self:
         return type(self)(parameters["means"].T, np.sqrt(parameters["variances"].T), self.dof)
+
+
+def _constant(dof: Array) -> Array:
+    """The M-step maximises this plus dof / 2 times the mean of log(precision) - precision."""
+    return np.asarray(dof / 2 * np.log(dof / 2) - _log_gamma(dof / 2))
+
+
+@functools.cache
+def _dof_table() -> tuple[Array, Array]:
+    """Such means, and the best dof for each."""
+    dof = np.geomspace(*FITTED_DOF, 2000)
+    return (_constant(dof - 1e-4) - _constant(dof + 1e-4)) / 1e-4, dof
 
 
 class Student(Diagonal):

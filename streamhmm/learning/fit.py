@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from streamhmm.emissions.base import shares_of
-from streamhmm.learning import held_out, state_count
+from streamhmm.learning import held_out, unlabelled
 from streamhmm.learning.baum_welch import Climb, Progress
 from streamhmm.learning.calibration import calibrate
-from streamhmm.learning.forms import Form, families_of, moments
+from streamhmm.learning.forms import Form, moments
 from streamhmm.learning.recordings import Recordings
-from streamhmm.learning.starts import Starts
-from streamhmm.learning.training import Training
+from streamhmm.learning.training import LONG_GAP, Training
 from streamhmm.model import arguments, inference
 from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.readings import Encoder
@@ -24,7 +23,6 @@ MOST_STATES = 1000
 # What is added to every count, and the gain in nats a reading at which EM has converged.
 # "free" is the textbook's maximum likelihood, with only enough prior to keep zeros out.
 PRECISION = {"shares": (0.1, 1e-6), "free": (1e-5, 1e-8)}
-LONG_GAP = 100  # steps
 
 
 def fit(
@@ -73,12 +71,15 @@ def fit(
     states = _checked_count(states, names, len(values), start)
     given = inference.Readings(values, steps)
     titles = channels or range(like.channel_count)
-    training = Training.of(given, known, families_of(like), titles, pseudocount)
+    training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
 
-    chosen: dict[str, Any] = {}
-    if start is None:
-        start, chosen = _search(training, form, states, np.random.default_rng(rng), tell)
-    climb = _refine(start, training, initial == "free", max_iterations, tolerance, tell)
+    learned_from, tried, accuracies = training, 0, dict[str, float]()
+    if start is None and names:
+        start, learned_from, accuracies = held_out.search(training, form, len(names), tell)
+    elif start is None:
+        generator = np.random.default_rng(rng)
+        start, tried = unlabelled.search(training.for_search(), form, states, generator, tell)
+    climb = _refine(start, learned_from, initial == "free", max_iterations, tolerance, tell)
     model = climb.model
     if initial == "shares":
         visits = climb.found.posteriors.sum(axis=0)
@@ -90,10 +91,11 @@ def fit(
         iterations=len(climb.history),
         log_likelihood=inference.log_likelihood(model, training.readings),
         history=climb.history,
-        emission=_named(families_of(model.emission)),
+        emission=str(Form.of(model.emission)),
         readings=len(values),
         wild=int(np.isfinite(values).sum() - np.isfinite(training.values).sum()),
-        **chosen,
+        states_tried=tried,
+        accuracies=accuracies,
     )
     model = model.replace(
         states=names, channels=channels, interval=interval, anchored=True, report=report
@@ -122,21 +124,6 @@ def _checked_count(
     return count
 
 
-def _search(
-    training: Training, form: Form, states: int | None, rng: np.random.Generator, tell: Progress
-) -> tuple[HMM, dict[str, Any]]:
-    """A start for EM, and what the report says of how it was chosen."""
-    excerpt, forms = training.broken_at_gaps(LONG_GAP).without_gaps().excerpt(), form.candidates()
-    if states is None:
-        climb, tried = state_count.choose(Starts(excerpt, forms, rng), tell)
-        return climb.model, {"states_tried": tried}
-    if training.labels is None:
-        return Starts(excerpt, forms, rng).best(states, tell, rounds=2)[0].model, {}
-    form, shares = held_out.most_accurate(excerpt, forms, states, tell)
-    accuracies = {_named(each.families): share for each, share in zip(forms, shares, strict=False)}
-    return held_out.from_labels(training, form, states), {"accuracies": accuracies}
-
-
 def _refine(
     model: HMM, training: Training, free: bool, iterations: int, tolerance: float, tell: Progress
 ) -> Climb:
@@ -145,7 +132,7 @@ def _refine(
         raise ValueError("the starting model's zeros make these readings or labels impossible")
     if training.steps.max() > LONG_GAP and model.initial.all():
         # The moves that EM imagines inside a long gap outnumber the real ones, and hold it still.
-        rough = Climb(model, training.broken_at_gaps(LONG_GAP)).run(iterations, tolerance, tell)
+        rough = Climb(model, training.broken_at_long_gaps()).run(iterations, tolerance, tell)
         climb = Climb(rough.model, training, free)
     return climb.run(iterations, tolerance, tell)
 
@@ -156,7 +143,3 @@ def _in_order(model: HMM, climb: Climb) -> HMM:
     order = np.lexsort(means.T[::-1])
     transitions = model.transitions[np.ix_(order, order)]
     return HMM(model.initial[order], transitions, model.emission.of_states(order))
-
-
-def _named(families: Sequence[str]) -> str:
-    return families[0] if len(set(families)) == 1 else ",".join(families)

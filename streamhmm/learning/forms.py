@@ -57,6 +57,28 @@ class Form:
             symbols.append(symbols_in(column, name) if families[at] == "categorical" else ())
         return cls(tuple(families), tuple(symbols), components)
 
+    @classmethod
+    def of(cls, emission: Emission) -> Form:
+        if isinstance(emission, Product):
+            parts = [cls.of(part) for part in emission.parts]
+            families = tuple(family for part in parts for family in part.families)
+            symbols = tuple(each for part in parts for each in part.symbols)
+            return cls(families, symbols, max(part.components for part in parts))
+        full = isinstance(emission, Gaussian) and emission.covariances is not None
+        return cls(
+            ("full" if full else emission.family,) * emission.channel_count,
+            (emission.symbols if isinstance(emission, Categorical) else (),)
+            * emission.channel_count,
+            emission.weights.shape[1] if isinstance(emission, GaussianMixture) else 1,
+        )
+
+    def __str__(self) -> str:
+        return self.families[0] if len(set(self.families)) == 1 else ",".join(self.families)
+
+    def of_channels(self, channels: list[int]) -> Form:
+        families = tuple(self.families[at] for at in channels)
+        return Form(families, tuple(self.symbols[at] for at in channels), self.components)
+
     def candidates(self) -> list[Form]:
         """The forms that this one leaves open."""
         joint = max((s.stop - s.start for name, s in self._spans() if name == "auto"), default=0)
@@ -121,14 +143,6 @@ def moments(values: Array, weights: Array) -> tuple[Array, Array]:
         mean_of(at[:-1], counts[:-1], mean_of(at[-1], counts[-1], 0.0)) for at in sums
     )
     return origin + means, np.maximum(squares - means**2, 0.0)
-
-
-def families_of(emission: Emission) -> list[str]:
-    """Each channel's family, by the names that `fit` takes."""
-    if isinstance(emission, Product):
-        return [family for part in emission.parts for family in families_of(part)]
-    full = isinstance(emission, Gaussian) and emission.covariances is not None
-    return ["full" if full else emission.family] * emission.channel_count
 
 
 def parameter_count(emission: Emission) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,31 +17,47 @@ from streamhmm.model.hmm import HMM
 FOLDS, ITERATIONS = 8, 10
 
 
-def from_labels(training: Training, form: Form, states: int) -> HMM:
-    """A start for EM."""
+class Choice(NamedTuple):
+    start: HMM
+    training: Training  # for EM to refine it on
+    accuracies: dict[str, float]
+
+
+def search(training: Training, form: Form, states: int, progress: Progress) -> Choice:
+    """The first candidate within a standard error of the most accurate.
+
+    Unlabelled readings help if the family suits them, and otherwise pull the states away from
+    what the labels mean. So each family is also a candidate without them.
+    """
+    assert training.labels is not None
+    sources = {"": training}
+    if np.isnan(training.labels).any():
+        sources[" from labelled readings alone"] = training.labelled_only()
+    candidates = [(each, source) for each in form.candidates() for source in sources]
+    chosen, accuracies = 0, {}
+    if len(candidates) > 1 and np.isfinite(training.labels).sum() >= FOLDS:
+        excerpt, right = training.for_search(), np.empty((len(candidates), FOLDS))
+        for at, (each, source) in enumerate(candidates):
+            progress("comparing families", at / len(candidates))
+            right[at] = list(_accuracies(excerpt, each, states, alone=bool(source)))
+            accuracies[f"{each}{source}"] = float(right[at].mean())
+        behind = right[right.mean(axis=1).argmax()] - right
+        chosen = int(np.argmax(behind.mean(axis=1) <= behind.std(axis=1, ddof=1) / np.sqrt(FOLDS)))
+    form, source = candidates[chosen]
+    return Choice(_guess(training, form, states), sources[source], accuracies)
+
+
+def _guess(training: Training, form: Form, states: int) -> HMM:
     assert training.labels is not None
     return training.guess(form, np.asarray(training.labels[:, None] == np.arange(states), float))
 
 
-def most_accurate(
-    training: Training, forms: Sequence[Form], states: int, progress: Progress
-) -> tuple[Form, list[float]]:
-    """The first form within a standard error of the best, and the accuracy of each.
-
-    A fold is one stretch of time, since neighbouring readings are too alike to test each other.
-    """
+def _accuracies(training: Training, form: Form, states: int, alone: bool) -> Iterator[float]:
+    """A fold is one stretch of time, since neighbouring readings are too alike to test each other."""
     assert training.labels is not None
-    labelled = np.flatnonzero(np.isfinite(training.labels))
-    if len(forms) == 1 or len(labelled) < FOLDS:
-        return forms[0], []
-    right = np.empty((len(forms), FOLDS))
-    for fold, tested in enumerate(np.array_split(labelled, FOLDS)):
-        progress("comparing families", fold / FOLDS)
+    for tested in np.array_split(np.flatnonzero(np.isfinite(training.labels)), FOLDS):
         rest = training.take(np.r_[: tested[0], tested[-1] + 1 : len(training)])
-        for at, form in enumerate(forms):
-            model = Climb(from_labels(rest, form, states), rest).run(ITERATIONS, ROUGH).model
-            told = inference.filtered(model, training.readings)[tested].argmax(axis=1)
-            right[at, fold] = np.mean(told == training.labels[tested])
-    behind = right[right.mean(axis=1).argmax()] - right
-    close = behind.mean(axis=1) <= behind.std(axis=1, ddof=1) / np.sqrt(FOLDS)
-    return forms[close.argmax()], right.mean(axis=1).tolist()
+        rest = rest.labelled_only() if alone else rest
+        model = Climb(_guess(rest, form, states), rest).run(ITERATIONS, ROUGH).model
+        told = inference.filtered(model, training.readings)[tested].argmax(axis=1)
+        yield float(np.mean(told == training.labels[tested]))

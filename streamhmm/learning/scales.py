@@ -31,6 +31,12 @@ def least_variance(values: Array) -> float:
     return level * level or 1.0  # a constant favours no state, whatever its variance
 
 
+def creeps(column: Array) -> bool:
+    """Whether it never moves as far as its own standard deviation in one reading."""
+    values = column[np.isfinite(column)]
+    return len(values) > 1 and bool(abs(np.diff(values)).max() < values.std())
+
+
 def wild(values: Array) -> NDArray[np.bool_]:
     """Which values are rare, brief, and further outside the others' range than it is wide."""
     tail = min(max(FEW, int(RARE * len(values))), len(values) // 20)

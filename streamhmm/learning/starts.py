@@ -10,9 +10,10 @@ from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.learning.baum_welch import Climb, Progress
 from streamhmm.learning.forms import Form, moments
 from streamhmm.learning.training import Training
+from streamhmm.model.hmm import HMM
 
 ROUGH = 1e-4  # nats a reading: convergence enough to compare models
-HEATS = ((3, 4), (8, 2), (60, 1))  # the iterations of each, and how many go on from it
+HEATS = ((3, 4), (6, 2), (20, 1))  # the iterations of each, and how many go on from it
 SYMBOLS_CLUSTERED = 24  # the commonest of a channel
 LLOYD_ROUNDS, LLOYD_POINTS = 8, 2000
 
@@ -32,20 +33,10 @@ class Starts:
         # Rounding, so that other units or an offset break no tie another way.
         self._views = [view.round(3) for view in views]
 
-    def best(self, states: int, progress: Progress, rounds: int = 1) -> tuple[Climb, Form]:
-        stage, field = f"trying {states} state{'s' * (states > 1)}", []
-        for weights in self._partitions(states, rounds):
-            progress(stage, len(field) / (2 * rounds * len(self._views) * len(self._forms)))
-            for form in self._forms:
-                climb = Climb(self.training.guess(form, weights), self.training)
-                field.append((climb.run(HEATS[0][0], ROUGH), form))
-        for heat, (iterations, places) in enumerate(HEATS):
-            progress(stage, 0.5 + heat / len(HEATS) / 2)
-            for climb, _ in field if heat else ():
-                climb.run(iterations, ROUGH)
-            field.sort(key=lambda entry: -entry[0].score)
-            del field[places * rounds :]
-        return field[0]
+    def best(self, states: int, progress: Progress, rounds: int = 1) -> Climb:
+        partitions = self._partitions(states, rounds)
+        guesses = [self.training.guess(form, each) for each in partitions for form in self._forms]
+        return race(guesses, self.training, progress, rounds)
 
     def _partitions(self, states: int, rounds: int) -> Iterator[Array]:
         seen = set()
@@ -54,6 +45,20 @@ class Starts:
             if (sizes := tuple(np.sort(np.bincount(clusters)))) not in seen:
                 seen.add(sizes)
                 yield np.eye(states)[clusters]
+
+
+def race(guesses: Sequence[HMM], training: Training, progress: Progress, rounds: int = 1) -> Climb:
+    """Every guess gets a few iterations, and the leaders more; `rounds` times as many do."""
+    states = len(guesses[0].states)
+    field: list[Climb] = []
+    for heat, (iterations, places) in enumerate(HEATS):
+        entrants, field = field or (Climb(guess, training) for guess in guesses), []
+        for climb in entrants:
+            done = (heat + len(field) / len(guesses)) / len(HEATS)
+            progress(f"trying {states} state{'s' * (states > 1)}", done)
+            field.append(climb.run(iterations, ROUGH))
+        field = sorted(field, key=lambda climb: -climb.score)[: places * rounds]
+    return field[0]
 
 
 def _features(column: Array, symbols: Sequence[object]) -> Array:

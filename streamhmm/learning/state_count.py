@@ -22,17 +22,19 @@ from streamhmm.model import inference
 
 MOST_CHOSEN = 16
 PATIENCE = 2  # counts in a row that may fail before the search ends
-APART = 3.0  # means further apart than this, in the sum of their deviations, leave a clear valley
+# Distances between two means, in the sum of their deviations. No one mode has a valley in it, though
+# a wandering level may leave one by chance; none leaves a gulf.
+VALLEY, GULF = 2.0, 3.0
 WINDOWS = (1, 2, 4, 16, 64)  # a wandering level is foretold by the means of so many last values
 
 
 def choose(starts: Starts, progress: Progress) -> tuple[Climb, int]:
     """The chosen model, and the largest count that was tried."""
-    best = starts.best(1, progress)[0]
+    best = starts.best(1, progress)
     states, top = 1, best.score
     for states in range(2, min(MOST_CHOSEN, len(starts.training) // scales.HELD) + 1):
-        climb, form = starts.best(states, progress)
-        if climb.score > best.score and _all_distinct(climb, form):
+        climb = starts.best(states, progress)
+        if climb.score > best.score and all_distinct(climb):
             best = climb
         # While the score still rises, the states may be lumps of several that are yet to part.
         elif states - len(best.model.states) >= PATIENCE + (climb.score > top):
@@ -41,7 +43,9 @@ def choose(starts: Starts, progress: Progress) -> tuple[Climb, int]:
     return best, states
 
 
-def _all_distinct(climb: Climb, form: Form) -> bool:
+def all_distinct(climb: Climb) -> bool:
+    """Whether each state has readings enough, and is more than a part of another."""
+    form = Form.of(climb.model.emission)
     values, posteriors = climb.training.values, climb.found.posteriors
     if posteriors.sum(axis=0).min() < scales.HELD - 0.5:
         return False
@@ -53,9 +57,10 @@ def _all_distinct(climb: Climb, form: Form) -> bool:
     apart = (abs(means[:, None] - means) / (deviations[:, None] + deviations)).max(axis=2)
     pairs = sorted(itertools.combinations(range(len(means)), 2), key=lambda pair: apart[pair])
     return all(
-        _differ_in_time(climb, list(pair)) and not _one_level(climb, form, list(pair))
+        (apart[pair] > VALLEY or _differ_in_time(climb, list(pair)))
+        and not _one_level(climb, form, list(pair))
         for pair in pairs
-        if apart[pair] < APART
+        if apart[pair] < GULF
     )
 
 

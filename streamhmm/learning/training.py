@@ -15,6 +15,7 @@ from streamhmm.learning.forms import CONTINUOUS, Form, moments
 from streamhmm.model.hmm import HMM
 from streamhmm.model.inference import Readings
 
+LONG_GAP = 100  # steps
 STRETCH, STRETCHES = 250, 80  # an excerpt has about so many stretches of so many readings
 
 
@@ -66,13 +67,23 @@ class Training:
         labels = None if self.labels is None else self.labels[rows]
         return Training(self.values[rows], steps, labels, self.restraints)
 
-    def broken_at_gaps(self, longest: int) -> Training:
-        return replace(self, steps=np.where(self.steps > longest, 0.0, self.steps))
+    def of_channels(self, channels: list[int]) -> Training:
+        least = self.restraints.least_variances[channels]
+        restraints = replace(self.restraints, least_variances=least)
+        return replace(self, values=self.values.take(channels, axis=1), restraints=restraints)
 
-    def without_gaps(self) -> Training:
-        return replace(self, steps=np.minimum(self.steps, 1.0))
+    def labelled_only(self) -> Training:
+        assert self.labels is not None
+        return replace(self, values=np.where(np.isnan(self.labels)[:, None], np.nan, self.values))
 
-    def excerpt(self) -> Training:
+    def broken_at_long_gaps(self) -> Training:
+        return replace(self, steps=np.where(self.steps > LONG_GAP, 0.0, self.steps))
+
+    def for_search(self) -> Training:
+        """Of a bounded size, and without the gaps, which make an E-step slow."""
+        return replace(self, steps=np.minimum(self.broken_at_long_gaps().steps, 1.0))._excerpt()
+
+    def _excerpt(self) -> Training:
         """Evenly spaced stretches, with those that hold a rare level or label."""
         starts = np.arange(0, len(self), STRETCH)
         if len(starts) <= STRETCHES:
