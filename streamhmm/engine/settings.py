@@ -28,9 +28,10 @@ class Settings:
         arguments.positive("sensitivity", self.sensitivity)
         arguments.beam_width(self.beam)
         if self.viterbi is not None:
-            arguments.whole(
+            bound = arguments.whole(
                 "viterbi, the longest wait for a state,", self.viterbi, 1, arguments.LONGEST_LAG
             )
+            object.__setattr__(self, "viterbi", bound)  # a small numpy integer would overflow
         if not isinstance(self.learn, OnlineEM | None):
             raise ValueError(f"learn is {self.learn!r}, but must be OnlineEM() or None")
 

@@ -47,7 +47,8 @@ class OnlineEM:
             )
         if not 1 <= arguments.positive("memory", self.memory) <= 1e12:
             raise ValueError(f"memory is {self.memory!r}, but must be from 1 to 1e12 readings")
-        arguments.whole("every", self.every, 1, LONGEST_BLOCK)
+        # As Python's own integer: a small one of numpy's would overflow in the sizes made from it.
+        object.__setattr__(self, "every", arguments.whole("every", self.every, 1, LONGEST_BLOCK))
 
     def start_weight(self, model: HMM) -> float:
         return self.memory if model.anchored else min(TYPED_WEIGHT, self.memory)

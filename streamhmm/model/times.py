@@ -22,6 +22,8 @@ def epoch_seconds(time: Any) -> float:
         return math.nan
     if isinstance(time, np.datetime64):
         return float((time - _EPOCH) / _SECOND)
+    if isinstance(time, np.timedelta64):
+        return float(time / _SECOND)
     if isinstance(time, Real) and not isinstance(time, bool):
         return to_number(time)
     try:

@@ -190,6 +190,16 @@ def test_learning_is_the_same_at_an_offset_of_a_billion(name):
     assert results[1] == pytest.approx(results[0], abs=1e-4)
 
 
+@each_family
+@pytest.mark.parametrize("anchored", [False, True])
+def test_a_stuck_sensor_leaves_a_model_that_can_be_saved_and_used(name, anchored):
+    model = model_of(name).replace(anchored=anchored)
+    X = model.sample(20, rng=7)[1]
+    stream = Stream(model, learn=OnlineEM(every=8, memory=5, variance_floor=1e-9), sensitivity=1e-6)
+    stream.update_many(np.repeat(X[:1], 20_000, axis=0))
+    assert np.isfinite(Stream.restore(stream.snapshot()).model.log_likelihood(X))
+
+
 def test_given_log_likelihoods_stand_in_for_a_family():
     X = M.sample(50, rng=0)[1]
     given, scores = M.replace(emission=LogLikelihoods(2)), Trellis(M, X).scores

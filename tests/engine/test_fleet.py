@@ -60,6 +60,25 @@ def test_the_model_changes_only_at_multiples_of_every_and_not_while_frozen():
     assert (stream.model, stream.count()) == (M, 216)
 
 
+def test_settings_may_be_small_numpy_integers():
+    results = []
+    for whole in (int, np.uint8):
+        stream = Stream(M, lag=whole(255), learn=OnlineEM(every=whole(255)), viterbi=whole(255))
+        results.append(table(stream.update_many(X)))
+    identical(*results)
+
+
+@pytest.mark.parametrize("shares", [[0.25] * 4, [0.97, 0.01, 0.01, 0.01], [0.01, 0.01, 0.01, 0.97]])
+def test_sharing_a_batch_between_threads_changes_not_a_bit(shares):
+    model, readings = M.replace(interval=1), np.tile(X, (25, 1))
+    keys, times = np.random.default_rng(0).choice(4, len(readings), p=shares), np.arange(100_000)
+    fleets = [Fleet(model, **SETTINGS, viterbi=8, threads=count) for count in (1, 3)]
+    alone, shared = (fleet.update_many(keys, readings, times) for fleet in fleets)
+    identical(table(shared), table(alone))
+    assert_array_equal(list(vars(shared.path).values()), list(vars(alone.path).values()))
+    assert fleets[0].snapshot() == fleets[1].snapshot()
+
+
 @pytest.fixture
 def threads():
     interval = sys.getswitchinterval()

@@ -53,6 +53,15 @@ def test_a_lag_of_hundreds_is_exact(case):
     equals_oracle(stream, results, Trellis(case.model, case.X, case.times))
 
 
+@cases(22, ["gaussian"], size=40, sizes=[24, 32, 48, 64, 67], gaps=(2, 70))
+def test_many_states_are_exact(case):
+    stream, oracle = Stream(case.model, lag=7), Trellis(case.model, case.X, case.times)
+    equals_oracle(stream, table(stream.update_many(case.X, case.times)), oracle)
+    close(case.model.smooth(case.X, times=case.times), oracle.smoothed())
+    path = case.model.viterbi(case.X, times=case.times)
+    close(oracle.path_score(path), oracle.path_score(oracle.viterbi()))
+
+
 @pytest.mark.parametrize("transitions", [[[0.9, 0.1], [0.2, 0.8]], [[0.9, 0.1], [1, 0]]])
 @pytest.mark.parametrize("lag", [2, 33])
 def test_no_error_builds_up_over_a_long_stream(transitions, lag):
@@ -111,7 +120,7 @@ def replay(case, stream, interrupt=0.0):
     models, results = [], []
     for t, x in enumerate(case.X):
         if case.rng.random() < interrupt:
-            case.pick(stream.freeze, stream.resume, stream.resume, stream.reset)()
+            case.pick(stream.freeze, stream.resume, stream.resume, stream.reset, stream.accept)()
         if case.rng.random() < interrupt:
             stream = Stream.restore(stream.snapshot())
         model = stream.model

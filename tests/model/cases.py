@@ -138,7 +138,7 @@ def new_case(seed, family, chain, size=90, sizes=SIZES, gaps=(2, 3, 5, 40, 1000)
     model = HMM(
         holey(rng, states) if rng.random() < 0.5 else shares(rng.random(states)),
         CHAINS[chain](rng, states),
-        FAMILIES[family](rng, states, int(rng.choice([1, 2, 3, 5]))),
+        FAMILIES[family](rng, states, int(rng.choice([1, 2, 3, 5, 8]))),
         interval=2.0,
         anchored=rng.random() < 0.5,
     )

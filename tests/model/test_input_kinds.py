@@ -100,6 +100,7 @@ TIMES = {
     "zones": [m.astimezone(timezone(timedelta(hours=n))) for n, m in enumerate(MOMENTS)],
     "text": [moment.isoformat() for moment in MOMENTS],
     **{unit: np.array(NAIVE, f"M8[{unit}]") for unit in ["m", "s", "ns"]},
+    "elapsed": SECONDS.astype("m8[s]").astype("m8[ms]"),
     "pandas index": pd.DatetimeIndex(NAIVE),
     "pandas zoned index": pd.DatetimeIndex(MOMENTS).tz_convert("Asia/Tokyo"),
     "pandas zoned": pd.Series(MOMENTS).dt.tz_convert("Asia/Tokyo"),
