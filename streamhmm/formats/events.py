@@ -14,6 +14,7 @@ class Message(NamedTuple):
     origin: str  # the topic or the sender's host: the key, unless there is a better one
     arrival: float  # epoch seconds, or NaN
     key: str | None = None  # the topic's {key} part
+    channel: str | None = None  # the topic's {channel} part
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,14 @@ class Readings:
     values: Sequence[Any] | NDArray[Any]
     times: Sequence[float]  # epoch seconds, NaN where there is none
     origins: Sequence[str]  # where to look when a reading is refused
+    arrivals: Sequence[float] | None = None  # epoch seconds; None or NaN in a replay
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: slice) -> Self:
-        return type(self)(self.keys[rows], self.values[rows], self.times[rows], self.origins[rows])
+        columns = self.keys[rows], self.values[rows], self.times[rows], self.origins[rows]
+        return type(self)(*columns, self.arrivals and self.arrivals[rows])
 
 
 class Rejection(NamedTuple):
@@ -37,12 +40,34 @@ class Rejection(NamedTuple):
 
     origin: str
     reason: str
+    payload: object = None
 
 
 class End(NamedTuple):
     """A finite input has ended, and with it these sensors' streams (None: every sensor's)."""
 
     keys: frozenset[str] | None = None
+    origin: str | None = None  # also ends the sensors that were last heard from there
 
 
-Event = Message | Readings | Rejection | End
+class Tick(NamedTuple):
+    """Time has passed: on the clock of arrivals, or for these sensors of a replay on their own."""
+
+    time: float
+    keys: frozenset[str] | None = None
+
+
+class Stale(NamedTuple):
+    """A sensor has fallen silent, or sends only missing values."""
+
+    key: str
+
+
+class Bookmark(NamedTuple):
+    """How far a source has read, so that it can go on from there after a restart."""
+
+    source: str
+    mark: Any
+
+
+Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark

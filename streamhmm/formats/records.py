@@ -7,7 +7,7 @@ import msgspec
 
 from streamhmm.formats.terminal import printable
 
-RECORD_TYPES = ("filtered", "smoothed", "change", "alarm")
+RECORD_TYPES = ("filtered", "smoothed", "change", "alarm", "stale")
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
