@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 from streamhmm.cli import table_options
+from streamhmm.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from streamhmm.formats.tables import Batch, TableOptions
@@ -43,8 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--emission",
         default="auto",
+        type=_families,
         metavar="NAME",
-        help="the readings' distribution, such as gaussian, full or categorical (default: auto)",
+        help="auto (the default), gaussian, full, student, mixture, autoregressive, poisson, "
+        "bernoulli or categorical; or by channel, as in student,poisson or pulses=poisson",
     )
     table_options.add_arguments(parser)
 
@@ -64,14 +67,16 @@ def execute(args: argparse.Namespace) -> int:
     ]
 
     timed = any(np.isfinite(sequence.times).any() for sequence in sequences)
-    model = fit(
-        [sequence.values for sequence in sequences],
-        args.states,
-        labels=_labels(sequences) if args.labels else None,
-        times=[sequence.times for sequence in sequences] if timed else None,
-        emission=args.emission,
-        channels=channels,
-    )
+    with progress_bar() as progress:
+        model = fit(
+            [sequence.values for sequence in sequences],
+            args.states,
+            labels=_labels(sequences) if args.labels else None,
+            times=[sequence.times for sequence in sequences] if timed else None,
+            emission=args.emission,
+            channels=channels,
+            progress=progress,
+        )
     model.save(args.output)
     print(model.describe(), file=sys.stderr)
     log.info("wrote %s", args.output)
@@ -128,6 +133,17 @@ def _check_output(output: Path, sources: Sequence[str]) -> None:
         raise ValueError(f"there is no folder {output.parent} to write the model in")
     if output.resolve() in {Path(source).resolve() for source in sources}:
         raise ValueError(f"{output} is one of the recordings: give the model another name with -o")
+
+
+def _families(text: str) -> str | list[str] | dict[str, str]:
+    parts = [item.rpartition("=") for item in text.split(",")]
+    channels = [channel.strip() for channel, _, _ in parts]
+    families = [family.strip().lower() for _, _, family in parts]
+    if all(channels):
+        return dict(zip(channels, families, strict=True))
+    if any(channels):
+        raise argparse.ArgumentTypeError(f"name the channel of every family or of none: {text!r}")
+    return families if len(families) > 1 else families[0]
 
 
 def _count(text: str) -> int:

@@ -13,6 +13,7 @@ from streamhmm.learning.baum_welch import Climb, Progress
 from streamhmm.learning.calibration import calibrate
 from streamhmm.learning.forms import Form, moments
 from streamhmm.learning.recordings import Recordings
+from streamhmm.learning.starts import Choice
 from streamhmm.learning.training import LONG_GAP, Training
 from streamhmm.model import arguments, inference
 from streamhmm.model.hmm import HMM, Seed
@@ -73,13 +74,13 @@ def fit(
     titles = channels or range(like.channel_count)
     training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
 
-    learned_from, tried, accuracies = training, 0, dict[str, float]()
-    if start is None and names:
-        start, learned_from, accuracies = held_out.search(training, form, len(names), tell)
-    elif start is None:
-        generator = np.random.default_rng(rng)
-        start, tried = unlabelled.search(training.for_search(), form, states, generator, tell)
-    climb = _refine(start, learned_from, initial == "free", max_iterations, tolerance, tell)
+    if start is not None:
+        choice = Choice(start, training)
+    elif names is not None:
+        choice = held_out.search(training, form, len(names), tell)
+    else:
+        choice = unlabelled.search(training, form, states, np.random.default_rng(rng), tell)
+    climb = _refine(choice, initial == "free", max_iterations, tolerance, tell)
     model = climb.model
     if initial == "shares":
         visits = climb.found.posteriors.sum(axis=0)
@@ -94,8 +95,8 @@ def fit(
         emission=str(Form.of(model.emission)),
         readings=len(values),
         wild=int(np.isfinite(values).sum() - np.isfinite(training.values).sum()),
-        states_tried=tried,
-        accuracies=accuracies,
+        states_tried=choice.states_tried,
+        accuracies=dict(choice.accuracies),
     )
     model = model.replace(
         states=names, channels=channels, interval=interval, anchored=True, report=report
@@ -124,9 +125,8 @@ def _checked_count(
     return count
 
 
-def _refine(
-    model: HMM, training: Training, free: bool, iterations: int, tolerance: float, tell: Progress
-) -> Climb:
+def _refine(choice: Choice, free: bool, iterations: int, tolerance: float, tell: Progress) -> Climb:
+    model, training = choice.start, choice.training
     climb = Climb(model, training, free)
     if not np.isfinite(climb.found.log_likelihood):
         raise ValueError("the starting model's zeros make these readings or labels impossible")

@@ -158,9 +158,14 @@ def parameter_count(emission: Emission) -> int:
 
 def _for_each_channel(emission: Any, names: Sequence[str] | None, count: int) -> list[Any]:
     if isinstance(emission, Mapping):
-        if unknown := [name for name in emission if name not in (names or ())]:
-            raise ValueError(f"emission names {unknown[0]!r}, but the channels are {names}")
-        return [emission.get(name, "auto") for name in names or [None] * count]
+        families = ["auto"] * count
+        spelt = {name.casefold(): at for at, name in enumerate(names or ())}
+        spelt |= {name: at for at, name in enumerate(names or ())}
+        for name, family in emission.items():
+            if (at := spelt.get(name, spelt.get(str(name).casefold()))) is None:
+                raise ValueError(f"emission names {name!r}, but the channels are {names}")
+            families[at] = family
+        return families
     if isinstance(emission, Emission):
         raise ValueError("emission is a family's name: to start from parameters, give start=HMM(…)")
     families = list(emission) if isinstance(emission, list | tuple) else [emission] * count

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from streamhmm.learning.baum_welch import Climb, Progress
 from streamhmm.learning.forms import Form
-from streamhmm.learning.starts import ROUGH
+from streamhmm.learning.starts import ROUGH, Choice
 from streamhmm.learning.training import Training
 from streamhmm.model import inference
 from streamhmm.model.hmm import HMM
 
 FOLDS, ITERATIONS = 8, 10
-
-
-class Choice(NamedTuple):
-    start: HMM
-    training: Training  # for EM to refine it on
-    accuracies: dict[str, float]
 
 
 def search(training: Training, form: Form, states: int, progress: Progress) -> Choice:
@@ -44,7 +37,7 @@ def search(training: Training, form: Form, states: int, progress: Progress) -> C
         behind = right[right.mean(axis=1).argmax()] - right
         chosen = int(np.argmax(behind.mean(axis=1) <= behind.std(axis=1, ddof=1) / np.sqrt(FOLDS)))
     form, source = candidates[chosen]
-    return Choice(_guess(training, form, states), sources[source], accuracies)
+    return Choice(_guess(training, form, states), sources[source], accuracies=accuracies)
 
 
 def _guess(training: Training, form: Form, states: int) -> HMM:
@@ -53,7 +46,7 @@ def _guess(training: Training, form: Form, states: int) -> HMM:
 
 
 def _accuracies(training: Training, form: Form, states: int, alone: bool) -> Iterator[float]:
-    """A fold is one stretch of time, since neighbouring readings are too alike to test each other."""
+    """A fold is a stretch of time, since neighbours are too alike to test each other."""
     assert training.labels is not None
     for tested in np.array_split(np.flatnonzero(np.isfinite(training.labels)), FOLDS):
         rest = training.take(np.r_[: tested[0], tested[-1] + 1 : len(training)])

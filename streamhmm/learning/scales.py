@@ -31,6 +31,11 @@ def least_variance(values: Array) -> float:
     return level * level or 1.0  # a constant favours no state, whatever its variance
 
 
+def repeats(values: Array) -> bool:
+    """Whether a value is often the same as the last."""
+    return bool(np.count_nonzero(np.diff(values) == 0) > len(values) / 10)
+
+
 def creeps(column: Array) -> bool:
     """Whether it never moves as far as its own standard deviation in one reading."""
     values = column[np.isfinite(column)]

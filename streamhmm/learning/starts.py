@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,15 @@ ROUGH = 1e-4  # nats a reading: convergence enough to compare models
 HEATS = ((3, 4), (6, 2), (20, 1))  # the iterations of each, and how many go on from it
 SYMBOLS_CLUSTERED = 24  # the commonest of a channel
 LLOYD_ROUNDS, LLOYD_POINTS = 8, 2000
+
+
+class Choice(NamedTuple):
+    """What a search hands to EM, and to the report."""
+
+    start: HMM
+    training: Training
+    states_tried: int = 0
+    accuracies: Mapping[str, float] = {}
 
 
 class Starts:

@@ -22,8 +22,8 @@ from streamhmm.model import inference
 
 MOST_CHOSEN = 16
 PATIENCE = 2  # counts in a row that may fail before the search ends
-# Distances between two means, in the sum of their deviations. No one mode has a valley in it, though
-# a wandering level may leave one by chance; none leaves a gulf.
+# Distances between two means, in the sum of their deviations. One mode has no valley in it;
+# a wandering level may leave one by chance, but no gulf.
 VALLEY, GULF = 2.0, 3.0
 WINDOWS = (1, 2, 4, 16, 64)  # a wandering level is foretold by the means of so many last values
 
@@ -50,17 +50,20 @@ def all_distinct(climb: Climb) -> bool:
     if posteriors.sum(axis=0).min() < scales.HELD - 0.5:
         return False
     means, variances = moments(values, posteriors)
-    # Neighbouring values of a quantised channel have no valley between them.
-    steps = np.array([scales.resolution(column[np.isfinite(column)]) for column in values.T])
-    deviations = np.maximum(np.sqrt(variances), steps / 2) + 1e-300
-    deviations[:, [bool(symbols) for symbols in form.symbols]] = np.inf
-    apart = (abs(means[:, None] - means) / (deviations[:, None] + deviations)).max(axis=2)
-    pairs = sorted(itertools.combinations(range(len(means)), 2), key=lambda pair: apart[pair])
+    columns = [column[np.isfinite(column)] for column in values.T]
+    deviations = np.maximum(
+        np.sqrt(variances), [scales.resolution(c) / 2 + 1e-300 for c in columns]
+    )
+    apart = abs(means[:, None] - means) / (deviations[:, None] + deviations)
+    apart *= [not symbols for symbols in form.symbols]
+    # Between the values of a coarse channel there are valleys that mean nothing.
+    valleys = (apart > VALLEY) @ np.array([not scales.repeats(column) for column in columns])
+    widest = apart.max(axis=2)
+    pairs = sorted(itertools.combinations(range(len(means)), 2), key=lambda pair: widest[pair])
     return all(
-        (apart[pair] > VALLEY or _differ_in_time(climb, list(pair)))
-        and not _one_level(climb, form, list(pair))
+        (valleys[pair] or _differ_in_time(climb, list(pair)))
+        and (widest[pair] > GULF or not _one_level(climb, form, list(pair)))
         for pair in pairs
-        if apart[pair] < GULF
     )
 
 

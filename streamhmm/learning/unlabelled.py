@@ -2,37 +2,44 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamhmm.learning import scales, state_count
 from streamhmm.learning.baum_welch import Climb, Progress
-from streamhmm.learning.forms import Form
-from streamhmm.learning.starts import Starts, race
+from streamhmm.learning.forms import AUTOMATIC, Form
+from streamhmm.learning.starts import Choice, Starts, race
 from streamhmm.learning.training import Training
-from streamhmm.model.hmm import HMM
+from streamhmm.model import inference
 
 
 def search(
     training: Training, form: Form, states: int | None, rng: np.random.Generator, tell: Progress
-) -> tuple[HMM, int]:
-    """A start for EM, and the largest count that was tried if one had to be chosen.
+) -> Choice:
+    """Cutting a creeping channel into heights gains more likelihood than most real states do.
 
-    Cutting a creeping channel into heights gains more likelihood than most real states do, so the
-    channels that jump are searched first, alone.
+    So the channels that jump are searched first, alone, and any states found there are held fixed.
     """
 
     def search_in(training: Training, form: Form) -> tuple[Climb, int]:
-        starts = Starts(training, form.candidates(), rng)
+        starts = Starts(training.for_search(), form.candidates(), rng)
         if states is None:
             return state_count.choose(starts, tell)
         return starts.best(states, tell, rounds=2), 0
 
-    jumping = [at for at, column in enumerate(training.values.T) if not scales.creeps(column)]
+    jumping = [
+        at
+        for at, (family, column) in enumerate(zip(form.families, training.values.T, strict=True))
+        if family not in ("auto", *AUTOMATIC) or not scales.creeps(column)
+    ]
     if 0 < len(jumping) < len(form.families) and states != 1:
-        narrow = form.of_channels(jumping)
-        climb, tried = search_in(training.of_channels(jumping), narrow)
-        if len(climb.model.states) > 1 and state_count.all_distinct(climb):
-            guesses = [training.guess(each, climb.found.posteriors) for each in form.candidates()]
-            return race(guesses, training, tell).model, tried
+        narrow = training.of_channels(jumping)
+        climb, tried = search_in(narrow, form.of_channels(jumping))
+        if (count := len(climb.model.states)) > 1 and state_count.all_distinct(climb):
+            path = inference.viterbi(climb.model, narrow.readings)
+            held = replace(training, labels=path.astype(np.float64))
+            guesses = [held.guess(each, np.eye(count)[path]) for each in form.candidates()]
+            return Choice(race(guesses, held.for_search(), tell).model, held, tried)
     climb, tried = search_in(training, form)
-    return climb.model, tried
+    return Choice(climb.model, training, tried)
