@@ -15,6 +15,17 @@ class Message(NamedTuple):
     arrival: float  # epoch seconds, or NaN
     key: str | None = None  # the topic's {key} part
     channel: str | None = None  # the topic's {channel} part
+    stamped: bool = True  # whether the arrival is the time of a reading that gives none
+
+
+class Reading(NamedTuple):
+    """One entry of each column of `Readings`."""
+
+    key: str
+    values: Any  # a list in the model's order, or with no model a dict; None is absent, NaN missing
+    time: float
+    origin: str
+    arrival: float
 
 
 @dataclass(frozen=True)
@@ -26,13 +37,14 @@ class Readings:
     times: Sequence[float]  # epoch seconds, NaN where there is none
     origins: Sequence[str]  # where to look when a reading is refused
     arrivals: Sequence[float] | None = None  # epoch seconds; None or NaN in a replay
+    channels: Sequence[str] | None = None  # the names of a table's columns
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: slice) -> Self:
         columns = self.keys[rows], self.values[rows], self.times[rows], self.origins[rows]
-        return type(self)(*columns, self.arrivals and self.arrivals[rows])
+        return type(self)(*columns, self.arrivals and self.arrivals[rows], self.channels)
 
 
 class Rejection(NamedTuple):
@@ -67,7 +79,14 @@ class Bookmark(NamedTuple):
     """How far a source has read, so that it can go on from there after a restart."""
 
     source: str
-    mark: Any
+    mark: Any  # None forgets it
 
 
-Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark
+class Command(NamedTuple):
+    """An operator's order about one sensor."""
+
+    action: str
+    key: str
+
+
+Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark | Command

@@ -1,93 +1,109 @@
 """The readings in a message: whose they are, when they were taken, and their values."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
-from numbers import Integral, Number
-from typing import Any
+from math import nan
+from numbers import Integral
+from typing import Any, Self
 
-from streamhmm.formats.events import Message, Readings, Rejection
+from streamhmm.formats.channels import AnyChannels, KnownChannels, find
+from streamhmm.formats.events import Message, Reading, Readings, Rejection
 from streamhmm.formats.payloads import parse_payload
+from streamhmm.formats.tables.expected import Expected
+from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time
+from streamhmm.model.hmm import HMM
+from streamhmm.model.readings import as_array
 
-_Row = tuple[str, Any, float, str]  # one entry of each column of Readings
+log = logging.getLogger(__name__)
+
+_IGNORED_SHOWN = 20
 
 
 class MessageDecoder:
-    """Reads an object with channels by name, a list of those, a row of values, or a number.
+    """Reads an object with channels by name, a list of those, a row of values, or a bare value.
 
     `channels` names an object's fields in the model's order, and `key` and `time` name those
-    two fields ("none": there is no such field).
+    two fields ("none": there is no such field). With neither a model nor `channels`, a reading
+    is a dict of every number in the message.
     """
 
     def __init__(
         self,
-        channels: Sequence[str] | None,
+        model: HMM | None,
         *,
+        channels: Sequence[str] | None = None,
         key: str | None = None,
         time: str | None = None,
         timezone: tzinfo | None = None,
     ) -> None:
+        if not isinstance(model, HMM | None):  # OLD
+            model, channels = None, model  # OLD
+        names, words = Expected.of(model, TableOptions(channels=tuple(channels or ())))
+        words = words or [frozenset()] * len(names)
+        self.channels = KnownChannels(names, words) if words else AnyChannels()
         self._key_names = _spellings(key or "key")
         self._time_names = _spellings(time or "time")
-        self._channels = channels or ()
+        self._other_names = self._key_names + self._time_names
         self._timezone = timezone or UTC
+        self._ignored: set[str] = set()
 
-    def decode(self, messages: Iterable[Message]) -> Iterator[Readings | Rejection]:
-        """A rejection for each message or list item that is unusable, then all the readings."""
-        rows: list[_Row] = []
-        for message in messages:
-            try:
-                items = _items(message.payload)
-            except ValueError as error:
-                yield Rejection(message.origin, str(error))
-                continue
-            for item in items:
-                try:
-                    rows.append(self._row(item, message))
-                except ValueError as error:
-                    yield Rejection(message.origin, str(error))
-        if rows:
+    @classmethod
+    def for_model(cls, model: HMM | None, **options: Any) -> Self:  # OLD
+        return cls(model, **options)
+
+    def decode(self, messages: Iterable[Message]) -> Iterator[Readings | Rejection]:  # OLD
+        items = [item for message in messages for item in self.read(message)]
+        yield from (item for item in items if isinstance(item, Rejection))
+        if rows := [item for item in items if isinstance(item, Reading)]:
             yield Readings(*zip(*rows, strict=True))
 
-    def _row(self, item: Any, message: Message) -> _Row:
-        _, origin, time, key = message
-        if type(item) is dict or isinstance(item, Mapping):
-            if key is None and (own_key := _field(item, self._key_names)) is not None:
-                key = _as_key(own_key)
-            if (own_time := _field(item, self._time_names)) is not None:
-                time = parse_time(own_time, self._timezone)
-            item = self._named_values(item) if self._channels else self._only_value(item)
-        elif item is None or isinstance(item, Number | str):
-            item = [item]
-        return origin if key is None else key, item, time, origin
-
-    def _named_values(self, fields: Mapping[Any, Any]) -> list[Any]:
+    def read(self, message: Message) -> list[Reading | Rejection]:
+        """A reading or a rejection for the message, or for each item of its list."""
+        if message.channel is not None and not self.channels.wants(message.channel):
+            if len(self._ignored) < _IGNORED_SHOWN and message.channel not in self._ignored:
+                self._ignored.add(message.channel)
+                log.info("ignoring %.100r: it is no channel of the model", message.channel)
+            return []
+        value = message.payload
         try:
-            return [fields[name] for name in self._channels]
-        except KeyError:
-            others = {str(n).casefold(): n for n in fields if n not in self._channels}
-        names = [n if n in fields else others.get(n.casefold()) for n in self._channels]
-        if not any(names):
-            raise ValueError(
-                f"none of the channels {list(self._channels)} is among {list(fields)!r:.200}"
-            )
-        return [fields.get(name) for name in names]
+            value = parse_payload(value) if isinstance(value, bytes) else value
+        except ValueError as error:
+            return [Rejection(message.origin, str(error), value)]
+        if isinstance(value, list) and any(isinstance(item, Mapping | list) for item in value):
+            return [self._reading(item, message) for item in value]
+        return [self._reading(value, message)]
 
-    def _only_value(self, fields: Mapping[Any, Any]) -> list[Any]:
-        names = [name for name in fields if name not in self._key_names + self._time_names]
-        if len(names) != 1:
-            raise ValueError(
-                f"the model's channels have no names to find among {names!r:.200}: "
-                "give the model `channels`, or use --channels"
-            )
-        return [fields[names[0]]]
+    def _reading(self, item: Any, message: Message) -> Reading | Rejection:
+        _, origin, arrival, key, channel, stamped = message
+        time = arrival if stamped else nan
+        try:
+            if named := hasattr(item, "keys"):
+                item = item if type(item) is dict else dict(item)
+                if "probabilities" in item and "surprise" in item:
+                    raise ValueError("this is one of streamhmm's own records, not a reading")
+                if key is None and (own_key := _field(item, self._key_names)) is not None:
+                    key = own_key if type(own_key) is str else _as_key(own_key)
+                if (own_time := _field(item, self._time_names)) is not None:
+                    time = parse_time(own_time, self._timezone)
+            if channel is not None:
+                values = self.channels.in_fields({channel: item})
+            elif named:
+                values = self.channels.in_fields(item, self._other_names)
+            else:
+                values = self.channels.in_row(_cells(item))
+        except ValueError as error:
+            return Rejection(origin, str(error), item)
+        return Reading(origin if key is None else key, values, time, origin, arrival)
 
 
-def _items(payload: object) -> Sequence[Any]:
-    value = parse_payload(payload) if isinstance(payload, bytes) else payload
-    if isinstance(value, list) and any(isinstance(item, Mapping | list) for item in value):
-        return value
-    return (value,)
+def _cells(item: Any) -> Sequence[Any]:
+    if isinstance(item, list | tuple):
+        return item
+    if isinstance(item, float | int | str):
+        return [item]
+    return list(as_array(item).flat)
 
 
 def _spellings(name: str) -> tuple[str, ...]:
@@ -100,7 +116,7 @@ def _field(fields: Mapping[Any, Any], names: Sequence[str]) -> Any:
     for name in names:
         if name in fields:
             return fields[name]
-    return None
+    return find(fields, names[0]) if names and "." in names[0] else None
 
 
 def _as_key(value: object) -> str:

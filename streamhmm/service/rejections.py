@@ -1,29 +1,81 @@
-"""Counts everything that could not be used, and logs it without flooding the log."""
+"""Everything that could not be used: counted, logged without a flood, and kept as dead letters."""
 
+import json
 import logging
 import math
+import re
 import time
+from collections import Counter, deque
+from datetime import UTC, datetime
+from pathlib import Path
 
 from streamhmm.formats.events import Rejection
 
 log = logging.getLogger(__name__)
 
+FILE_BYTES = 4 << 20  # a full log becomes FILE.1, in place of the one before
+_PAYLOAD_CHARACTERS = 2000
 _LINES, _SECONDS = 20, 10
+_RECENT = 100
+# A fixed set of reasons, so that no sender can make a counter of its own.
+_REASON = re.compile(
+    "(?P<limit>the limit of|characters long|longer than)"
+    "|(?P<syntax>not valid|not JSON|rest of this stream)"
+    "|(?P<time>not a time)|(?P<key>^the key)"
+    "|(?P<channels>none of the channels|no names|no number|values, but)"
+    "|(?P<value>not a number| in channel )"
+)
 
 
 class Rejections:
-    def __init__(self) -> None:
+    def __init__(self, dead_letters: Path | None = None) -> None:
         self.count = 0
+        self.by_reason: Counter[str] = Counter()
+        self.recent: deque[dict[str, str | None]] = deque(maxlen=_RECENT)
+        self._path = dead_letters
         self._period_end = -math.inf
         self._count_before = 0
 
     def add(self, rejection: Rejection) -> None:
-        if (now := time.monotonic()) > self._period_end:
-            self._period_end, self._count_before = now + _SECONDS, self.count
+        origin, reason, payload = rejection
+        letter = {
+            "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+            "origin": origin[:300],
+            "reason": reason[:500],
+            "payload": None if payload is None else _as_text(payload),
+        }
         self.count += 1
+        self.by_reason[((found := _REASON.search(reason)) and found.lastgroup) or "other"] += 1
+        self.recent.append(letter)
+        self._warn(f"rejected ({self.count} so far): {letter['origin']}: {letter['reason']}")
+        if self._path:
+            try:
+                _append(self._path, json.dumps(letter))
+            except OSError as error:  # the readings matter more than this log
+                self._warn(f"cannot keep dead letters in {self._path}: {error.strerror}")
+
+    def _warn(self, text: str) -> None:
+        if (now := time.monotonic()) > self._period_end:
+            self._period_end, self._count_before = now + _SECONDS, self.count - 1
         in_period = self.count - self._count_before
         if in_period <= _LINES:
-            origin, reason = rejection
-            log.warning("rejected (%d so far): %.300s: %.500s", self.count, origin, reason)
+            log.warning("%s", text)
         elif in_period == _LINES + 1:
             log.warning("further rejections within %d s are counted, but not shown", _SECONDS)
+
+
+def _append(path: Path, line: str) -> None:
+    with path.open("a", encoding="ascii") as file:
+        file.write(line + "\n")
+        full = path.is_file() and not path.is_symlink() and file.tell() >= FILE_BYTES
+    if full:
+        path.replace(f"{path}.1")
+
+
+def _as_text(payload: object) -> str:
+    if isinstance(payload, bytes):
+        return payload[:_PAYLOAD_CHARACTERS].decode(errors="backslashreplace")
+    try:
+        return json.dumps(payload, default=repr, ensure_ascii=False)[:_PAYLOAD_CHARACTERS]
+    except (TypeError, ValueError):
+        return repr(payload)[:_PAYLOAD_CHARACTERS]

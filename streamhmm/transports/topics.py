@@ -28,7 +28,9 @@ class TopicPattern:
         self.filter = text.replace(KEY, "+").replace(CHANNEL, "+")
         # $share/GROUP/ is no part of the messages' topics.
         self._levels = levels = levels[2:] if levels[0] == "$share" else levels
-        self._key, self._channel = (levels.index(n) if n in levels else None for n in (KEY, CHANNEL))
+        self._key, self._channel = (
+            levels.index(n) if n in levels else None for n in (KEY, CHANNEL)
+        )
 
     def message(self, payload: bytes, topic: str, arrival: float) -> Message:
         """The message, with the key and channel that its topic names."""

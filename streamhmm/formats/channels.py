@@ -1,0 +1,162 @@
+"""The channels' values among a message's fields, and the words that devices write for them.
+
+A reading's values are a list in the model's order or, with no model, a dict by channel name.
+None is a channel that the message does not mention, and NaN one that it says is missing.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from math import isfinite, nan
+from typing import Any
+
+from streamhmm.formats.tables.numbers import SWITCHES, is_missing
+from streamhmm.model.readings import to_number
+
+Value = float | str | None
+Values = list[Value] | dict[str, Value]
+_ABSENT = object()
+_LONGEST_NAME = 256
+
+
+class KnownChannels:
+    """A model's channels: their names, if it has any, and each one's text symbols."""
+
+    def __init__(self, names: Sequence[str], words: Sequence[Collection[str]]) -> None:
+        self._names, self._words = names, words
+        self._folded = [name.casefold() for name in names]
+
+    def wants(self, field: str) -> bool:
+        """Whether the field is a channel, or holds one."""
+        start = field.casefold() + "."
+        return not self._names or any(f"{name}.".startswith(start) for name in self._folded)
+
+    def in_fields(self, fields: Mapping[Any, Any], others: Collection[str] = ()) -> Values:
+        """`others` are the fields that cannot be a channel."""
+        if not self._names:
+            names = [name for name in fields if name not in others]
+            if len(names) != 1:
+                raise ValueError(
+                    f"the model's channels have no names to find among {names!r:.200}: "
+                    "give the model `channels`, or use --channels"
+                )
+            return self.in_row([fields[names[0]]])
+        try:
+            return self._values([fields[name] for name in self._names])
+        except KeyError:
+            cells = [find(fields, name, _ABSENT, self._names) for name in self._names]
+        if all(cell is _ABSENT for cell in cells):
+            raise ValueError(
+                f"none of the channels {list(self._names)} is among {list(fields)!r:.200}"
+            )
+        return self._values(cells)
+
+    def in_row(self, cells: Sequence[Any]) -> Values:
+        count = len(self._words)
+        if len(cells) == count:
+            return self._values(cells)
+        if len(cells) == 1 and not has_value([_value(cells[0])]):
+            return [nan] * count
+        raise ValueError(f"the message has {len(cells)} values, but the model has {count} channels")
+
+    def _values(self, cells: Sequence[Any]) -> Values:
+        return [
+            cell if type(cell) is float and isfinite(cell) else self._value(cell, channel)
+            for channel, cell in enumerate(cells)
+        ]
+
+    def _value(self, cell: Any, channel: int) -> Value:
+        words = self._words[channel]
+        word = str(cell).lower() if isinstance(cell, bool) else cell
+        if isinstance(word, str) and word in words:
+            return word
+        try:
+            return None if cell is _ABSENT else _value(cell)
+        except ValueError:
+            name = repr(self._names[channel]) if self._names else channel
+            wanted = f"one of the symbols {sorted(words)!r:.200}" if words else "a number"
+            raise ValueError(f"{cell!r:.60} in channel {name} is not {wanted}") from None
+
+
+class AnyChannels:
+    """With no model, every field that holds a number is a channel."""
+
+    def wants(self, field: str) -> bool:
+        return True
+
+    def in_fields(self, fields: Mapping[Any, Any], others: Collection[str] = ()) -> Values:
+        values: dict[str, Value] = {}
+        for name, cell in _flattened(fields):
+            with suppress(ValueError):
+                if name not in others:
+                    values[name] = _value(cell)
+        if not values:
+            raise ValueError(f"there is no number in {fields!r:.200}")
+        return values
+
+    def in_row(self, cells: Sequence[Any]) -> Values:
+        return self.in_fields({"value": cells[0]} if len(cells) == 1 else dict(enumerate(cells, 1)))
+
+
+def find(fields: Any, name: str, default: Any = None, taken: Collection[str] = ()) -> Any:
+    """The field of this name, exactly or else ignoring case and those `taken`.
+
+    A dot leads into an object, or into a list by position from 1: ENERGY.Power.2.
+    """
+    if isinstance(fields, list):
+        fields = {str(position): item for position, item in enumerate(fields, 1)}
+    if not isinstance(fields, Mapping):
+        return default
+    if name in fields:
+        return fields[name]
+    for exact in (True, False):
+        for field, inner in fields.items():
+            head, rest = name[: (size := len(str(field)))], name[size:]
+            if head == field if exact else head.casefold() == str(field).casefold():
+                if not rest and field not in taken:
+                    return inner
+                if rest[:1] == "." and (found := find(inner, rest[1:], _ABSENT)) is not _ABSENT:
+                    return found
+    return default
+
+
+def has_value(values: Values) -> bool:
+    for value in values.values() if isinstance(values, dict) else values:
+        if value is not None and value == value:
+            return True
+    return False
+
+
+def mentioned(values: Values) -> set[Any]:
+    """The names or positions of the channels that are not absent."""
+    pairs = values.items() if isinstance(values, dict) else enumerate(values)
+    return {channel for channel, value in pairs if value is not None}
+
+
+def merged(old: Values, new: Values) -> Values:
+    """The new values, and the old ones of the channels that they do not mention."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {name: value for name, value in new.items() if value is not None}
+    return [before if now is None else now for before, now in zip(old, new, strict=True)]
+
+
+def _value(cell: Any) -> float:
+    if isinstance(cell, str):
+        if is_missing(cell):
+            return nan
+        cell = SWITCHES.get(cell.strip().lower(), cell)
+    try:
+        number = to_number(cell)
+    except TypeError:
+        raise ValueError from None
+    return number if isfinite(number) else nan
+
+
+def _flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for field, cell in fields.items():
+        name = f"{prefix}{field}"
+        if len(name) > _LONGEST_NAME or not name.isprintable():
+            continue
+        if isinstance(cell, Mapping):
+            yield from _flattened(cell, f"{name}.")
+        else:
+            yield name, cell
