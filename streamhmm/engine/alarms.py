@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.emissions.autoregressive import Autoregressive
 from streamhmm.emissions.base import Emission
 from streamhmm.emissions.product import Product
-from streamhmm.kernels.alarm import HOLD, LIVELY, Alarm, raise_alarms
-from streamhmm.kernels.layout import Array, padded, within
+from streamhmm.kernels.alarm import HOLD, LIVELY, WANDER_MULTIPLE, Alarm, raise_alarms
+from streamhmm.kernels.layout import Array, buffer, padded, within
 from streamhmm.kernels.part import MEAN, VARIANCE
 from streamhmm.learning.calibration import calibrate_from_samples
 from streamhmm.model.calibration import Calibration
@@ -21,6 +22,8 @@ from streamhmm.model.program import Program
 
 if TYPE_CHECKING:
     from streamhmm.engine.sensor import Sensor
+
+MOST_SURPRISE_ROOM = 1000.0  # nats
 
 _SAMPLED: dict[int, Calibration] = {}  # by the model's identity, for as long as it lives
 
@@ -72,6 +75,8 @@ def add_alarm(program: Program, sensitivity: float, learning: bool) -> None:
             least_limits=table(known.limits, 1.0),
             allowances=table(known.allowances, 0.0),
             run_steps=table(1 / known.longest_runs, 0.0),
+            change_stride=span if known.sampled else 0,
+            normal=buffer(2, span),
             limit=field("limit", start=known.limits, padding=1.0),
             wander=field("wander", start=known.wander),
             in_range=field("in_range", start=known.readings, padding=1.0),
@@ -84,7 +89,7 @@ def add_alarm(program: Program, sensitivity: float, learning: bool) -> None:
             last=field("last", start=np.nan),
             repeats=field("repeats"),
             patience=field("patience", start=1.0, padding=1.0),
-            changes=field("changes", states, start=0.0 if known.sampled else 2 * LIVELY),
+            changes=field("changes", states) if known.sampled else field("changes", start=LIVELY),
             condition=field("condition", 3),
             accepted=field("accepted", 2, start=np.nan, padding=np.nan),
         )
@@ -106,18 +111,25 @@ def accept(sensor: Sensor) -> None:
     fields["accepted"][:, described] = means[described], np.sqrt(variances[described])
     fields["patience"][alarmed] = np.maximum(fields["patience"], fields["repeats"])[alarmed]
     if sensor.learns and described[:-1].any():
-        _move_nearest_state(sensor, np.where(described, means, np.nan)[:-1])
+        _move_nearest_state(sensor, np.where(counts > 0, means, np.nan)[:-1], described[:-1])
+        # The moved state has yet to learn its shape, so the surprise gets room, which wears off.
+        room = min(means[-1], MOST_SURPRISE_ROOM) / WANDER_MULTIPLE
+        fields["wander"][-1] = max(fields["wander"][-1], room**2)
     for name in ("level", "distance", "hold", "named", "condition"):
         fields[name][:] = 0.0
 
 
-def _move_nearest_state(sensor: Sensor, levels: Array) -> None:
-    """To `levels`, where they are not NaN, anchor and all: else they are too far to be learned."""
+def _move_nearest_state(sensor: Sensor, levels: Array, moving: NDArray[np.bool_]) -> None:
+    """Anchor and all, to the `moving` channels' levels: else they are too far to be learned."""
     program = sensor.program
     summary = program.summary(sensor.parameters)
     shifts = np.nan_to_num(levels - summary[MEAN])
     with np.errstate(all="ignore"):
-        state = int(np.nansum(shifts**2 / summary[VARIANCE], axis=1).argmin())
+        misfits = np.nan_to_num(shifts**2 / summary[VARIANCE])
+        # The sound channels tell which state it is; the others only break ties.
+        sound, faulty = misfits[:, ~moving].sum(axis=1), misfits[:, moving].sum(axis=1)
+        state = int(np.argmin(sound + (faulty > faulty.min())))
+    shifts[:, ~moving] = 0.0
     fields = program.parameters.views(sensor.parameters)
     cells = slice(state, None, program.states)  # a mixture has a mean for each component
     for _, prefix, span in _families(program.model.emission, "emission/", 0):

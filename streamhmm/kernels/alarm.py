@@ -6,10 +6,10 @@ deviations, clipped so that no glitch counts for much. Two averages follow it:
 
     distance += (|z| - distance) / WINDOW    and    level += (z - level) / WINDOW.
 
-The level tells how far a healthy signal wanders, which sets its limit, and its score is
-distance / limit. Its alarm starts when the score passes 1 or its value is stuck, and ends after
-HOLD readings with the score under RELEASE. Each time it comes back that wait grows, so a
-borderline condition is one long alarm and not many short ones.
+The level tells how far a healthy signal wanders, which sets its limit. Its alarm starts when the
+distance passes the limit or its value is stuck, and ends after HOLD readings under RELEASE times
+the limit. Each time it comes back that wait grows, so a borderline condition is one long alarm
+and not many short ones.
 """
 
 from __future__ import annotations
@@ -23,10 +23,12 @@ from streamhmm.kernels.language import (
     Floats,
     Ints,
     Lanes,
+    any_lane,
     gather,
     is_finite,
     kernel,
     lane_max,
+    lane_sum,
     load,
     maximum,
     minimum,
@@ -41,8 +43,9 @@ from streamhmm.kernels.part import MEAN, PERSISTENCE, REACH, VARIANCE, WILD_DEVI
 
 WINDOW = 10.0
 CLIP = 2.0  # limits: so it takes about five wild readings in a row to raise an alarm
+DOUBT = 6.0  # nats, and one for each channel: more surprise than this puts the state in doubt
 RELEASE = 0.75
-SUSPECT = 0.85  # the score from which a channel is named in another signal's alarm
+SUSPECT = 0.85  # of its limit: from here a channel is named in another signal's alarm
 HOLD = 8.0
 HOLD_GROWTH = 2.0
 LONGEST_HOLD = 1024.0
@@ -73,6 +76,8 @@ class Alarm(Stage):
     least_limits: Floats
     allowances: Floats
     run_steps: Floats  # (K, span): 1 / the longest run
+    change_stride: int  # from one state's `changes` to the next
+    normal: Floats  # (2, span) scratch
 
     limit: int  # in the sensor's row, like the rest
     wander: int
@@ -86,30 +91,34 @@ class Alarm(Stage):
     last: int  # the latest value that was not missing
     repeats: int  # how long it has lasted, in longest runs
     patience: int  # the most that `repeats` came to without an alarm, from 1
-    changes: int  # (K, span)
+    changes: int  # (K, span) of value; one row will do if they start at LIVELY
     condition: int  # (3, span): the count, mean and variance of the values in this alarm
     accepted: int  # (2, span): the mean and standard deviation of a further normal, or NaN
 
 
 @routine
 def raise_alarms(job: Alarm, block: Block) -> None:
-    sensor, span = block.sensor, job.span
-    on = row_max(sensor + job.hold, span) > 0.0
+    sensor, span, channels = block.sensor, job.span, block.channels
+    on, in_view = row_max(sensor + job.hold, span) > 0.0, -1
     for t in range(block.size):
         if (block.first + t) % REVIEW == 0:
             _review_limits(job, block)
         state = row_argmax(block.filtered + t * block.width, block.width)
-        excess, was_on, on = _excess_surprise(job, block, t, state), on, False
+        excess, was_on, on = block.surprise[t] - job.usual_surprise[state], on, False
+        if excess > DOUBT + channels and channels > 1 and not job.persistent:
+            state, in_view = _best_fitting_state(job, block, t, state), -1
+        if state != in_view or job.persistent:
+            _view_state(job, block, state)
+            in_view = state
+        excess = max(0.0, excess) if _is_complete(block, t) & (excess < INFINITY) else 0.0
         for j in range(0, span, LANES):
-            given = gather(block.values + t * block.channels, job.columns + j)
-            given = where(_size(given) < INFINITY, given, NAN)
-            value = where(ramp(j) < block.channels, given, excess)
-            score = _score(job, sensor + j, _deviation(job, block, state, j, value))
-            score = maximum(_stuck(job, sensor + j, state, j, value), score)
+            row, value = sensor + j, where(ramp(j) < channels, _values(job, block, t, j), excess)
+            distance = _follow(job, row, _deviation(job, row, j, value))
+            distance = maximum(_stuck(job, row, state, j, value), distance)
             if block.surprise[t] == INFINITY:
-                score = where(_size(ramp(j) - block.channels) < 1.0, INFINITY, score)
-            if was_on or lane_max(score) > 1.0:
-                on |= _hold(job, sensor + j, score, value)
+                distance = where(_size(ramp(j) - channels) < 1.0, INFINITY, distance)
+            if was_on or any_lane(distance > load(row + job.limit)):
+                on |= _hold(job, row, distance, value)
         block.alarm[t] = on
         if on:
             _name_channels(job, block, t)
@@ -124,32 +133,64 @@ def _size(x: Lanes) -> Lanes:
 
 
 @kernel
-def _excess_surprise(job: Alarm, block: Block, t: int, state: int) -> float:
-    """Zero if a channel is missing, since the density is then of something else."""
-    excess = block.surprise[t] - job.usual_surprise[state]
-    counts = 0.0 < excess < INFINITY
-    for channel in range(block.channels):
-        counts &= is_finite(block.values[t * block.channels + channel])
-    return excess if counts else 0.0
+def _values(job: Alarm, block: Block, t: int, j: int) -> Lanes:
+    given = gather(block.values + t * block.channels, job.columns + j)
+    return where(_size(given) < INFINITY, given, NAN)
 
 
 @kernel
-def _deviation(job: Alarm, block: Block, state: int, j: int, value: Lanes) -> Lanes:
-    """From the state, or from the accepted condition if that is nearer. NaN if there is none."""
+def _is_complete(block: Block, t: int) -> bool:
+    """With a channel missing, the surprise is of another density and cannot be compared."""
+    complete = True
+    for channel in range(block.channels):
+        complete &= is_finite(block.values[t * block.channels + channel])
+    return complete
+
+
+@kernel
+def _best_fitting_state(job: Alarm, block: Block, t: int, likeliest: int) -> int:
+    """One wild channel can drag the filter to a state where the sound ones look wrong too."""
+    best, least = likeliest, INFINITY
+    for state in range(block.states):
+        misfit = 0.0 if state == likeliest else 1.0
+        _view_state(job, block, state)
+        for j in range(0, job.span, LANES):
+            size = _size(_deviation(job, block.sensor + j, j, _values(job, block, t, j)))
+            clipped = minimum(size / load(block.sensor + (job.limit + j)), CLIP)
+            misfit += lane_sum(where(ramp(j) < block.channels, clipped, 0.0))
+        if misfit < least:
+            best, least = state, misfit
+    return best
+
+
+@kernel
+def _view_state(job: Alarm, block: Block, state: int) -> None:
+    """Put a state's means and the inverses of its units in `job.normal`, a signal to a lane."""
     summary, plane = block.parameters + (job.part.summary + state), job.part.summary_plane
-    cells, is_channel = job.cells + j, ramp(j) < block.channels
-    mean = where(is_channel, gather(summary + MEAN * plane, cells), 0.0)
-    # The reach stands in where tails are so heavy that the variance says little.
-    reach = gather(summary + REACH * plane, cells) * (1.0 / WILD_DEVIATIONS)
-    unit = where(is_channel, minimum(reach, sqrt(gather(summary + VARIANCE * plane, cells))), 1.0)
-    unit = maximum(load(job.least_units + (state * job.span + j)), unit)
-    if job.persistent:
-        slope = where(is_channel, gather(summary + PERSISTENCE * plane, cells), 0.0)
-        mean, unit = _carry(job, block.sensor + j, slope, mean, unit)
-    unit *= load(job.stretches + (state * job.span + j))
-    accepted = block.sensor + (job.accepted + j)
-    usual = (value - mean) / unit
-    other = (value - load(accepted)) / maximum(load(accepted + job.span), unit)
+    for j in range(0, job.span, LANES):
+        cells, cell, is_channel = job.cells + j, state * job.span + j, ramp(j) < block.channels
+        mean = where(is_channel, gather(summary + MEAN * plane, cells), 0.0)
+        unit = load(job.least_units + cell)
+        if job.learns:
+            # The reach stands in where tails are so heavy that the variance says little.
+            reach = gather(summary + REACH * plane, cells) * (1.0 / WILD_DEVIATIONS)
+            learned = minimum(reach, sqrt(gather(summary + VARIANCE * plane, cells)))
+            unit = maximum(where(is_channel, learned, 0.0), unit)
+        if job.persistent:
+            slope = where(is_channel, gather(summary + PERSISTENCE * plane, cells), 0.0)
+            mean, unit = _carry(job, block.sensor + j, slope, mean, unit)
+        store(job.normal + j, mean)
+        store(job.normal + (job.span + j), 1.0 / (unit * load(job.stretches + cell)))
+
+
+@kernel
+def _deviation(job: Alarm, row: Floats, j: int, value: Lanes) -> Lanes:
+    """From the state in view, or from an accepted condition that is nearer. NaN if it has none."""
+    inverse, accepted = load(job.normal + (job.span + j)), load(row + job.accepted)
+    usual = (value - load(job.normal + j)) * inverse
+    if not any_lane(accepted > -INFINITY):
+        return usual
+    other = (value - accepted) * minimum(1.0 / load(row + (job.accepted + job.span)), inverse)
     return where(_size(other) < _size(usual), other, usual)
 
 
@@ -166,7 +207,8 @@ def _carry(job: Alarm, row: Floats, slope: Lanes, mean: Lanes, unit: Lanes) -> t
 
 
 @kernel
-def _score(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
+def _follow(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
+    """Move both averages, unless the value is missing, and return the distance."""
     limit, level, distance = load(row + job.limit), load(row + job.level), load(row + job.distance)
     rate = where(_size(deviation) >= 0.0, 1.0 / WINDOW, 0.0)
     # The nudge keeps the averages of a constant channel from sinking into slow subnormals.
@@ -174,15 +216,19 @@ def _score(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
     distance += rate * (_size(clipped) - distance)
     store(row + job.level, level + rate * (clipped - level))
     store(row + job.distance, distance)
-    return maximum(distance / limit, 0.0)
+    return distance
 
 
 @kernel
 def _stuck(job: Alarm, row: Floats, state: int, j: int, value: Lanes) -> Lanes:
     """Infinite where the value has lasted too long, else zero. A missing one changes nothing."""
     last, repeats = load(row + job.last), load(row + job.repeats)
-    patience, changes = load(row + job.patience), row + (job.changes + state * job.span)
+    patience, changes = load(row + job.patience), row + (job.changes + state * job.change_stride)
     changed, same = _size(value - last) > 0.0, _size(value - last) <= 0.0
+    store(row + job.last, where(_size(value) >= 0.0, value, last))
+    store(changes, load(changes) + where(changed, 1.0, 0.0))
+    if not any_lane(where(same, where(ramp(j) < job.part.channels, 1.0, 0.0), repeats) > 0.0):
+        return repeats  # all zero
     repeats += where(same, load(job.run_steps + (state * job.span + j)), 0.0)
     longest = patience * (STUCK_MULTIPLE / job.sensitivity)
     # Patience grows with a run that ended without an alarm, and with zeros that may be rest.
@@ -191,16 +237,15 @@ def _stuck(job: Alarm, row: Floats, state: int, j: int, value: Lanes) -> Lanes:
     repeats = where(changed, 0.0, repeats)
     store(row + job.patience, maximum(maximum(healthy, where(same, resting, 0.0)), patience))
     store(row + job.repeats, repeats)
-    store(row + job.last, where(_size(value) >= 0.0, value, last))
-    store(changes, load(changes) + where(changed, 1.0, 0.0))
     return where(repeats > longest, INFINITY, 0.0)
 
 
 @kernel
-def _hold(job: Alarm, row: Floats, score: Lanes, value: Lanes) -> bool:
+def _hold(job: Alarm, row: Floats, distance: Lanes, value: Lanes) -> bool:
     """Start, prolong or count down each signal's alarm, and note the condition for `accept`."""
     before, wait = load(row + job.hold), load(row + job.wait)
-    hold = where(score > where(before > 0.0, RELEASE, 1.0), wait, maximum(before - 1.0, 0.0))
+    bound = where(before > 0.0, RELEASE, 1.0) * load(row + job.limit)
+    hold = where(distance > bound, wait, maximum(before - 1.0, 0.0))
     longer = minimum(wait * HOLD_GROWTH, LONGEST_HOLD)
     store(row + job.hold, hold)
     store(row + job.wait, where(hold > 0.0, wait, where(before > 0.0, longer, wait)))
