@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
-from streamhmm.cli import table_options
+from streamhmm.cli import device_options, table_options
 from streamhmm.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="auto (the default), gaussian, full, student, mixture, autoregressive, poisson, "
         "bernoulli or categorical; or by channel, as in student,poisson or pulses=poisson",
     )
+    device_options.add_every(parser)
     table_options.add_arguments(parser)
 
 
@@ -56,6 +57,7 @@ def execute(args: argparse.Namespace) -> int:
     import numpy as np
 
     from streamhmm import fit
+    from streamhmm.cli.held_recordings import held
 
     _check_output(args.output, args.data)
     options = table_options.from_arguments(args)
@@ -65,6 +67,8 @@ def execute(args: argparse.Namespace) -> int:
     sequences = [
         file.take(np.array(rows)) for file in files for rows in file.rows_by_key().values()
     ]
+    if args.every:
+        sequences = [held(sequence, args.every) for sequence in sequences]
 
     timed = any(np.isfinite(sequence.times).any() for sequence in sequences)
     with progress_bar() as progress:
@@ -77,6 +81,8 @@ def execute(args: argparse.Namespace) -> int:
             channels=channels,
             progress=progress,
         )
+    if args.every:
+        model = model.replace(every=args.every, interval=args.every)
     model.save(args.output)
     print(model.describe(), file=sys.stderr)
     log.info("wrote %s", args.output)

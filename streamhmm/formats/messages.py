@@ -1,14 +1,14 @@
 """The readings in a message: whose they are, when they were taken, and their values."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, tzinfo
 from math import nan
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 from streamhmm.formats.channels import AnyChannels, KnownChannels, find
-from streamhmm.formats.events import Message, Reading, Readings, Rejection
+from streamhmm.formats.events import Message, Reading, Rejection
 from streamhmm.formats.payloads import parse_payload
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.options import TableOptions
@@ -38,8 +38,6 @@ class MessageDecoder:
         time: str | None = None,
         timezone: tzinfo | None = None,
     ) -> None:
-        if not isinstance(model, HMM | None):  # OLD
-            model, channels = None, model  # OLD
         names, words = Expected.of(model, TableOptions(channels=tuple(channels or ())))
         words = words or [frozenset()] * len(names)
         self.channels = KnownChannels(names, words) if words else AnyChannels()
@@ -48,16 +46,6 @@ class MessageDecoder:
         self._other_names = self._key_names + self._time_names
         self._timezone = timezone or UTC
         self._ignored: set[str] = set()
-
-    @classmethod
-    def for_model(cls, model: HMM | None, **options: Any) -> Self:  # OLD
-        return cls(model, **options)
-
-    def decode(self, messages: Iterable[Message]) -> Iterator[Readings | Rejection]:  # OLD
-        items = [item for message in messages for item in self.read(message)]
-        yield from (item for item in items if isinstance(item, Rejection))
-        if rows := [item for item in items if isinstance(item, Reading)]:
-            yield Readings(*zip(*rows, strict=True))
 
     def read(self, message: Message) -> list[Reading | Rejection]:
         """A reading or a rejection for the message, or for each item of its list."""

@@ -33,6 +33,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         if self.type == "alarm":
             what = f"alarm {'started' if self.alarm else 'ended'}"
             what += f" ({', '.join(self.channels)})" if self.channels else ""
+        elif self.type == "stale":
+            what = f"stale: no recent value (last seen {self.state})"
         else:
             what = f"{self.state} ({self.probabilities[self.state]:.0%})"
             what = what if self.previous is None else f"{self.previous} -> {what}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamhmm.formats.channels import Values, merged
+from streamhmm.formats.channels import Value, Values, has_value, merged
 
 MOST_STEPS = 100_000  # that one value is ever held for
 _ROUNDING = 1e-5  # seconds; epoch times are exact to about a hundredth of this
@@ -49,3 +49,8 @@ class Hold(Struct):
         time = self.next_time
         self.steps, self.unused = self.steps + 1, False
         return time, self.values
+
+
+def changes_in(row: list[Value]) -> list[Value]:
+    """In a table an empty cell has not changed, unless the whole row is empty."""
+    return [cell if cell == cell else None for cell in row] if has_value(row) else row

@@ -24,7 +24,7 @@ from streamhmm.formats.events import (
 )
 from streamhmm.formats.messages import MessageDecoder
 from streamhmm.model.hmm import HMM
-from streamhmm.service.holding import Hold, Steps
+from streamhmm.service.holding import Hold, Steps, changes_in
 from streamhmm.service.joining import WINDOW, Joining
 from streamhmm.service.limits import MAX_KEY_LENGTH, MAX_SENSORS
 from streamhmm.service.silence import MOST_BLANKS, Patience, Silence
@@ -76,14 +76,6 @@ class Intake:
     def restore_sensor(self, key: str, snapshot: Any) -> None:
         self._sensors[key], self.due = msgspec.convert(snapshot, _Sensor), 0.0
 
-    def snapshot(self) -> Any:
-        return [msgspec.to_builtins(list(self._sensors.values())), self.bookmarks]
-
-    def restore(self, snapshot: Any) -> None:
-        sensors, self.bookmarks = snapshot
-        self._sensors = {sensor.key: sensor for sensor in msgspec.convert(sensors, list[_Sensor])}
-        self.due = 0.0
-
     def feed(self, events: Iterable[Event]) -> Iterator[Event]:
         """Readings, rejections, stale sensors and ends, and in their place any other event."""
         rows: list[Reading] = []
@@ -119,8 +111,8 @@ class Intake:
 
     def _rows(self, table: Readings) -> Iterator[Reading]:
         rows = table.values.tolist() if hasattr(table.values, "tolist") else table.values
-        if self.every:  # an empty cell is a channel that has not changed
-            rows = [[x if x == x else None for x in row] if has_value(row) else row for row in rows]
+        if self.every:
+            rows = list(map(changes_in, rows))
         if isinstance(self._decoder.channels, AnyChannels) and table.channels:
             rows = [dict(zip(table.channels, row, strict=True)) for row in rows]
         arrivals = table.arrivals or repeat(nan)

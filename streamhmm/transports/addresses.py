@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
@@ -38,3 +39,15 @@ class Address:
         host = f"[{self.host}]" if ":" in self.host else self.host
         port = "" if self.port is None else f":{self.port}"
         return f"{self.scheme}://{host}{port}" + (f"/{self.path}" if self.path else "")
+
+
+def scheme_of(name: str) -> str:
+    """Empty for a path."""
+    return name.partition("://")[0].lower() if "://" in name else ""
+
+
+def path_named(url: str) -> Path:
+    """The path in a URL such as unix:///run/plant.sock or tail://today.csv, as typed."""
+    if not (path := url.partition("://")[2]):
+        raise ValueError(f"{url} names no file: write {url}PATH")
+    return Path(path)

@@ -2,12 +2,16 @@
 
 import io
 import logging
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
-from math import nan
+from math import inf
 from pathlib import Path
+from typing import Any, Protocol
 
-from streamhmm.formats.events import End, Event, Readings, Rejection
+import numpy as np
+
+from streamhmm.formats.events import Bookmark, End, Event, Readings, Rejection, Tick
 from streamhmm.formats.tables import Batch, Table
 from streamhmm.transports.source import Inbox, Source
 from streamhmm.transports.streams import relay
@@ -16,55 +20,76 @@ from streamhmm.transports.threads import abandonable
 log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
+_STDIN = "stdin"
 # Maps, short arrays and floats. msgpack's other first bytes also start words in a header.
 _MSGPACK_STARTS = frozenset([*range(0x81, 0xA0), 0xCA, 0xCB, 0xDE])
-TableOpener = Callable[[str | io.BufferedIOBase], Table]
+
+
+class TableOpener(Protocol):
+    def __call__(self, source: str | io.BufferedIOBase, *, name: str | None = None) -> Table: ...
 
 
 class FileSource(Source):
     """Reads its paths one after another, so that a sensor's stream can go on in the next file."""
 
+    live = False
+
     def __init__(self, paths: Sequence[str], open_table: TableOpener) -> None:
         self.name = ", ".join("standard input" if p == STANDARD_INPUT else p for p in paths)
         self._paths = paths
         self._open_table = open_table
+        self._bookmarks: Mapping[str, Any] = {}
+
+    def resume(self, bookmarks: Mapping[str, Any]) -> None:
+        self._bookmarks = dict(bookmarks)
 
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:
         # A mistake in the last file should show before the first one's records do.
         tables = {path: await self._open(path) for path in self._paths if not is_stream(path)}
         ready()
-        keys: frozenset[str] | None = frozenset()
+        keys: set[str] = set()
         for path in self._paths:
-            if path == STANDARD_INPUT:
-                found = await self._read_standard_input(inbox)
+            if path in tables:
+                keys |= await self._replay(Path(path), tables[path], inbox)
             else:
-                found = await _read(tables.get(path) or await self._open(path), inbox)
-            keys = None if keys is None or found is None else keys | found
-        await inbox.put([End(keys)])
+                keys |= await self._read_stream(path, inbox)
+        # The keys in msgpack show only when it is decoded, so those sensors go by their origin.
+        await inbox.put([End(frozenset(keys), _STDIN if STANDARD_INPUT in self._paths else None)])
 
-    async def _read_standard_input(self, inbox: Inbox) -> set[str] | None:
-        """Returns the keys, or None for msgpack, whose keys show only when it is decoded."""
-        # Not sys.stdin: Python aborts at exit if a thread is still waiting inside that.
-        stream = open(0, "rb", closefd=False)  # noqa: SIM115
-        if _MSGPACK_STARTS.isdisjoint((await abandonable(stream.peek))[:1]):
-            return await _read(await self._open(stream), inbox)
-        await relay(lambda n: abandonable(partial(stream.read1, n)), "stdin", lambda: nan, inbox)
-        return None
+    async def _replay(self, path: Path, table: Table, inbox: Inbox) -> set[str]:
+        """Put the rows that no earlier run has taken in the inbox, and return the file's keys."""
+        place, facts = f"file {path.absolute()}", path.stat()
+        version = f"{facts.st_size} {facts.st_mtime_ns}"
+        taken = self._bookmarks.get(place, {}).get(version, 0)
+        keys: set[str] = set()
+        count, latest = 0, -inf
+        async for batch in batches_of(table):
+            keys.update(batch.keys)
+            count, latest = count + 1, np.fmax.reduce(batch.times, initial=latest)
+            if count > taken:
+                await inbox.put([*events_of(batch, table), Bookmark(place, {version: count})])
+        await inbox.put([Tick(float(latest), frozenset(keys))])  # some may have stopped earlier
+        return keys
+
+    async def _read_stream(self, path: str, inbox: Inbox) -> set[str]:
+        source: str | io.BufferedIOBase = path
+        if path == STANDARD_INPUT:
+            # Not sys.stdin: Python aborts at exit if a thread is still waiting inside that.
+            source = stream = open(0, "rb", closefd=False)  # noqa: SIM115
+            if not _MSGPACK_STARTS.isdisjoint((await abandonable(stream.peek))[:1]):
+                await relay(
+                    lambda n: abandonable(partial(stream.read1, n)), _STDIN, inbox, stamped=False
+                )
+                return set()
+        keys: set[str] = set()
+        table = await self._open(source)
+        async for batch in batches_of(table):
+            keys.update(batch.keys)
+            await inbox.put(events_of(batch, table, live=True))
+        return keys
 
     async def _open(self, source: str | io.BufferedIOBase) -> Table:
-        table = await abandonable(partial(self._open_table, source))
-        log.info("%s", table.describe())
-        return table
-
-
-async def _read(table: Table, inbox: Inbox) -> set[str]:
-    """Put the table's rows in the inbox, and return their keys."""
-    keys: set[str] = set()
-    next_batch = partial(next, iter(table), None)
-    while (batch := await abandonable(next_batch)) is not None:
-        keys.update(batch.keys)
-        await inbox.put(_events(batch, table.name))
-    return keys
+        return await abandonable(partial(self._open_table, source))
 
 
 def is_stream(path: str) -> bool:
@@ -72,9 +97,19 @@ def is_stream(path: str) -> bool:
     return path == STANDARD_INPUT or Path(path).is_fifo()
 
 
-def _events(batch: Batch, name: str) -> list[Event]:
+async def batches_of(table: Table) -> AsyncIterator[Batch]:
+    log.info("%s", table.describe())
+    next_batch = partial(next, iter(table), None)
+    while (batch := await abandonable(next_batch)) is not None:
+        yield batch
+
+
+def events_of(batch: Batch, table: Table, *, live: bool = False) -> list[Event]:
+    name = table.name
     events: list[Event] = [Rejection(f"{name}, line {row.line}", row.reason) for row in batch.bad]
     if len(batch):
+        keys, times = batch.keys.tolist(), batch.times.tolist()
         origins = [f"{name}, line {line}" for line in batch.lines.tolist()]
-        events.append(Readings(batch.keys.tolist(), batch.values, batch.times.tolist(), origins))
+        arrivals = [time.time()] * len(batch) if live else None
+        events.append(Readings(keys, batch.values, times, origins, arrivals, table.channels))
     return events

@@ -1,7 +1,6 @@
 """An async iterable of readings, or of messages with a `topic` and a `payload`."""
 
 import asyncio
-import math
 import time
 from collections.abc import AsyncIterable, Callable
 from copy import copy
@@ -34,7 +33,7 @@ class IterableSource(Source):
 def _message(item: Any) -> Message:
     if not (hasattr(item, "topic") and hasattr(item, "payload")):
         # A copy, since the iterable may fill the same array or dict with its next reading.
-        return Message(copy(item), _DEFAULT_KEY, math.nan)
+        return Message(copy(item), _DEFAULT_KEY, time.time(), stamped=False)
     payload = item.payload
     if isinstance(payload, str):
         payload = payload.encode(errors="backslashreplace")

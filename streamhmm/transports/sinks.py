@@ -33,9 +33,9 @@ class StreamSink:
 
 
 class AlarmLog:
-    """Logs each alarm's start and end."""
+    """Logs each alarm's start and end, and each sensor that goes stale."""
 
-    types = frozenset(["alarm"])
+    types = frozenset(["alarm", "stale"])
 
     def write(self, records: Sequence[Record]) -> None:
         for record in records:

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Sequence
 
-from streamhmm.transports.addresses import Address
+from streamhmm.transports.addresses import Address, scheme_of
 from streamhmm.transports.files import FileSource, TableOpener
 from streamhmm.transports.mqtt import MqttSource
 from streamhmm.transports.source import Source
+from streamhmm.transports.tail import TailSource
 from streamhmm.transports.tcp import TcpSource
+from streamhmm.transports.udp import UdpSource
+from streamhmm.transports.unix import UnixSource
 
-SCHEMES: dict[str, Callable[[Address], Source]] = {"mqtt": MqttSource, "tcp": TcpSource}
+SCHEMES: dict[str, Callable[[str, TableOpener], Source]] = {
+    "mqtt": lambda url, _: MqttSource(Address.parse(url)),
+    "mqtts": lambda url, _: MqttSource(Address.parse(url)),
+    "tcp": lambda url, _: TcpSource(url),
+    "udp": lambda url, _: UdpSource(url),
+    "unix": lambda url, _: UnixSource(url),
+    "tail": TailSource,
+}
 
 
 def is_url(name: str) -> bool:
@@ -17,14 +27,14 @@ def is_url(name: str) -> bool:
 
 def sources_named(names: Sequence[str], open_table: TableOpener) -> list[Source]:
     """A source for each URL, and one for all the paths."""
-    sources = [_live_source(Address.parse(name)) for name in names if is_url(name)]
+    sources = [_live_source(name, open_table) for name in names if is_url(name)]
     if paths := [name for name in names if not is_url(name)]:
         sources.append(FileSource(paths, open_table))
     return sources
 
 
-def _live_source(address: Address) -> Source:
-    if address.scheme not in SCHEMES:
-        known = " or ".join(f"{scheme}://" for scheme in SCHEMES)
-        raise ValueError(f"cannot read from {address}: give a file, -, or a URL with {known}")
-    return SCHEMES[address.scheme](address)
+def _live_source(url: str, open_table: TableOpener) -> Source:
+    if (make := SCHEMES.get(scheme_of(url))) is None:
+        known = ", ".join(f"{scheme}://" for scheme in SCHEMES)
+        raise ValueError(f"cannot read from {Address.parse(url)}: give a file, -, or {known}")
+    return make(url, open_table)

@@ -41,9 +41,6 @@ class TopicPattern:
         channel = levels.pop(self._channel)
         return Message(payload, topic, arrival, "/".join(levels) if key is None else key, channel)
 
-    def key_of(self, topic: str) -> str | None:
-        return self.message(b"", topic, 0).key
-
     def overlaps(self, other: "TopicPattern") -> bool:
         """Whether some topic matches both."""
         for pair in zip([*self._levels, None], [*other._levels, None], strict=False):
@@ -55,7 +52,7 @@ class TopicPattern:
 
 def as_level(key: str) -> str:
     """The key as one level of a topic, with %XX for each byte that could not stand there."""
-    return _UNSAFE.sub(_escaped, key)
+    return _UNSAFE.sub(_escaped, key) or "%"
 
 
 def _escaped(match: re.Match[str]) -> str:
