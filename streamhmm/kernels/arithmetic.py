@@ -15,6 +15,7 @@ from streamhmm.kernels.language import (
     exponent,
     fma,
     kernel,
+    lane,
     lane_max,
     lane_sum,
     load,
@@ -151,6 +152,22 @@ def row_argmax(row: Floats, width: int) -> int:
 def scale(target: Floats, source: Floats, factor: float, width: int) -> None:
     for j in range(0, width, LANES):
         store(target + j, load(source + j) * factor)
+
+
+@kernel
+def multiply_rows(target: Floats, left: Floats, right: Floats, width: int) -> None:
+    whole = width // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        store(target + j, load_span(left + j) * load_span(right + j))
+    for j in range(whole, width, LANES):
+        store(target + j, load(left + j) * load(right + j))
+
+
+@kernel
+def lanes_times_matrix(row: Lanes, matrix: Floats) -> Lanes:
+    """`row_times_matrix` for a row that fits a register, and so need not wait for memory."""
+    low = fma(lane(row, 1), load(matrix + LANES), lane(row, 0) * load(matrix))
+    return low + fma(lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES))
 
 
 @kernel

@@ -6,7 +6,7 @@ the expected use of an edge is a(t-1)[i] A[i, j] g(t)[j] / p(t)[j].
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import TINY, copy, exp, fill, normalise, split
+from streamhmm.kernels.arithmetic import TINY, lanes_times_matrix, multiply_rows, copy, exp, fill, normalise, split
 from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
     INFINITY,
@@ -72,16 +72,22 @@ def backward_dense(job: Backward, transitions: Floats, kept: Floats, steps: Floa
         advance_dense(chain, transitions, chain.forwards, ratio, kept + t * width, steps[t])
         for j in range(0, width, LANES):
             store(ratio + j, 1.0 / (load(ratio + j) + TINY))
+    head, matrix = load(job.posteriors + n * width), transitions + chain.backwards.weights
     for t in range(n - 1, -1, -1):
         ratio, posterior = job.ratios + t * width, job.posteriors + t * width
+        if width == LANES and steps[t] == 1:
+            head *= load(ratio)
+            store(ratio, head)
+            head = lanes_times_matrix(head, matrix) * load(kept + t * width)
+            store(posterior, head)
+            continue
         if steps[t] == 0:
             copy(posterior, kept + t * width, width)
-            continue
-        for j in range(0, width, LANES):
-            store(ratio + j, load(ratio + j) * load(posterior + (width + j)))
-        advance_dense(chain, transitions, chain.backwards, posterior, ratio, steps[t])
-        for j in range(0, width, LANES):
-            store(posterior + j, load(posterior + j) * load(kept + (t * width + j)))
+        else:
+            multiply_rows(ratio, ratio, posterior + width, width)
+            advance_dense(chain, transitions, chain.backwards, posterior, ratio, steps[t])
+            multiply_rows(posterior, posterior, kept + t * width, width)
+        head = load(posterior)
     normalise(job.posteriors, width)
     if job.counts:
         _count_dense(job, transitions + chain.forwards.weights, kept, n)

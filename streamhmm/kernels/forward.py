@@ -6,7 +6,7 @@ cannot underflow them all. A reading that none of those can produce counts as mi
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import LN2, copy, exp, log, row_max, row_sum, scale, split_exp
+from streamhmm.kernels.arithmetic import LN2, lanes_times_matrix, multiply_rows, copy, exp, log, row_max, row_sum, scale, split_exp
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
@@ -20,6 +20,7 @@ from streamhmm.kernels.language import (
     load_span,
     maximum,
     minimum,
+    prefetch,
     routine,
     routine_by_width,
     splat,
@@ -48,19 +49,21 @@ def forward_dense(stage: Forward, block: Block) -> None:
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
     _relative_likelihoods(chain, block)
-    before = belief
+    before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
-        row, stage.totals[t] = block.filtered + t * width, 1.0
-        if block.steps[t] == 0:
+        row, steps, stage.totals[t] = block.filtered + t * width, block.steps[t], 1.0
+        _fetch_ahead(block, t)
+        if width == LANES and steps == 1:
+            store(predicted, lanes_times_matrix(head, matrix))
+        elif steps == 0:
             scale(predicted, chain.initial, LIFT, width)
         else:
-            advance_dense(chain, transitions, chain.forwards, predicted, before, block.steps[t])
-            if predicted[0] < 1.0:  # it is at least WELL_ABOVE_ZERO times their sum
-                scale(predicted, predicted, LIFT, width)
-                stage.totals[t] = 1 / LIFT
-        for j in range(0, width, LANES):
-            store(row + j, load(predicted + j) * load(row + j))
-        before = row
+            advance_dense(chain, transitions, chain.forwards, predicted, before, steps)
+        if predicted[0] < 1.0 and steps != 0:  # it is at least 1e-30 of their sum
+            scale(predicted, predicted, LIFT, width)
+            stage.totals[t] = 1 / LIFT
+        multiply_rows(row, predicted, row, width)
+        before, head = row, load(row)
     inverse = 1.0 / row_sum(belief, width)
     copy(belief, before, width)
     for t in range(block.size):
@@ -70,6 +73,17 @@ def forward_dense(stage: Forward, block: Block) -> None:
         inverse = 1.0 / total
         scale(row, row, inverse, width)
     finish_surprise(stage, block)
+
+
+@kernel
+def _fetch_ahead(block: Block, t: int) -> None:
+    """The recursion leaves memory idle, so it fetches this result's place and a later reading."""
+    batch, position = block.batch, block.positions[t]
+    rows = batch.filtered if batch.filtered else batch.kept
+    if rows:
+        for j in range(0, block.width, 8):
+            prefetch(rows + (position * block.states + j))
+    prefetch(block.values + (block.size + t) * block.channels)
 
 
 @kernel

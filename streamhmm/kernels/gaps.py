@@ -8,7 +8,7 @@ from streamhmm.kernels.language import (
     LANES,
     Floats,
     call,
-    first_lane,
+    lane,
     kernel,
     load,
     rint,
@@ -40,7 +40,7 @@ def new_powers(states: int, edges: int, wide: bool) -> Powers:
 @kernel
 def steps_between(earlier: float, time: float, interval: float) -> float:
     """max(1, round(elapsed / interval)); one step where either time is NaN."""
-    steps = first_lane(rint(splat((time - earlier) / interval)))
+    steps = lane(rint(splat((time - earlier) / interval)), 0)
     return min(steps, MOST_STEPS) if steps > 1.0 else 1.0
 
 

@@ -151,6 +151,13 @@ for _load, _lanes in ((language.load, LANES_TYPE), (language.load_span, SPAN_TYP
     )
 
 
+@define(language.prefetch, types.none, FLOATS)
+def _prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [ADDRESS, INDEX, INDEX, INDEX])
+    callee = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(callee, [address, INDEX(0), INDEX(2), INDEX(1)])  # to read, into L2, data
+
+
 @define(language.gather, LANES_TYPE, FLOATS, INTS)
 def _gather(builder: Any, floats: Any, indexes: Any) -> Any:
     lanes = VECTOR(None)
@@ -285,7 +292,7 @@ define(language.ramp, LANES_TYPE, LANES_TYPE)(
 )
 define(language.lane_sum, types.float64, LANES_TYPE)(_reduce(ir.IRBuilder.fadd))
 define(language.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
-define(language.first_lane, types.float64, LANES_TYPE)(lambda b, x: b.extract_element(x, INDEX(0)))
+define(language.lane, types.float64, LANES_TYPE, types.int64)(ir.IRBuilder.extract_element)
 define(language.any_lane, types.boolean, MASK_TYPE)(
     lambda b, mask: cgutils.is_not_null(b, b.bitcast(mask, ir.IntType(LANES)))
 )
