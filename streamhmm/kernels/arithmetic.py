@@ -44,11 +44,10 @@ TWO_TO_64 = 2.0**64  # lifts any subnormal number into the normal range
 @kernel
 def exp_near_zero(r: Lanes) -> Lanes:
     """For |r| <= ln 2 / 2, to 1e-15: a Chebyshev fit, split in two to shorten the chain."""
-    r2 = r * r
-    even = fma(fma(r2, 2.761380686153829e-07, 2.4801536388690766e-05), r2, 0.0013888888905881542)
-    odd = fma(fma(r2, 2.762511557828763e-06, 0.00019841208732536384), r2, 0.008333333353729397)
-    even = fma(fma(fma(even, r2, 0.04166666666665136), r2, 0.5), r2, 1.0)
-    return fma(fma(fma(odd, r2, 0.1666666666664829), r2, 1.0), r, even)
+    p = fma(fma(r, 2.761380686153829e-07, 2.762511557828763e-06), r, 2.4801536388690766e-05)
+    p = fma(fma(p, r, 0.00019841208732536384), r, 0.0013888888905881542)
+    p = fma(fma(p, r, 0.008333333353729397), r, 0.04166666666665136)
+    return fma(fma(fma(fma(p, r, 0.1666666666664829), r, 0.5), r, 1.0), r, 1.0)
 
 
 @kernel

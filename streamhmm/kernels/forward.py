@@ -49,10 +49,12 @@ def forward_dense(stage: Forward, block: Block) -> None:
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
     _relative_likelihoods(chain, block)
+    _exponentiate(block.filtered, width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
         row, steps, stage.totals[t] = block.filtered + t * width, block.steps[t], 1.0
         _fetch_ahead(block, t)
+        _exponentiate(row + width, width)  # while the last row's stores settle
         if width == LANES and steps == 1:
             store(predicted, lanes_times_matrix(head, matrix))
         elif steps == 0:
@@ -73,6 +75,15 @@ def forward_dense(stage: Forward, block: Block) -> None:
         inverse = 1.0 / total
         scale(row, row, inverse, width)
     finish_surprise(stage, block)
+
+
+@kernel
+def _exponentiate(row: Floats, width: int) -> None:
+    whole = width // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        store(row + j, exp(load_span(row + j)))
+    for j in range(whole, width, LANES):
+        store(row + j, exp(load(row + j)))
 
 
 @kernel
@@ -99,8 +110,7 @@ def _relative_likelihoods(chain: Chain, block: Block) -> None:
         block.surprise[t] = -best
         for j in range(0, width, LANES):
             store(row + j, minimum(load(scores + j) - best, 0.0))  # 0 if all are impossible
-    for at in range(0, block.size * width, SPAN):
-        store(block.filtered + at, exp(load_span(block.filtered + at)))
+
 
 
 @routine
