@@ -43,7 +43,7 @@ TWO_TO_64 = 2.0**64  # lifts any subnormal number into the normal range
 
 @kernel
 def exp_near_zero(r: Lanes) -> Lanes:
-    """For |r| <= ln 2 / 2, to 1e-15: a Chebyshev fit, split in two to shorten the chain."""
+    """For |r| <= ln 2 / 2, to 1e-15: a Chebyshev fit of degree 10."""
     p = fma(fma(r, 2.761380686153829e-07, 2.762511557828763e-06), r, 2.4801536388690766e-05)
     p = fma(fma(p, r, 0.00019841208732536384), r, 0.0013888888905881542)
     p = fma(fma(p, r, 0.008333333353729397), r, 0.04166666666665136)
@@ -110,15 +110,16 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 
 @kernel
 def all_finite(values: Floats, count: int) -> bool:
-    """x - x is zero for a finite x, and NaN for any other."""
-    j, lanes, rest = 0, splat(0.0), 0.0
-    while j + LANES <= count:
-        lanes += load(values + j) - load(values + j)
-        j += LANES
-    while j < count:
-        rest += values[j] - values[j]
-        j += 1
-    return lane_sum(lanes) + rest == 0.0
+    """0 x is zero for a finite x, and NaN for any other."""
+    whole, sums, rest = count // SPAN * SPAN, splat(0.0), 0.0
+    for j in range(0, whole, SPAN):
+        low = fma(load(values + j), 0.0, load(values + (j + LANES)) * 0.0)
+        sums += fma(
+            load(values + (j + 2 * LANES)), 0.0, fma(load(values + (j + 3 * LANES)), 0.0, low)
+        )
+    for j in range(whole, count):
+        rest += values[j] * 0.0
+    return lane_sum(sums) + rest == 0.0
 
 
 @kernel
@@ -166,7 +167,9 @@ def multiply_rows(target: Floats, left: Floats, right: Floats, width: int) -> No
 def lanes_times_matrix(row: Lanes, matrix: Floats) -> Lanes:
     """`row_times_matrix` for a row that fits a register, and so need not wait for memory."""
     low = fma(lane(row, 1), load(matrix + LANES), lane(row, 0) * load(matrix))
-    return low + fma(lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES))
+    return low + fma(
+        lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES)
+    )
 
 
 @kernel

@@ -52,7 +52,7 @@ class Block(Struct):
     scores: Floats  # (n, width) log p(reading | state); minus infinity in the padding
     filtered: Floats  # (n, width)
     kept: Floats  # (n, width) `filtered` as a backward step needs it: logs, for a wide chain
-    surprise: Floats  # (n,)
+    surprise: Floats  # (n,) finished only if the batch wants it
     alarm: Flags  # (n,)
 
 

@@ -6,7 +6,18 @@ cannot underflow them all. A reading that none of those can produce counts as mi
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import LN2, lanes_times_matrix, multiply_rows, copy, exp, log, row_max, row_sum, scale, split_exp
+from streamhmm.kernels.arithmetic import (
+    LN2,
+    copy,
+    exp,
+    lanes_times_matrix,
+    log,
+    multiply_rows,
+    row_max,
+    row_sum,
+    scale,
+    split_exp,
+)
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
@@ -41,14 +52,14 @@ class Forward(Stage):
 
 @routine_by_width
 def forward_dense(stage: Forward, block: Block) -> None:
-    """Only the product with A waits for the reading before; each other step has its own loop.
+    """Only the product with A waits for the reading before, and the exps fill that wait.
 
-    So the recursion does not divide. It lets the belief shrink, and now and then lifts it by an
+    The recursion does not divide. It lets the belief shrink, and now and then lifts it by an
     exact power of two.
     """
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
-    _relative_likelihoods(chain, block)
+    _relative_scores(chain, block)
     _exponentiate(block.filtered, width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
@@ -98,8 +109,8 @@ def _fetch_ahead(block: Block, t: int) -> None:
 
 
 @kernel
-def _relative_likelihoods(chain: Chain, block: Block) -> None:
-    """exp(score - best) into the filtered rows, and minus the best into the surprise."""
+def _relative_scores(chain: Chain, block: Block) -> None:
+    """score - best into the filtered rows, and minus the best into the surprise."""
     width = block.width
     for t in range(block.size):
         scores, row = block.scores + t * width, block.filtered + t * width
@@ -110,7 +121,6 @@ def _relative_likelihoods(chain: Chain, block: Block) -> None:
         block.surprise[t] = -best
         for j in range(0, width, LANES):
             store(row + j, minimum(load(scores + j) - best, 0.0))  # 0 if all are impossible
-
 
 
 @routine
@@ -149,5 +159,5 @@ def absorb_reading(stage: Forward, block: Block, t: int) -> None:
 
 @kernel
 def finish_surprise(stage: Forward, block: Block) -> None:
-    for t in range(0, block.size, LANES):
+    for t in range(0, block.size if block.batch.surprise else 0, LANES):
         store(block.surprise + t, load(block.surprise + t) - log(load(stage.totals + t)))

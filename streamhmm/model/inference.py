@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -41,11 +42,18 @@ class Expectations:
     log_likelihood: float
 
 
+_latest = threading.local()
+
+
 def _filtering(model: HMM, readings: Readings, keep: bool = False, **options: Any) -> Program:
-    program = Program(model, gaps=readings.has_gaps, **options)
-    program.add_forward(keep)
-    program.finish()
-    return program
+    """Setting up takes as long as thousands of readings, so each thread keeps its last program."""
+    task = (id(model), readings.has_gaps, keep, options)  # the program keeps the model alive
+    if getattr(_latest, "task", None) != task:
+        program = Program(model, gaps=task[1], **options)
+        program.add_forward(keep)
+        program.finish()
+        vars(_latest).update(task=task, program=program)
+    return cast(Program, _latest.program)
 
 
 def _rows(model: HMM, readings: Readings) -> Array:
