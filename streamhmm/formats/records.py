@@ -8,6 +8,7 @@ import msgspec
 from streamhmm.formats.terminal import printable
 
 RECORD_TYPES = ("filtered", "smoothed", "change", "alarm", "stale")
+READING = "reading"  # a further type, for the dashboard alone: a filtered record with its values
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -23,6 +24,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     alarm: bool
     previous: str | None = None  # of a change: the state that it ends
     channels: tuple[str, ...] | None = None  # of an alarm: the channels behind it
+    values: list[float] | None = None  # of a READING, with all the channels
 
     def to_json(self) -> str:
         """Strict JSON, in which an infinite surprise is null."""

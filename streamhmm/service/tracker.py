@@ -2,17 +2,17 @@
 
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import compress
-from math import isnan
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
 
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.events import Readings
-from streamhmm.formats.records import Record
+from streamhmm.formats.records import READING, Record
 from streamhmm.learning.online import OnlineEM
 from streamhmm.model.hmm import HMM
 
@@ -24,10 +24,11 @@ class _Sensor:
     """What a sensor's records need, beyond what the engine keeps."""
 
     key: str
-    latest: tuple[_Facts, list[float]]  # with its filtered probabilities
+    latest: tuple[_Facts, Sequence[float]] = ((-1, nan, nan, False), ())  # and as it was filtered
     waiting: deque[_Facts] = field(default_factory=deque)  # for their smoothed records
     state: str | None = None  # the last smoothed one
     alarm: tuple[str, ...] | None = None  # the channels behind an alarm that is on
+    offset: int = 0  # its readings under earlier models
 
 
 class Tracker:
@@ -46,23 +47,28 @@ class Tracker:
 
     def update(self, readings: Readings, types: Collection[str]) -> list[Record]:
         """The records of these types that the readings give. On ValueError nothing changed."""
-        estimates = self._fleet.update_many(readings.keys, readings.values, readings.times)
-        indexes, alarms = estimates.index.tolist(), estimates.alarm.tolist()
-        all_facts = zip(indexes, readings.times, estimates.surprise.tolist(), alarms, strict=True)
-        smoothed, lag = estimates.smoothed.tolist(), self._fleet.lag
+        keys, times, lag = readings.keys, readings.times, self._fleet.lag
+        estimates = self._fleet.update_many(keys, readings.values, times)
+        columns = estimates.index, estimates.surprise, estimates.alarm, estimates.filtered
+        rows = zip(keys, times, *(column.tolist() for column in columns), strict=True)
+        smoothed = estimates.smoothed.tolist()
+        values = READING in types and self._fleet.model.encoder.many(readings.values).tolist()
 
         records: list[Record] = []
-        for row, latest in enumerate(zip(all_facts, estimates.filtered.tolist(), strict=True)):
-            key = readings.keys[row]
-            sensor = self.sensors.get(key) or self.sensors.setdefault(key, _Sensor(key, latest))
-            sensor.latest = latest
+        for row, (key, time, index, surprise, alarm, filtered) in enumerate(rows):
+            sensor = self.sensors.get(key) or self.sensors.setdefault(key, _Sensor(key))
+            sensor.latest = latest = (sensor.offset + index, time, surprise, alarm), filtered
+            if values:
+                records.append(
+                    self._record(READING, key, *latest, None, self._channels, values[row])
+                )
             if "filtered" in types:
                 records.append(self._record("filtered", key, *latest))
-            if alarms[row] != (sensor.alarm is not None):
+            if alarm != (sensor.alarm is not None):
                 channels = sensor.alarm
                 if channels is None:
                     channels = tuple(compress(self._channels, estimates.alarm_channels[row]))
-                sensor.alarm = channels if alarms[row] else None
+                sensor.alarm = channels if alarm else None
                 if "alarm" in types:
                     records.append(self._record("alarm", key, *latest, channels=channels))
             sensor.waiting.append(latest[0])
@@ -72,7 +78,8 @@ class Tracker:
 
     def finish(self, key: str, types: Collection[str]) -> list[Record]:
         """The records of a sensor's last readings, smoothed as far as its stream went."""
-        sensor, pending = self.sensors[key], self._fleet.pending(key).tolist()
+        sensor = self.sensors[key]
+        pending = self._fleet.pending(key).tolist() if sensor.waiting else []
         records: list[Record] = []
         for probabilities in pending[len(pending) - len(sensor.waiting) :]:
             self._settle(sensor, probabilities, types, records)
@@ -82,19 +89,29 @@ class Tracker:
         """The record of a sensor that has fallen silent: the last that was known of it."""
         return [self._record("stale", key, *self.sensors[key].latest)]
 
+    def take_over(self, key: str, earlier: "Tracker") -> None:
+        """Go on with the records of a sensor that has finished there, under this model."""
+        sensor = earlier.sensors[key]
+        (index, *_), _ = sensor.latest
+        self.sensors[key] = replace(sensor, waiting=deque(), offset=index + 1)
+
+    def command(self, action: str, key: str) -> None:
+        getattr(self._fleet, action)(key)
+
     def fleet_of(self, key: str) -> Fleet:
         return self._fleet
 
     def snapshot_of(self, key: str) -> list[Any]:
         sensor = self.sensors[key]
-        kept = [sensor.latest, list(sensor.waiting), sensor.state, sensor.alarm]
-        return [self._fleet.snapshot_of(key), *kept]
+        kept = [sensor.latest, list(sensor.waiting), sensor.state, sensor.alarm, sensor.offset]
+        return [self._fleet.snapshot_of(key) if key in self._fleet else None, *kept]
 
     def restore_sensor(self, key: str, snapshot: Sequence[Any]) -> None:
-        engine, (facts, filtered), waiting, state, alarm = snapshot
-        self._fleet.restore_sensor(key, engine)
+        engine, latest, waiting, state, alarm, offset = snapshot
+        if engine:  # there is none between `take_over` and the next reading
+            self._fleet.restore_sensor(key, engine)
         channels = None if alarm is None else tuple(alarm)
-        self.sensors[key] = _Sensor(key, (facts, list(filtered)), deque(waiting), state, channels)
+        self.sensors[key] = _Sensor(key, latest, deque(waiting), state, channels, offset)
 
     def _settle(
         self, sensor: _Sensor, probabilities: list[float], types: Collection[str], out: list[Record]
@@ -116,9 +133,12 @@ class Tracker:
         probabilities: Sequence[float],
         previous: str | None = None,
         channels: tuple[str, ...] | None = None,
+        values: list[float] | None = None,
     ) -> Record:
         index, seconds, surprise, alarm = facts
         time = None if isnan(seconds) else datetime.fromtimestamp(seconds, UTC)
         state = self._states[probabilities.index(max(probabilities))]
         by_name = dict(zip(self._states, probabilities))  # noqa: B905 (a keyword doubles its cost)
-        return Record(kind, key, index, time, state, by_name, surprise, alarm, previous, channels)
+        return Record(
+            kind, key, index, time, state, by_name, surprise, alarm, previous, channels, values
+        )

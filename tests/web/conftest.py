@@ -1,0 +1,44 @@
+"""Pages are tested in the Chromium on PATH."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+
+# Not for the whole session: while Playwright runs, no other event loop can in this thread.
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("there is no chromium on PATH: install it, as with apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def problems():
+    """What has gone wrong in the page. A test that expects something here takes it out."""
+    return []
+
+
+@pytest.fixture
+def page(browser, problems):
+    """A page that may log no error and ask nothing of another machine."""
+
+    def on_console(message):
+        if message.type == "error":
+            problems.append(message.text)
+
+    def on_request(request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            problems.append(f"asked for {request.url}")
+
+    with browser.new_context(locale="en-GB", timezone_id="UTC") as context:
+        page = context.new_page()
+        page.on("console", on_console)
+        page.on("request", on_request)
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        yield page
+    assert problems == []
