@@ -1,0 +1,148 @@
+"""When a sensor with no given model is fitted again, and on which of its readings.
+
+A new state and a fault look alike at first, so the rules go by what is known of the sensor:
+- While it lacks states (it has one, or fewer than were asked for), a new condition is the next one.
+- For SETTLING readings after that, and after its start, all that it does is taken as normal.
+- Later a new condition is an alarm, however long it lasts, until it has come and gone twice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamhmm.kernels.layout import Array
+from streamhmm.learning.memory import MOST_KNOWN, STRETCH, Memory, Stretch, values_of
+from streamhmm.learning.refit import Refit, far_from_all, moments_of
+from streamhmm.model.hmm import HMM
+
+WARM_UP, SETTLING = 256, 1024  # readings
+REFITS = (64, WARM_UP, SETTLING, 4096)  # readings after a state has come, as its evidence grows
+MOST_STATES = 16  # unless a number is asked for
+BACK_OFF = 4  # what the evidence that a refit needs is multiplied by, when one finds no state
+
+
+@dataclass
+class Discovery:
+    """`fitted` is always the model as it was last fitted, and `now` the same after learning."""
+
+    memory: Memory
+    most_states: int | None
+    warm_up: int  # its length: less than WARM_UP if the input ended
+    schedule: list[int]  # the indexes of the refits to come
+    count: int = 0  # readings reviewed
+    opened: int = 0  # the index from which the sensor is settling
+    visiting: bool = False  # the last visit goes on
+    evidence: int = 0  # far readings since the last refit
+    enough: int = STRETCH
+    on_trial: list[int] = field(default_factory=list)  # the visits in the refit that is due
+    trusted: bool = True  # that refit takes effect even if it finds no new state
+
+    @classmethod
+    def after(cls, warm_up: int, channels: int, most_states: int | None) -> Discovery:
+        memory = Memory(*np.full((2, channels), np.nan))
+        return cls(memory, most_states, warm_up, [index for index in REFITS if index > warm_up])
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Discovery:
+        return cls(**saved | {"memory": Memory.restore(saved["memory"])})
+
+    def saved(self) -> dict[str, Any]:
+        return vars(self) | {"memory": vars(self.memory)}
+
+    def is_over(self, fitted: HMM) -> bool:
+        return not (self.schedule or self._has_room(fitted))
+
+    def review(self, stretch: Stretch, alarm: bool, fitted: HMM, now: Callable[[], HMM]) -> bool:
+        """Remember the next stretch, and say whether a refit is due."""
+        self.count = stretch.start + len(stretch.times)
+        if self.count <= self.warm_up:
+            self.memory.add_known(stretch)
+            return False
+        settling = self._is_settling(fitted)
+        eager = settling or self._lacks_states(fitted)
+        far = self.memory.count_beyond_range(stretch.values) if eager else 0
+        if alarm and (unexplained := far_from_all(now(), stretch.values).sum()) >= STRETCH / 4:
+            far = max(far, int(unexplained))
+
+        if far:
+            self.memory.add_to_visit(stretch, new=not self.visiting)
+        elif settling or not alarm:
+            self.memory.add_known(stretch)
+        if len(self.memory.known) > MOST_KNOWN:
+            self.memory.thin(now())
+        ended, self.visiting = self.visiting and not far, far > 0
+        self.evidence += far
+
+        scheduled = bool(self.schedule) and self.schedule[0] <= self.count
+        self.on_trial, self.trusted = [], settling
+        if (eager and self.evidence >= self.enough) or (settling and scheduled):
+            self.on_trial = list(range(len(self.memory.visits)))
+        elif ended and eager:
+            self.enough = max(STRETCH, self.evidence + STRETCH)
+        elif ended and self.evidence >= self.enough and self._has_room(fitted):
+            self.on_trial = self._returning_visits(now())
+        if scheduled and (settling or not (alarm or self.on_trial)):  # a refit ends an alarm
+            self.schedule, self.trusted = self.schedule[1:], True
+            return True
+        return bool(self.on_trial)
+
+    def accept(self, fitted: HMM) -> bool:
+        """Whether a refit is due, to take in the present visit. If not, the alarm has to."""
+        if self.visiting and self._has_room(fitted):
+            self.on_trial, self.trusted = [len(self.memory.visits) - 1], True
+            return True
+        self.schedule = []  # a refit would undo that
+        return False
+
+    def refit(self, now: HMM) -> Refit:
+        """The one that is due."""
+        stretches = self.memory.with_visits(self.on_trial)
+        return Refit(now, stretches, self.most_states, may_regroup=self._is_settling(now))
+
+    def adopt(self, fitted: HMM, found: HMM) -> bool:
+        """Whether the refit's model takes effect."""
+        grown = len(found.states) > len(fitted.states)
+        self.evidence = 0
+        self.enough = STRETCH if grown else min(self.enough * BACK_OFF, SETTLING)
+        if not (grown or self.trusted):
+            for visit in self.memory.visits[: -1 if self.visiting else None]:
+                self.memory.widen(values_of(visit))  # or each blip would call for a refit
+            return False
+        if grown and self._lacks_states(fitted):
+            self.opened = self.count
+        if grown and (self.opened == self.count or not self._is_settling(fitted)):
+            self.schedule = [self.count + later for later in REFITS]
+        self.memory.take_in(self.on_trial)
+        self.visiting = False
+        return True
+
+    def _returning_visits(self, now: HMM) -> list[int]:
+        """The last visit and those like it, if there are any: much nearer to it than any state."""
+        means, deviations = moments_of(now)
+        unit = np.ptp(means, axis=0) + deviations.max(axis=0)
+        centres = np.array([_centre(values_of(visit), now) for visit in self.memory.visits])
+
+        def distances(points: Array) -> Array:
+            return np.asarray(np.fmax.reduce(abs(points - centres[-1]) / unit, axis=1))
+
+        alike = np.flatnonzero(distances(centres) < distances(means).min() / 3).tolist()
+        return alike if len(alike) > 1 else []
+
+    def _has_room(self, model: HMM) -> bool:
+        return len(model.states) < (self.most_states or MOST_STATES)
+
+    def _lacks_states(self, model: HMM) -> bool:
+        return len(model.states) < (self.most_states or 2)
+
+    def _is_settling(self, model: HMM) -> bool:
+        return self.count <= self.opened + SETTLING or not model.anchored
+
+
+def _centre(values: Array, model: HMM) -> Array:
+    """Each channel's median over the readings that no state explains; NaN if there is none."""
+    far = np.ma.masked_invalid(values[far_from_all(model, values)])
+    return np.ma.median(far, axis=0).filled(np.nan) if len(far) else values[0] * np.nan

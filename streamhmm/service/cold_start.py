@@ -1,0 +1,155 @@
+"""Readings in, records out, for sensors that have no model: a `Tracker` that fits its own."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamhmm.engine.fleet import Fleet
+from streamhmm.formats.events import Readings
+from streamhmm.formats.records import Record
+from streamhmm.learning.discovery import WARM_UP
+from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.refit import blank_model
+from streamhmm.model import arguments
+from streamhmm.model.hmm import HMM
+from streamhmm.model.readings import to_number
+from streamhmm.service.newcomer import Newcomer, Terms
+from streamhmm.service.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+MOST_WAITING = 1024  # readings of one sensor: with more, the intake waits for its fit too
+MOST_FIELDS, LONGEST_NAME = 128, 200
+MOST_STATES_ASKED = 32
+
+
+class ColdStart:
+    """Fits run in a thread, and take effect only through `release`, `finish` or a full queue.
+
+    So the same calls always return the same records, however long a fit takes.
+    """
+
+    def __init__(
+        self,
+        states: int | None = None,
+        *,
+        lag: int = 0,
+        learn: OnlineEM | None = None,
+        sensitivity: float = 1.0,
+        channels: Sequence[str] | None = None,
+        every: float | None = None,
+    ) -> None:
+        if states is not None:
+            states = arguments.whole("states", states, 1, MOST_STATES_ASKED)
+        new_tracker = partial(Tracker, lag=lag, learn=learn, sensitivity=sensitivity)
+        new_tracker(blank_model(["value"], every))  # refuses bad settings now, and compiles
+        self.sensors: dict[str, Newcomer] = {}
+        self._terms = Terms(states, channels, every, new_tracker)
+        self._fits: dict[str, Future[HMM]] = {}
+        self._thread = ThreadPoolExecutor(1, "streamhmm-fit")
+        log.info("no model: a sensor's records start once it has sent %d readings", WARM_UP)
+
+    def update(self, readings: Readings, types: Collection[str]) -> list[Record]:
+        """The records of the readings that need not wait. On ValueError nothing changed."""
+        names = readings.channels or self._terms.channels
+        values = readings.values
+        rows = values.tolist() if isinstance(values, np.ndarray) else values
+        fields = [_numeric_fields(row, names) for row in rows]
+        for key, time, each in zip(readings.keys, readings.times, fields, strict=True):
+            if key not in self.sensors:
+                self.sensors[key] = Newcomer(key, self._terms)
+            self.sensors[key].waiting.append((time, each))
+        records: list[Record] = []
+        for key in dict.fromkeys(readings.keys):
+            records += self._advance(key, types)
+            while len(self.sensors[key].waiting) > MOST_WAITING:
+                records += self.release(key, types)
+        return records
+
+    def command(self, action: str, key: str) -> None:
+        """Accept, freeze, resume or reset, after the readings that have come so far."""
+        self.fleet_of(key)  # refuses a sensor in its warm-up
+        if len(self.sensors[key].waiting) >= 2 * MOST_WAITING:
+            raise ValueError(f"{key!r:.60} is waiting for a fit: try again later")
+        self.sensors[key].waiting.append(action)
+        self._advance(key, ())  # no records: any reading before it waits for a fit
+
+    def stale(self, key: str) -> list[Record]:
+        """Silence ends a warm-up too, or a sensor that died early would never be heard of."""
+        self.sensors[key].waiting.append("stale")
+        return self._advance(key, (), ending=True)
+
+    def due(self, all: bool = False) -> list[str]:
+        """The sensors whose fit has ended, or all that have one. Any thread may ask."""
+        return [key for key, fit in self._fits.copy().items() if all or fit.done()]
+
+    def release(self, key: str, types: Collection[str]) -> list[Record]:
+        """Wait for the sensor's fit, if it has one, and give the records that it held up."""
+        sensor, fit = self.sensors[key], self._fits.pop(key, None)
+        if not (fit and sensor.refit):
+            return []
+        # A fit that has not begun is run here, so as not to wait for all those before it.
+        found = sensor.refit.run() if fit.cancel() else fit.result()
+        return sensor.adopt(found, types) + self._advance(key, types)
+
+    def finish(self, key: str, types: Collection[str]) -> list[Record]:
+        """All the records that a sensor still owes, even if its warm-up is cut short."""
+        sensor, records = self.sensors[key], self._advance(key, types, ending=True)
+        while sensor.refit and sensor.waiting:
+            records += self.release(key, types)
+        return records + (sensor.tracker.finish(key, types) if sensor.tracker else [])
+
+    def fleet_of(self, key: str) -> Fleet:
+        """The sensor's own, for its model and its drift."""
+        if tracker := self.sensors[key].tracker:
+            return tracker.fleet_of(key)
+        raise ValueError(f"{key!r:.60} is still in its warm-up of {WARM_UP} readings")
+
+    def snapshot_of(self, key: str) -> bytes:
+        return self.sensors[key].snapshot()
+
+    def restore_sensor(self, key: str, snapshot: bytes) -> None:
+        """A fit that was under way starts again."""
+        self.sensors[key] = Newcomer.restore(key, self._terms, snapshot)
+        self._fits.pop(key, None)
+        self._advance(key, ())
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _advance(self, key: str, types: Collection[str], ending: bool = False) -> list[Record]:
+        sensor = self.sensors[key]
+        records = sensor.advance(types, ending)
+        if sensor.refit and key not in self._fits:
+            self._fits[key] = self._thread.submit(sensor.refit.run)
+        return records
+
+
+def _numeric_fields(reading: Any, names: Sequence[str] | None) -> dict[str, float]:
+    """NaN where a value is missing. Text and other values are passed over."""
+    if not isinstance(reading, Mapping):
+        names = names or [str(number) for number in range(1, len(reading) + 1)]
+        if len(names) != len(reading):
+            raise ValueError(f"the reading has {len(reading)} values, for {len(names)} channels")
+        reading = dict(zip(names, reading, strict=True))
+    fields = {
+        name: number if math.isfinite(number := to_number(value)) else math.nan
+        for name, value in reading.items()
+        if value is None or isinstance(value, float | Real)
+    }
+    if not fields:
+        raise ValueError(f"there is no number in {reading!r:.200}")
+    if len(fields) > MOST_FIELDS or max(map(len, fields)) > LONGEST_NAME:
+        raise ValueError(
+            f"the reading has over {MOST_FIELDS} numbers, or a name of over {LONGEST_NAME} "
+            "characters: choose the channels with --channels"
+        )
+    return fields
