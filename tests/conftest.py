@@ -6,6 +6,14 @@ import pytest
 pytest_plugins = ["tests.brokers", "tests.commands"]
 
 
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """Where `run` keeps state by default: never the real user's folder."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder / "streamhmm"
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings."""

@@ -7,12 +7,19 @@ import sys
 from collections.abc import Sequence
 
 from streamhmm import __version__
-from streamhmm.cli import compile, demo, fit, run, show
+from streamhmm.cli import compile, control, demo, fit, run, show
 from streamhmm.formats.terminal import printable
 
 log = logging.getLogger("streamhmm")
 
-COMMANDS = {"fit": fit, "run": run, "show": show, "demo": demo, "compile": compile}
+COMMANDS = {
+    "fit": fit,
+    "run": run,
+    "show": show,
+    **dict.fromkeys(control.ACTIONS, control),
+    "demo": demo,
+    "compile": compile,
+}
 INTERRUPTED = 130  # as shells report Ctrl-C
 
 
@@ -43,9 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
-        summary = (module.__doc__ or "").partition("\n")[0]
+        summary = control.ACTIONS.get(name) or (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(execute=module.execute, parser=command)
+        command.set_defaults(execute=module.execute, parser=command, command=name)
         module.add_arguments(command)
     return parser
 

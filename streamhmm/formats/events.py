@@ -83,10 +83,16 @@ class Bookmark(NamedTuple):
 
 
 class Command(NamedTuple):
-    """An operator's order about one sensor."""
+    """What a user does to a sensor: accept, freeze, resume or reset."""
 
     action: str
     key: str
 
 
-Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark | Command
+class Fitted(NamedTuple):
+    """A model that was being fitted for a sensor takes effect."""
+
+    key: str
+
+
+Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark | Command | Fitted

@@ -2,69 +2,41 @@
 
 import asyncio
 import os
-import threading
-from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.engine.estimates import Drift
+from streamhmm.formats.events import Command
 from streamhmm.formats.records import Record, record_types
 from streamhmm.formats.tables import Table
 from streamhmm.learning.online import OnlineEM
 from streamhmm.model.hmm import HMM
-from streamhmm.service.limits import MAX_SENSORS
+from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.recipe import Recipe
+from streamhmm.service.rejections import Rejections
 from streamhmm.service.runner import Runner
-from streamhmm.service.tracker import Tracker
+from streamhmm.service.state.database import dead_letters_of
+from streamhmm.service.state.durable import DurablePipeline
 from streamhmm.transports.iterables import IterableSource
+from streamhmm.transports.sinks import AlarmLog, Sink
 from streamhmm.transports.source import Source
 from streamhmm.transports.sources import sources_named
 
-_UNREAD_BATCHES = 2
-
-
-class _Handover:
-    """The sink that carries records from the pipeline's thread to the event loop."""
-
-    def __init__(self, types: frozenset[str]) -> None:
-        self.types = types
-        self._loop = asyncio.get_running_loop()
-        self._batches: asyncio.Queue[Sequence[Record]] = asyncio.Queue()
-        self._room = threading.Semaphore(_UNREAD_BATCHES)
-        self._draining = False
-
-    def write(self, records: Sequence[Record]) -> None:
-        if not self._draining:
-            self._room.acquire()
-        self._loop.call_soon_threadsafe(self._batches.put_nowait, records)
-
-    async def read(self) -> Sequence[Record]:
-        """The next batch; an empty one, from then on, after `end`."""
-        if batch := await self._batches.get():
-            self._room.release()
-        else:
-            self.end()
-        return batch
-
-    def drain(self) -> None:
-        """Stop waiting for the reader. What is still to come is bounded by the inbox."""
-        self._draining = True
-        self._room.release()
-
-    def end(self) -> None:
-        self._batches.put_nowait(())
-
 
 class Live:
-    """The records, as an async iterator. Cancelling a wait for the next one loses none."""
+    """The records, as an async iterator. Cancelling a wait for the next one loses none.
 
-    def __init__(
-        self, pipeline: Pipeline, handover: _Handover, running: asyncio.Task[None]
-    ) -> None:
-        self._pipeline, self._handover, self._running = pipeline, handover, running
-        self._unread: deque[Record] = deque()
+    A command returns once it is in effect and saved. An unknown key raises ValueError.
+    """
+
+    def __init__(self, runner: Runner, handover: Handover) -> None:
+        self._runner, self._pipeline, self._handover = runner, runner.pipeline, handover
+        self._running = asyncio.create_task(runner.run())
+        self._running.add_done_callback(lambda _: handover.end())
         self._ended = False
 
     @property
@@ -77,16 +49,51 @@ class Live:
         """How many messages, rows and readings could not be used."""
         return self._pipeline.rejections.count
 
+    def keys(self) -> list[str]:
+        """Every sensor's key."""
+        return list(self._pipeline.tracker.sensors)
+
+    def model_of(self, key: str) -> HMM:
+        """The model now in force for the sensor."""
+        return self._pipeline.fleet_of(key).model_of(key)
+
+    def drift(self, key: str) -> Drift:
+        """How far each state and channel has moved from the starting model."""
+        return self._pipeline.fleet_of(key).drift(key)
+
+    async def accept(self, key: str) -> None:
+        """Take the condition that the sensor is in alarm for as its new normal."""
+        await self._runner.control(Command("accept", key))
+
+    async def freeze(self, key: str) -> None:
+        """Stop the sensor's learning, and keep what it has learned."""
+        await self._runner.control(Command("freeze", key))
+
+    async def resume(self, key: str) -> None:
+        """Undo `freeze`."""
+        await self._runner.control(Command("resume", key))
+
+    async def reset(self, key: str) -> None:
+        """Put the starting model back in force. The sensor's stream goes on."""
+        await self._runner.control(Command("reset", key))
+
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Record:
-        if not self._unread:
-            self._unread.extend(await self._handover.read())
-        if self._unread:
-            return self._unread.popleft()
+        if record := await self._handover.read():
+            return record
         await self._end()
         raise StopAsyncIteration
+
+    async def _start(self) -> None:
+        ready = asyncio.create_task(self._runner.ready.wait())
+        try:
+            await asyncio.wait([ready, self._running], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ready.cancel()
+        if not self._runner.ready.is_set():
+            await self._end()
 
     async def _end(self) -> None:
         """Wait for the run to end, and raise its error if nobody has seen that yet."""
@@ -99,41 +106,56 @@ class Live:
 @asynccontextmanager
 async def monitor(
     source: str | os.PathLike[str] | AsyncIterable[Any],
-    model: HMM,
+    model: HMM | None,
     *,
     lag: int = 0,
     learn: OnlineEM | None = None,
     emit: str | Iterable[str] = ("smoothed",),
-    max_sensors: int = MAX_SENSORS,
+    state: str | os.PathLike[str] | None = None,
+    sensitivity: float = 1.0,
+    states: int | None = None,
+    max_sensors: int | None = None,
 ) -> AsyncIterator[Live]:
     """Follow every sensor of a source, and yield the records of the types in `emit`.
 
     `source` is a URL, a path, or an async iterable of readings or of messages with a `topic`
-    and a `payload`. The block is entered once the source is subscribed or listening.
+    and a `payload`. The block is entered once the source is subscribed or listening. With `state`,
+    a file, the next `monitor` goes on where this one ends, however it ends. With no model, each
+    sensor is fitted its own, of `states` states if that is given.
     """
-    if not isinstance(model, HMM):
+    if not isinstance(model, HMM | None):
         raise TypeError(f"model is a {type(model).__name__}: give an HMM, from fit() or load()")
-    sources, handover = _sources(source, model), _Handover(record_types(emit))
-    tracker = await asyncio.to_thread(Tracker, model, lag=lag, learn=learn)
-    pipeline = Pipeline(MessageDecoder(model.channels), tracker, [handover], max_sensors)
-    runner = Runner(sources, pipeline)
-    running = asyncio.create_task(runner.run())
-    running.add_done_callback(lambda _: handover.end())
-    live = Live(pipeline, handover, running)
-    ready = asyncio.create_task(runner.ready.wait())
+    if model and states is not None:
+        raise ValueError("states is for starting with no model: give one or the other")
+    recipe = Recipe(model, states, lag, learn, sensitivity, max_sensors=max_sensors)
+    sources, handover = _sources(source, model), Handover(record_types(emit))
+    sinks: list[Sink] = [handover, AlarmLog()]
+    make = partial(Pipeline, recipe, sinks)
+    if state is not None:
+        rejections = Rejections(dead_letters_of(Path(state)))
+        make = partial(DurablePipeline, Path(state), recipe, sinks, rejections, handover)
+    runner = Runner(sources, await _made_in_a_thread(make), handover)
+    live = Live(runner, handover)
     try:
-        await asyncio.wait([ready, running], return_when=asyncio.FIRST_COMPLETED)
-        if not runner.ready.is_set():
-            await live._end()
+        await live._start()
         yield live
     finally:
-        ready.cancel()
         runner.stop()
         handover.drain()
         await live._end()
 
 
-def _sources(source: object, model: HMM) -> list[Source]:
+async def _made_in_a_thread(make: Callable[[], Pipeline]) -> Pipeline:
+    making = asyncio.get_running_loop().run_in_executor(None, make)
+    try:
+        return await asyncio.shield(making)
+    except asyncio.CancelledError:
+        with suppress(ValueError, OSError):
+            (await making).close()  # or it would keep the state file locked
+        raise
+
+
+def _sources(source: object, model: HMM | None) -> list[Source]:
     if isinstance(source, str | os.PathLike):
         return sources_named([os.fspath(source)], partial(Table, model=model))
     if isinstance(source, AsyncIterable):

@@ -1,50 +1,55 @@
-"""A subscription to an MQTT broker, which outlasts the broker's restarts."""
+"""A subscription to an MQTT broker, which outlasts the broker's restarts and our own."""
 
 import asyncio
 import logging
-import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from streamhmm.formats.events import Message
+from streamhmm.formats.payloads import MAX_BYTES
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt_connection import MQTT_5, MQTT_311, Connection, HandshakeError
+from streamhmm.transports.mqtt_session import WINDOW, Session
 from streamhmm.transports.source import Inbox, Source
 from streamhmm.transports.topics import TopicPattern
 
 log = logging.getLogger(__name__)
 
-PASSWORD_VARIABLE = "STREAMHMM_MQTT_PASSWORD"
-# Mosquitto's own window is 20, and it drops what does not fit the 1,000 queued behind that.
-# This many ordinary messages fit the inbox, so the broker's pings are read however slow the sink.
-_WINDOW = 20_000
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 10.0
+# How long the broker keeps the session. With no state, it need only outlast a lost connection.
+_KEPT_SECONDS, _BRIEF_SECONDS = 30 * 86_400, 300
 
 
 class MqttSource(Source):
     def __init__(self, address: Address) -> None:
         self.name = str(address)
+        self.connected = False
+        self._address = address
         self._pattern = TopicPattern(address.path)
-        password = address.password or os.environ.get(PASSWORD_VARIABLE)
-        self._address = replace(address, password=password)
+        self._session = Session(self.name, {})
+        self._keeps_state = False
         self._connection: Connection | None = None
 
+    def resume(self, bookmarks: Mapping[str, Any]) -> None:
+        self._session, self._keeps_state = Session(self.name, bookmarks), True
+
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:
+        if self._keeps_state:
+            await inbox.commit(self._session.identity())
         delay, first = _FIRST_DELAY, True
         while True:
             try:
-                connection = await self._subscribe()
+                connection = await self._connect(inbox)
+                await connection.subscribe(self._pattern.filter)
                 if first:
                     ready()
                 else:
-                    log.warning("%s: subscribed again; messages in between are lost", self.name)
-                # A retained message is sent on every subscription, and must count only once.
-                delay, first, retained = _FIRST_DELAY, False, first
-                await self._receive(connection, inbox, retained=retained)
+                    log.warning("%s: subscribed again", self.name)
+                delay, first, self.connected = _FIRST_DELAY, False, True
+                await self._receive(connection, inbox)
             except PermissionError as error:
                 raise PermissionError(f"{self.name}: {error}") from None
             except OSError as error:
@@ -56,30 +61,41 @@ class MqttSource(Source):
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+        self._connection, self.connected = None, False
 
-    async def _subscribe(self) -> Connection:
-        version, window = (MQTT_5, _WINDOW) if await self._speaks_mqtt_5() else (MQTT_311, None)
-        self._connection = Connection(self._address, version)
-        await self._connection.open(window)
-        await self._connection.subscribe(self._pattern.filter)
+    async def _connect(self, inbox: Inbox) -> Connection:
+        if await self._speaks_mqtt_5():
+            version, expiry = MQTT_5, _KEPT_SECONDS if self._keeps_state else _BRIEF_SECONDS
+        else:  # there a session never ends, so only one that we can come back to is kept
+            version, expiry = MQTT_311, _KEPT_SECONDS if self._keeps_state else 0
+        self._connection = Connection(self._address, version, self._session.client_id, expiry)
+        await self._connection.open(WINDOW)
+        resumed = self._connection.resumed
+        if not (resumed or self._session.is_new):
+            log.warning("%s: the broker kept no session; messages in between are lost", self.name)
+        if forgotten := self._session.connected(resumed=resumed):
+            inbox.add(forgotten)
         return self._connection
 
     async def _speaks_mqtt_5(self) -> bool:
         # Asked apart, with no window: an older broker may misread that field and never answer.
-        with closing(Connection(self._address, MQTT_5)) as probe:
+        # And under another id, since a clean start would end the session.
+        with closing(Connection(self._address, MQTT_5, self._session.client_id[:-1])) as probe:
             try:
                 await probe.open()
             except HandshakeError:
                 return False
         return True
 
-    async def _receive(self, connection: Connection, inbox: Inbox, *, retained: bool) -> None:
+    async def _receive(self, connection: Connection, inbox: Inbox) -> None:
         while True:
             packets, arrival = await connection.receive(), time.time()
+            fresh, bookmarks = self._session.sift(packets)
+            # Of a message that is too large, keep just enough for the parser to refuse it.
             messages = [
-                Message(packet.payload, topic := packet.topic, arrival, self._pattern.key_of(topic))
-                for packet in packets
-                if retained or not packet.retain
+                self._pattern.message(each.payload[: MAX_BYTES + 1], each.topic, arrival)
+                for each in fresh
             ]
-            await inbox.put(messages, partial(connection.acknowledge, packets))
+            # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
+            acknowledge = partial(connection.acknowledge, packets)
+            await inbox.put([*messages, *bookmarks] if self._keeps_state else messages, acknowledge)

@@ -10,6 +10,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
 from streamhmm.transports.addresses import Address
 
+LASTING_REFUSALS = ("Bad user name or password", "Not authorized", "Banned")
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _PREFIX = "STREAMHMM_MQTT_"
 

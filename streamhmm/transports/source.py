@@ -3,8 +3,8 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from streamhmm.formats.events import Event, Message, Readings
 
@@ -18,7 +18,7 @@ class Delivery(NamedTuple):
 
     events: Sequence[Event]
     size: int
-    acknowledge: Callable[[], None] | None  # called once the events' records are written
+    acknowledge: Callable[[], None] | None  # called once the events are durable and processed
 
 
 class Inbox:
@@ -27,10 +27,15 @@ class Inbox:
     def __init__(self, capacity: int = INBOX_BYTES) -> None:
         self._delivered = 0
         self._deliveries: deque[Delivery] = deque()
-        self._free = capacity
+        self._capacity = self._free = capacity
         self._closed = False
         self._has_room = asyncio.Event()
         self._has_news = asyncio.Event()
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that wait."""
+        return self._capacity - self._free
 
     def add(self, events: Sequence[Event], acknowledge: Callable[[], None] | None = None) -> None:
         """Add the events even if the inbox is full: what has been read must not be dropped."""
@@ -49,6 +54,12 @@ class Inbox:
         while self._free <= 0:
             self._has_room.clear()
             await self._has_room.wait()
+
+    async def commit(self, events: Sequence[Event]) -> None:
+        """Add the events, and wait until they are durable."""
+        done = asyncio.Event()
+        self.add(events, done.set)
+        await done.wait()
 
     async def take(self) -> list[Delivery]:
         """Whatever has arrived, as soon as anything has; nothing once closed and empty."""
@@ -79,6 +90,10 @@ class Source(ABC):
     """Where events come from."""
 
     name: str  # fit for a log: it holds no password
+    live = True  # whether it is worth keeping state for by default
+
+    def resume(self, bookmarks: Mapping[str, Any]) -> None:  # noqa: B027 (most need none)
+        """State is kept, and these are the bookmarks in it. Called before `run`."""
 
     @abstractmethod
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:

@@ -133,7 +133,7 @@ def test_an_interrupted_replay_does_not_pass_for_a_whole_one(run, write):
     ("arguments", "code", "reason"),
     [
         (["absent\x1b.csv"], 1, r"absent\x1b.csv: No such file"),
-        (["ftp://127.0.0.1/a"], 1, "mqtt:// or tcp://"),
+        (["ftp://127.0.0.1/a"], 1, "mqtt://"),
         (["tcp://127.0.0.1:0", "--channels", "a,b"], 1, "the model has 1"),
         (["-", "--lag", "-1"], 2, "whole number"),
         (["-", "--emit", "smooth"], 2, "choose from"),

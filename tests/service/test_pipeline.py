@@ -9,10 +9,9 @@ import pytest
 
 from streamhmm import HMM, Categorical, Gaussian, OnlineEM, Stream
 from streamhmm.formats.events import End, Message
-from streamhmm.formats.messages import MessageDecoder
 from streamhmm.formats.records import RECORD_TYPES, json_lines
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.tracker import Tracker
+from streamhmm.service.recipe import Recipe
 
 
 @dataclass
@@ -33,8 +32,7 @@ def message(value, key="pump1", time=math.nan):
 
 def replay(model, *batches, lag=0, learn=None, **limits):
     kept = Kept()
-    tracker = Tracker(model, lag=lag, learn=learn)
-    pipeline = Pipeline(MessageDecoder(model.channels), tracker, [kept], **limits)
+    pipeline = Pipeline(Recipe(model, lag=lag, learn=learn, **limits), [kept])
     for events in batches:
         pipeline.process(events)
     return kept, pipeline

@@ -41,7 +41,7 @@ async def test_a_stalled_pipeline_loses_no_burst_to_mosquittos_default_queue(run
 
 
 async def test_the_broker_waits_for_what_has_not_been_processed(running, mosquitto, monkeypatch):
-    monkeypatch.setattr(mqtt, "_WINDOW", 5)
+    monkeypatch.setattr(mqtt, "WINDOW", 5)
     subscriber = await running(source(mosquitto.start())).ready()
     await publish(mosquitto, range(50))
     await subscriber.inbox.settle()
@@ -80,7 +80,7 @@ async def test_a_wrong_password_is_an_error_at_once(running, mosquitto, tmp_path
         await running(source(mosquitto, login="me:mistaken@")).task
     assert "mistaken" not in str(error.value)
 
-    monkeypatch.setenv(mqtt.PASSWORD_VARIABLE, "right")
+    monkeypatch.setenv("STREAMHMM_MQTT_PASSWORD", "right")
     subscriber = await running(source(mosquitto, login="me@")).ready()
     await publish(mosquitto, [1], auth={"username": "me", "password": "right"})
     assert numbers(await subscriber.take(1)) == [1]

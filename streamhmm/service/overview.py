@@ -1,0 +1,38 @@
+"""A pipeline's sensors as a table for people."""
+
+import numpy as np
+
+from streamhmm.engine.fleet import Fleet
+from streamhmm.formats.terminal import printable
+from streamhmm.service.pipeline import Pipeline
+
+_HEADER = ["sensor", "readings", "last reading", "state", "alarm", "largest drift"]
+
+
+def overview(pipeline: Pipeline) -> str:
+    rows = [_HEADER, *(_row(pipeline, key) for key in sorted(pipeline.tracker.sensors))]
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _row(pipeline: Pipeline, key: str) -> list[str]:
+    known = pipeline.tracker.stale(key)  # that record is the last that is known of any sensor
+    if not known:
+        return [key, "", "", "warming up", "", ""]
+    last, fleet = known[0], pipeline.fleet_of(key)
+    time = f"{last.time:%Y-%m-%d %H:%M:%S}Z" if last.time else ""
+    drift = _drift(fleet, key) if key in fleet else ""
+    return [key, str(last.index + 1), time, last.state, "on" if last.alarm else "off", drift]
+
+
+def _drift(fleet: Fleet, key: str) -> str:
+    drift, model = fleet.drift(key), fleet.model
+    sizes = np.nan_to_num(abs(drift.deviations))
+    state, channel = at = np.unravel_index(sizes.argmax(), sizes.shape)
+    if not sizes[at]:
+        return "none"
+    name = model.channels[channel] if model.channels else f"channel {channel}"
+    return (
+        f"{drift.deviations[at]:+.2f} sd: {name} {drift.shift[at]:+.3g} when {model.states[state]}"
+    )

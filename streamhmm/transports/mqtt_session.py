@@ -1,0 +1,80 @@
+"""What a subscriber remembers so that a message counts once, however often it is sent."""
+
+import secrets
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from paho.mqtt.client import MQTTMessage
+
+from streamhmm.formats.events import Bookmark
+
+# How many messages may await their acknowledgement. Mosquitto's own window is 20, and it drops
+# what does not fit the 1,000 queued behind that. This many ordinary messages fit the inbox, so the
+# broker's pings are read however slow the sink. It is under half of the 65,535 packet ids, so ids
+# given in turn never make a new message look like one of the last `WINDOW`.
+WINDOW = 20_000
+MAX_TOPICS = 500_000
+_PAGE = 32  # receipts are saved by the page, in a ring
+_PAGES = WINDOW // _PAGE + 1
+
+
+class Session:
+    """Every change comes out as bookmarks, to be committed together with the messages."""
+
+    def __init__(self, url: str, bookmarks: Mapping[str, Any]) -> None:
+        self._url = url
+        self.client_id: str = bookmarks.get(url) or f"streamhmm{secrets.token_hex(7)}"
+        self.is_new = url not in bookmarks
+        self._topics: set[str] = set()
+        self._pages: dict[int, list[int]] = {}  # by their numbers, which only rise
+        for name, mark in bookmarks.items():
+            if name.startswith(f"{self.client_id} topic "):
+                self._topics.add(name.split(" ", 2)[2])
+            elif name.startswith(f"{self.client_id} receipts "):
+                self._pages[mark[0]] = list(mark[1])
+        self._page = max(self._pages, default=0)
+        self._taken_before: set[int] = set()  # this connection
+
+    def identity(self) -> list[Bookmark]:
+        return [Bookmark(self._url, self.client_id)]
+
+    def connected(self, *, resumed: bool) -> list[Bookmark]:
+        """A broker that has lost the session will send nothing again, and reuses its ids."""
+        self.is_new = False
+        if not resumed:
+            self._pages = {number: [] for number in self._pages}
+        self._taken_before = set[int]().union(*self._pages.values())
+        return [] if resumed else self._saved(self._pages)
+
+    def sift(self, packets: Iterable[MQTTMessage]) -> tuple[list[MQTTMessage], list[Bookmark]]:
+        """The messages that have not been taken yet."""
+        fresh, bookmarks, pages = [], [], set()
+        for packet in packets:
+            topic = packet.topic
+            receipt = packet.mid << 32 | zlib.crc32(packet.payload, zlib.crc32(topic.encode()))
+            if packet.dup and receipt in self._taken_before:
+                continue
+            if topic not in self._topics and len(self._topics) < MAX_TOPICS:
+                self._topics.add(topic)
+                bookmarks.append(Bookmark(f"{self.client_id} topic {topic}", True))
+            elif packet.retain:  # it is sent at every subscription, and is news only the first time
+                continue
+            if packet.qos:
+                pages.add(self._keep(receipt))
+            fresh.append(packet)
+        return fresh, bookmarks + self._saved(sorted(pages & self._pages.keys()))
+
+    def _keep(self, receipt: int) -> int:
+        """Returns the number of the page that it went on."""
+        if len(self._pages.get(self._page, ())) == _PAGE:
+            self._page += 1
+            self._pages.pop(self._page - _PAGES, None)
+        self._pages.setdefault(self._page, []).append(receipt)
+        return self._page
+
+    def _saved(self, pages: Iterable[int]) -> list[Bookmark]:
+        return [
+            Bookmark(f"{self.client_id} receipts {page % _PAGES}", (page, tuple(self._pages[page])))
+            for page in pages
+        ]
