@@ -36,6 +36,7 @@ def fit(
     initial: str = "shares",
     rng: Seed = 0,
     channels: Sequence[str] | None = None,
+    most_states: int = 16,
     components: int = 2,
     start: HMM | None = None,
     max_iterations: int = 500,
@@ -44,8 +45,8 @@ def fit(
     """A model of the readings, whose `report` says what was chosen and whether EM converged.
 
     X is an array, a frame, a mapping of columns, or a list of those for several sequences; then
-    `labels` and `times` are lists too. `states` is a count, or None to choose one. With `labels`
-    (None or NaN where unknown), the states are the sorted labels, as text.
+    `labels` and `times` are lists too. `states` is a count, or None to choose up to `most_states`.
+    With `labels` (None or NaN where unknown), the states are the sorted labels, as text.
 
     `emission` is "auto", "gaussian", "full", "student", "mixture" (of `components`),
     "autoregressive", "poisson", "bernoulli" or "categorical", or one for each channel as a list or
@@ -57,6 +58,7 @@ def fit(
         raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
     (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
     arguments.whole("max_iterations", max_iterations, 1)
+    arguments.whole("most_states", most_states, 1, MOST_STATES)
     recordings = Recordings(X, labels, times)
     if start is None:
         channels, columns = recordings.columns(channels)
@@ -66,11 +68,10 @@ def fit(
         channels, like = start.channels or channels, start.emission
     else:
         raise ValueError("start must be an HMM, and sets the family: give no emission with it")
-    values = recordings.values(Encoder(like, channels))
-    steps, interval = recordings.steps(start.interval if start else None)
-    known, names = recordings.labels(start.states if start else None)
-    states = _checked_count(states, names, len(values), start)
-    given = inference.Readings(values, steps)
+    given, interval, known, names = recordings.encoded(
+        Encoder(like, channels), start.interval if start else None, start.states if start else None
+    )
+    _check_count(states, names, len(given.values), start)
     titles = channels or range(like.channel_count)
     training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
 
@@ -79,7 +80,8 @@ def fit(
     elif names is not None:
         choice = held_out.search(training, form, len(names), tell)
     else:
-        choice = unlabelled.search(training, form, states, np.random.default_rng(rng), tell)
+        generator = np.random.default_rng(rng)
+        choice = unlabelled.search(training, form, states, most_states, generator, tell)
     climb = _refine(choice, initial == "free", max_iterations, tolerance, tell)
     model = climb.model
     if initial == "shares":
@@ -93,8 +95,8 @@ def fit(
         log_likelihood=inference.log_likelihood(model, training.readings),
         history=climb.history,
         emission=str(Form.of(model.emission)),
-        readings=len(values),
-        wild=int(np.isfinite(values).sum() - np.isfinite(training.values).sum()),
+        readings=len(training),
+        wild=int(np.isfinite(given.values).sum() - np.isfinite(training.values).sum()),
         states_tried=choice.states_tried,
         accuracies=dict(choice.accuracies),
     )
@@ -106,11 +108,9 @@ def fit(
     return model
 
 
-def _checked_count(
+def _check_count(
     states: int | None, names: Sequence[str] | None, readings: int, start: HMM | None
-) -> int | None:
-    if not readings:
-        raise ValueError("X has no readings to fit")
+) -> None:
     if states is not None:
         arguments.whole("states", states, 1)
     if names is not None and states not in (None, len(names)):
@@ -122,7 +122,6 @@ def _checked_count(
             f"{count:,} states are too many: fit takes no more than the readings ({readings:,}), "
             f"and at most {MOST_STATES:,} without a starting model"
         )
-    return count
 
 
 def _refine(choice: Choice, free: bool, iterations: int, tolerance: float, tell: Progress) -> Climb:

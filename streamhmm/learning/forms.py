@@ -177,7 +177,7 @@ def _for_each_channel(emission: Any, names: Sequence[str] | None, count: int) ->
 def _guess_categorical(positions: Array, weights: Array, symbols: Symbols) -> Categorical:
     present = np.isfinite(positions)
     seen = positions[present].astype(np.int64)
-    counts = np.array([np.bincount(seen, own, len(symbols)) for own in weights[present].T])
+    counts = np.array([np.bincount(seen, own, len(symbols)) for own in weights[present].T], float)
     overall = (counts.sum(axis=0) + 1) / (counts.sum() + len(symbols))
     shares = mean_of(counts, counts.sum(axis=1, keepdims=True), overall)
     return Categorical((1 - BLUR) * shares + BLUR * overall, symbols)

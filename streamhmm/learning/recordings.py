@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.kernels.layout import Array
 from streamhmm.model import arguments
+from streamhmm.model.inference import Readings
 from streamhmm.model.readings import NUMERIC, Encoder, as_array, is_missing, named_columns
 from streamhmm.model.times import all_epoch_seconds, steps_of
+
+
+class Encoded(NamedTuple):
+    readings: Readings
+    interval: float | None
+    labels: Array | None  # each reading's state, or NaN
+    states: Sequence[str] | None
 
 
 class Recordings:
@@ -25,7 +33,6 @@ class Recordings:
         self._sequences = [_as_table(each) for each in (X if several else [X])]
         self._labels = self._for_each("labels", labels, several)
         self._times = self._for_each("times", times, several)
-        self._sizes: list[int] = []
 
     def _for_each(self, name: str, given: Any, several: bool) -> list[Any] | None:
         count = len(self._sequences)
@@ -51,19 +58,26 @@ class Recordings:
         names = channels and arguments.names("channels", channels, len(channels))
         return names, [_joined(cells) for cells in zip(*tables, strict=True)]
 
-    def values(self, encoder: Encoder) -> Array:
-        """(T, D). It comes before `steps` and `labels`, which it tells the sequences' lengths."""
+    def encoded(
+        self, encoder: Encoder, interval: float | None, states: Sequence[str] | None
+    ) -> Encoded:
+        """An interval or states that are not given come from the times and the labels."""
         parts = []
         for number, sequence in enumerate(self._sequences):
             with self._naming(number):
                 parts.append(encoder.many(sequence))
-        self._sizes = [len(part) for part in parts]
-        return np.concatenate(parts)
+        sizes = [len(part) for part in parts]
+        if not sum(sizes):
+            raise ValueError("X has no readings to fit")
+        steps, interval = self._steps(sizes, interval)
+        return Encoded(
+            Readings(np.concatenate(parts), steps), interval, *self._known(sizes, states)
+        )
 
-    def steps(self, interval: float | None) -> tuple[Array, float | None]:
+    def _steps(self, sizes: list[int], interval: float | None) -> tuple[Array, float | None]:
         """The steps to each reading, and the interval: the given one, else the median spacing."""
         seconds = []
-        for number, size in enumerate(self._sizes):
+        for number, size in enumerate(sizes):
             with self._naming(number):
                 times = self._times[number] if self._times else None
                 seconds.append(all_epoch_seconds(np.zeros(size) if times is None else times, size))
@@ -72,12 +86,14 @@ class Recordings:
             interval = float(np.median(spacings[spacings > 0]))
         return np.concatenate([steps_of(each, interval or 1.0) for each in seconds]), interval
 
-    def labels(self, states: Sequence[str] | None) -> tuple[Array | None, Sequence[str] | None]:
+    def _known(
+        self, sizes: list[int], states: Sequence[str] | None
+    ) -> tuple[Array | None, Sequence[str] | None]:
         """Each reading's state or NaN, and the states: the given ones, else the sorted labels."""
         if self._labels is None:
             return None, states
         cells: list[Any] = []
-        for number, (given, size) in enumerate(zip(self._labels, self._sizes, strict=True)):
+        for number, (given, size) in enumerate(zip(self._labels, sizes, strict=True)):
             column = as_array([None] * size if given is None else _as_table(given))
             with self._naming(number):
                 if column.shape not in ((size,), (size, 1)):

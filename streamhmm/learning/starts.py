@@ -15,6 +15,7 @@ from streamhmm.model.hmm import HMM
 
 ROUGH = 1e-4  # nats a reading: convergence enough to compare models
 HEATS = ((3, 4), (6, 2), (20, 1))  # the iterations of each, and how many go on from it
+MOST_SPLITS = 12  # the largest states
 SYMBOLS_CLUSTERED = 24  # the commonest of a channel
 LLOYD_ROUNDS, LLOYD_POINTS = 8, 2000
 
@@ -29,28 +30,57 @@ class Choice(NamedTuple):
 
 
 class Starts:
-    """Each start clusters one view of the readings, so that states are found whether they differ
-    in level, in their average over a stay, or in spread."""
+    """Each start clusters one view of the readings, to find states however they differ."""
 
     def __init__(self, training: Training, forms: Sequence[Form], rng: np.random.Generator) -> None:
         self.training, self._forms, self._rng = training, forms, rng
         level = np.hstack([*map(_features, training.values.T, forms[0].symbols)])
-        change = np.sqrt(abs(np.diff(level, axis=0, prepend=level[:1])))
-        noise = np.maximum(np.mean(change**2, axis=0), 1e-3)
-        spread = _standardised(_averaged(change, 16))
-        views = [level, level / noise, _averaged(level, 4), _averaged(level, 16)]
-        views.append(np.hstack([views[-1], spread]))
+        last = np.vstack([level[:1], level[:-1]])
+        change, slow = abs(level - last), _averaged(level, 16)
+        spread = _standardised(_averaged(np.sqrt(change), 16))
+        in_noise_units = level / np.maximum(change.mean(axis=0), 1e-3)
+        views = [level, in_noise_units, _averaged(level, 4), slow, np.hstack([slow, spread])]
         # Rounding, so that other units or an offset break no tie another way.
         self._views = [view.round(3) for view in views]
+        self._further_views = [view.round(3) for view in (spread, np.hstack([last, level]))]
 
     def best(self, states: int, progress: Progress, rounds: int = 1) -> Climb:
         partitions = self._partitions(states, rounds)
         guesses = [self.training.guess(form, each) for each in partitions for form in self._forms]
         return race(guesses, self.training, progress, rounds)
 
+    def thorough(self, states: int, progress: Progress) -> Climb:
+        """More starts. Then, since EM cannot carry a spare state to where one is lacking, the two
+        that overlap most are merged and another is split, for as long as that helps."""
+        best = self.best(states, progress, rounds=2)
+        form = Form.of(best.model.emission)
+        for _ in range(states - 2):
+            guesses = [
+                self.training.guess(form, each) for each in self._moves(best.found.posteriors)
+            ]
+            if (
+                not guesses
+                or (rival := race(guesses, self.training, progress)).score < best.score + 1
+            ):
+                break
+            best = rival
+        return best
+
+    def _moves(self, posteriors: Array) -> Iterator[Array]:
+        states, overlap = posteriors.shape[1], posteriors.T @ posteriors + 1e-9
+        overlap /= np.sqrt(np.outer(overlap.diagonal(), overlap.diagonal()))
+        kept, freed = divmod(int(np.triu(overlap, 1).round(6).argmax()), states)
+        merged = posteriors.argmax(axis=1)
+        merged[merged == freed] = kept
+        for state in np.argsort(-np.bincount(merged), kind="stable")[:MOST_SPLITS]:
+            if len(rows := np.flatnonzero(merged == state)) > 1:
+                moved = merged.copy()
+                moved[rows[_k_means(self._views[0][rows], 2, self._rng) == 1]] = freed
+                yield np.eye(states)[moved]
+
     def _partitions(self, states: int, rounds: int) -> Iterator[Array]:
         seen = set()
-        for view in self._views * rounds:
+        for view in self._views + (self._views + self._further_views) * (rounds - 1):
             clusters = _k_means(view, states, self._rng)
             if (sizes := tuple(np.sort(np.bincount(clusters)))) not in seen:
                 seen.add(sizes)
@@ -58,16 +88,16 @@ class Starts:
 
 
 def race(guesses: Sequence[HMM], training: Training, progress: Progress, rounds: int = 1) -> Climb:
-    """Every guess gets a few iterations, and the leaders more; `rounds` times as many do."""
+    """Every guess gets a few iterations, and the leaders more. `rounds` multiplies both."""
     states = len(guesses[0].states)
     field: list[Climb] = []
     for heat, (iterations, places) in enumerate(HEATS):
         entrants, field = field or (Climb(guess, training) for guess in guesses), []
-        for climb in entrants:
-            done = (heat + len(field) / len(guesses)) / len(HEATS)
+        for number, climb in enumerate(entrants):
+            done = (heat + number / len(guesses)) / len(HEATS)
             progress(f"trying {states} state{'s' * (states > 1)}", done)
-            field.append(climb.run(iterations, ROUGH))
-        field = sorted(field, key=lambda climb: -climb.score)[: places * rounds]
+            field.append(climb.run(iterations * rounds, ROUGH))
+            field = sorted(field, key=lambda climb: -climb.score)[: places * rounds]
     return field[0]
 
 

@@ -20,7 +20,6 @@ from streamhmm.learning.starts import ROUGH, Starts
 from streamhmm.learning.training import Training
 from streamhmm.model import inference
 
-MOST_CHOSEN = 16
 PATIENCE = 2  # counts in a row that may fail before the search ends
 # Distances between two means, in the sum of their deviations. One mode has no valley in it;
 # a wandering level may leave one by chance, but no gulf.
@@ -28,11 +27,11 @@ VALLEY, GULF = 2.0, 3.0
 WINDOWS = (1, 2, 4, 16, 64)  # a wandering level is foretold by the means of so many last values
 
 
-def choose(starts: Starts, progress: Progress) -> tuple[Climb, int]:
+def choose(starts: Starts, most: int, progress: Progress) -> tuple[Climb, int]:
     """The chosen model, and the largest count that was tried."""
     best = starts.best(1, progress)
     states, top = 1, best.score
-    for states in range(2, min(MOST_CHOSEN, len(starts.training) // scales.HELD) + 1):
+    for states in range(2, min(most, len(starts.training) // scales.HELD) + 1):
         climb = starts.best(states, progress)
         if climb.score > best.score and all_distinct(climb):
             best = climb

@@ -15,7 +15,12 @@ from streamhmm.model import inference
 
 
 def search(
-    training: Training, form: Form, states: int | None, rng: np.random.Generator, tell: Progress
+    training: Training,
+    form: Form,
+    states: int | None,
+    most: int,
+    rng: np.random.Generator,
+    tell: Progress,
 ) -> Choice:
     """Cutting a creeping channel into heights gains more likelihood than most real states do.
 
@@ -25,8 +30,8 @@ def search(
     def search_in(training: Training, form: Form) -> tuple[Climb, int]:
         starts = Starts(training.for_search(), form.candidates(), rng)
         if states is None:
-            return state_count.choose(starts, tell)
-        return starts.best(states, tell, rounds=2), 0
+            return state_count.choose(starts, most, tell)
+        return starts.thorough(states, tell), 0
 
     jumping = [
         at

@@ -98,3 +98,14 @@ def test_families_go_by_channel_name_and_text_is_categorical():
 )
 def test_symbols_come_from_the_readings(readings, symbols):
     assert fit(readings, 1, emission="categorical").emission.symbols == symbols
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_states_are_fitted_at_least_as_well_as_the_truth(seed):
+    rng = np.random.default_rng(seed)
+    emission = sh.Gaussian(rng.normal(0, 2, (12, 3)), rng.uniform(0.3, 2, (12, 3)))
+    moves = 0.9 * np.eye(12) + 0.1 * rng.dirichlet(np.ones(12), 12)
+    truth = HMM(np.full(12, 1 / 12), moves, emission)
+    readings = truth.sample(4000, rng)[1]
+    model = fit(readings, 12, emission="gaussian")
+    assert model.log_likelihood(readings) > truth.log_likelihood(readings)

@@ -50,3 +50,8 @@ def test_a_rare_state_in_a_long_recording_is_found():
     readings = 5 * path(rng, 2, size=100_000) + rng.standard_normal(100_000)
     readings[54_321:54_351] = 30 + rng.standard_normal(30)
     np.testing.assert_allclose(fit(readings).emission.means[:, 0], [0, 5, 30], atol=0.5)
+
+
+def test_the_count_can_be_bounded():
+    model = fit(KINDS["six levels"][1](np.random.default_rng(10)), most_states=3)
+    assert len(model.states) <= model.report.states_tried == 3
