@@ -44,6 +44,8 @@ from streamhmm.kernels.part import MEAN, PERSISTENCE, REACH, VARIANCE, WILD_DEVI
 WINDOW = 10.0
 CLIP = 2.0  # limits: so it takes about five wild readings in a row to raise an alarm
 DOUBT = 6.0  # nats, and one for each channel: more surprise than this puts the state in doubt
+NOISE = 1.25  # deviations: this much of a limit is for healthy noise, whatever the sensitivity
+NOISE_SHARE = 0.7  # or this share of a lower limit
 RELEASE = 0.75
 SUSPECT = 0.85  # of its limit: from here a channel is named in another signal's alarm
 HOLD = 8.0
@@ -300,6 +302,7 @@ def _review_limits(job: Alarm, block: Block) -> None:
         widest = max(widest, lane_max(where(ramp(j) < block.channels, limit, 0.0)))
         store(row + job.wander, wander)
         store(row + job.in_range, in_range)
-        store(row + job.limit, limit / job.sensitivity)
+        fixed = minimum(NOISE_SHARE * limit, NOISE)
+        store(row + job.limit, fixed + (limit - fixed) / job.sensitivity)
     # The surprise must not raise an alarm for what a channel's own limit allows.
     sensor[job.limit + block.channels] += widest * widest / (2.0 * job.sensitivity)

@@ -126,8 +126,9 @@ def test_a_borderline_condition_does_not_flap(mean):
 
 def test_sensitivity_orders_the_alarms():
     X = noise(6, 5000) + np.linspace(0, 10, 5000)
-    first = [Stream(typed(), sensitivity=s).update_many(X).alarm.argmax() for s in (1.3, 1, 0.5)]
+    first = [Stream(typed(), sensitivity=s).update_many(X).alarm.argmax() for s in (2, 1, 0.5)]
     assert 0 < first[0] < first[1] < first[2]
+    assert Stream(typed(), sensitivity=2).update_many(draw(typed(), 100_000)).alarm.mean() < 0.001
 
 
 @pytest.mark.parametrize(
