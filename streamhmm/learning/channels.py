@@ -12,7 +12,7 @@ RARE = 0.05  # of the readings: a field that comes less often is no part of them
 
 # What devices say of themselves, and meters, which stand still while their machine is idle.
 _BOOKKEEPING = re.compile(
-    r"(.* )?(id|uid|mac|seq|sequence|seqno|counter|fcnt|index|version|firmware|fw|qos|port"
+    r"(.* )?(id|uid|mac|seq|sequence|seqno|counter|cnt|fcnt|index|version|firmware|fw|qos|port"
     r"|time|timestamp|ts|epoch|uptime|millis|seen|linkquality|lqi|rssi|snr|heap|battery|batt"
     r"|energy|kwh|wh|total|today|yesterday|period)( (s|sec|ms|us|ns|no|num|number|level|low))?"
     r"|(wifi|update) .*"
@@ -21,11 +21,11 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def find_channels(readings: Sequence[Mapping[str, float]]) -> list[str]:
-    """In order of name. Each rule gives way if it would leave nothing.
+    """In order of appearance. Each rule gives way if it would leave nothing.
 
     A constant field stays: it may be an idle machine's power.
     """
-    names = sorted({name for reading in readings for name in reading})
+    names = list(dict.fromkeys(name for reading in readings for name in reading))
     columns = {name: _present(readings, name) for name in names}
     commonest = max(map(len, columns.values()))
     for is_left_out in (
@@ -38,7 +38,7 @@ def find_channels(readings: Sequence[Mapping[str, float]]) -> list[str]:
 
 
 def _present(readings: Sequence[Mapping[str, float]], name: str) -> Array:
-    values = np.array([reading.get(name, np.nan) for reading in readings])
+    values = np.array([reading.get(name, np.nan) for reading in readings], float)
     return values[np.isfinite(values)]
 
 

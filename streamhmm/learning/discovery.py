@@ -82,7 +82,7 @@ class Discovery:
         if (eager and self.evidence >= self.enough) or (settling and scheduled):
             self.on_trial = list(range(len(self.memory.visits)))
         elif ended and eager:
-            self.enough = max(STRETCH, self.evidence + STRETCH)
+            self.enough = STRETCH
         elif ended and self.evidence >= self.enough and self._has_room(fitted):
             self.on_trial = self._returning_visits(now())
         if scheduled and (settling or not (alarm or self.on_trial)):  # a refit ends an alarm
@@ -98,16 +98,23 @@ class Discovery:
         self.schedule = []  # a refit would undo that
         return False
 
+    def first_fit(self, blank: HMM, warm_up: Stretch) -> Refit:
+        return Refit(blank, [warm_up], self.most_states or MOST_STATES, may_regroup=False)
+
     def refit(self, now: HMM) -> Refit:
-        """The one that is due."""
+        """The one that is due. A search is slow, so it looks for no more states than are likely."""
+        settling = self._is_settling(now)
+        further = 2 if self.on_trial else int(settling or self._lacks_states(now))
+        most = min(len(now.states) + further, self.most_states or MOST_STATES)
         stretches = self.memory.with_visits(self.on_trial)
-        return Refit(now, stretches, self.most_states, may_regroup=self._is_settling(now))
+        return Refit(now, stretches, most, may_regroup=settling and most == self.most_states)
 
     def adopt(self, fitted: HMM, found: HMM) -> bool:
         """Whether the refit's model takes effect."""
         grown = len(found.states) > len(fitted.states)
         self.evidence = 0
-        self.enough = STRETCH if grown else min(self.enough * BACK_OFF, SETTLING)
+        in_vain = not grown and (self.visiting or not self.trusted)
+        self.enough = min(self.enough * BACK_OFF, SETTLING) if in_vain else STRETCH
         if not (grown or self.trusted):
             for visit in self.memory.visits[: -1 if self.visiting else None]:
                 self.memory.widen(values_of(visit))  # or each blip would call for a refit

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Refit:
 
     model: HMM  # the one in force
     stretches: Sequence[Stretch]  # in order
-    most_states: int | None
+    most_states: int
     may_regroup: bool  # two states may become one, to make room for a more distinct one
 
     def saved(self) -> dict[str, Any]:
@@ -39,35 +40,29 @@ class Refit:
 
     def run(self) -> HMM:
         """The model in force, if the readings are beyond fitting."""
+        values, times = self._sequences()
+        fit_these = partial(fit, values, times=times, channels=self.model.channels)
         try:
-            return self._fitted().replace(every=self.model.every)
+            with np.errstate(all="ignore"):
+                found = fit_these(start=_with_fair_tails(self._best(fit_these)), max_iterations=1)
         except ValueError:
             return self.model
+        return found.replace(every=self.model.every)
 
-    def _fitted(self) -> HMM:
-        if not self.model.anchored:  # a blank
-            return self._afresh()
-        if len(self.model.states) != self.most_states or self.may_regroup:
-            found = self._afresh()
-            names = self._inherited_names(found)
-            regrouped = self.may_regroup and len(names) == self.most_states
-            if regrouped or set(self.model.states) <= set(names):
-                unused = (str(n) for n in range(len(names)) if str(n) not in names)
-                return found.replace(states=[name or next(unused) for name in names])
-        values, times = self._sequences()
-        return fit(values, times=times, start=self.model)
-
-    def _afresh(self) -> HMM:
-        values, times = self._sequences()
-
-        def with_count(count: int | None) -> HMM:
-            return fit(values, count, times=times, emission=FAMILY, channels=self.model.channels)
-
-        most = self.most_states
-        if len(self.model.states) == most:
-            return with_count(most)
-        chosen = with_count(None)
-        return with_count(most) if most and len(chosen.states) > most else chosen
+    def _best(self, fit_these: Callable[..., HMM]) -> HMM:
+        most, room = self.most_states, self.most_states - len(self.model.states)
+        if self.model.anchored and not (room or self.may_regroup):
+            return fit_these(start=self.model)
+        found = fit_these(None if room else most, emission=FAMILY, most_states=most)
+        if not self.model.anchored:  # a blank has no names to hand on
+            return found
+        names = self._inherited_names(found)
+        if set(self.model.states) <= set(names) or (self.may_regroup and len(names) == most):
+            unused = (str(number) for number in range(most) if str(number) not in names)
+            return found.replace(states=[name or next(unused) for name in names])
+        # The search has lost a state, so only what it adds is taken from it.
+        added = [at for at, name in enumerate(names) if not name][:room]
+        return fit_these(start=_extended(self.model, found, added) if added else self.model)
 
     def _inherited_names(self, found: HMM) -> list[str]:
         """Each name goes to the state that took most of its readings; "" where there is none."""
@@ -102,8 +97,7 @@ def blank_model(channels: Sequence[str], every: float | None) -> HMM:
 
 def moments_of(model: HMM) -> tuple[Array, Array]:
     """(K, D) means and standard deviations."""
-    family = model.emission
-    assert isinstance(family, StudentT)
+    family = _family(model)
     return family.means, family.scales * np.sqrt(family.dof / (family.dof - 2))
 
 
@@ -111,3 +105,30 @@ def far_from_all(model: HMM, values: Array) -> NDArray[np.bool_]:
     """Which readings are far from each state in some channel."""
     means, deviations = moments_of(model)
     return np.asarray((abs(values[:, None] - means) > FAR * deviations).any(axis=2).all(axis=1))
+
+
+def _with_fair_tails(model: HMM) -> HMM:
+    """The narrowest state of each channel gets its heaviest tails.
+
+    A quiet state has shown none yet, and would lose every odd reading, however near, to a state
+    that happened to surge.
+    """
+    family = _family(model)
+    narrowest = family.scales == family.scales.min(axis=0)
+    dof = np.where(narrowest, family.dof.min(axis=0), family.dof)
+    return model.replace(emission=StudentT(family.means, family.scales, dof))
+
+
+def _extended(model: HMM, other: HMM, added: list[int]) -> HMM:
+    """A start for EM: the model's states, and some of another's."""
+    own, new = _family(model).arguments(), _family(other).arguments()
+    emission = StudentT(**{name: np.vstack([own[name], new[name][added]]) for name in own})
+    count = emission.state_count
+    names = [*model.states, *map(str, range(len(model.states), count))]
+    shares = np.full(count, 1 / count)
+    return HMM(shares, 0.9 * np.eye(count) + 0.1 * shares, emission, states=names)
+
+
+def _family(model: HMM) -> StudentT:
+    assert isinstance(model.emission, StudentT)
+    return model.emission

@@ -87,9 +87,13 @@ class ColdStart:
         self.sensors[key].waiting.append("stale")
         return self._advance(key, (), ending=True)
 
-    def due(self, all: bool = False) -> list[str]:
-        """The sensors whose fit has ended, or all that have one. Any thread may ask."""
-        return [key for key, fit in self._fits.copy().items() if all or fit.done()]
+    def held(self) -> list[str]:
+        """The sensors that wait for a fit."""
+        return list(self._fits)
+
+    def due(self) -> list[str]:
+        """Those whose fit has ended. Any thread may ask."""
+        return [key for key, fit in self._fits.copy().items() if fit.done()]
 
     def release(self, key: str, types: Collection[str]) -> list[Record]:
         """Wait for the sensor's fit, if it has one, and give the records that it held up."""

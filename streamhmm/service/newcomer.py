@@ -89,9 +89,9 @@ class Newcomer:
         readings = [item for item in self.waiting if not isinstance(item, str)][:WARM_UP]
         channels = self._terms.channels or find_channels([fields for _, fields in readings])
         table = np.array([_row(reading, channels) for reading in readings])
-        warm_up, most = Stretch(0, table[:, 0], table[:, 1:]), self._terms.most_states
-        self._discovery = Discovery.after(len(readings), len(channels), most)
-        self.refit = Refit(blank_model(channels, self._terms.every), [warm_up], most, True)
+        self._discovery = Discovery.after(len(table), len(channels), self._terms.most_states)
+        blank = blank_model(channels, self._terms.every)
+        self.refit = self._discovery.first_fit(blank, Stretch(0, table[:, 0], table[:, 1:]))
 
     def _follow(self, tracker: Tracker, types: Collection[str]) -> list[Record]:
         """Take readings, up to the next review or command."""
