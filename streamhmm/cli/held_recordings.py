@@ -34,6 +34,6 @@ def held(sequence: Batch, every: float) -> Batch:
         steps += hold.report(time, [*changes_in(values), row], afresh=time > last + longest)
         last = time
     times, rows = zip(*steps, *hold.finish(), strict=True)
-    table = np.array(rows)
+    table = np.array(rows, sequence.values.dtype)
     taken = sequence.take(table[:, -1].astype(int))
     return Batch(taken.lines, taken.keys, np.array(times), table[:, :-1], taken.labels)

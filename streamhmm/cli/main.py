@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from streamhmm import __version__
-from streamhmm.cli import compile, control, demo, fit, run, show
+from streamhmm.cli import compile, control, demo, fit, report, run, show
 from streamhmm.formats.terminal import printable
 
 log = logging.getLogger("streamhmm")
@@ -16,6 +16,7 @@ COMMANDS = {
     "fit": fit,
     "run": run,
     "show": show,
+    "report": report,
     **dict.fromkeys(control.ACTIONS, control),
     "demo": demo,
     "compile": compile,

@@ -90,4 +90,5 @@ def run(
             decided = np.concatenate(list(pool.map(run_share, programs, cuts, cuts[1:])))
     else:
         decided = run_share(programs[0], 0, len(addresses))
-    return Estimates(**columns, path=Decisions.from_rows(decided) if settings.viterbi else None)
+    path = Decisions.from_rows(decided) if settings.viterbi else None
+    return Estimates(**columns, path=path, _model=programs[0].model, _lag=settings.lag)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamhmm.engine.frames import to_frame
 from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.model.hmm import HMM
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +116,15 @@ class Estimates:
     alarm_channels: NDArray[np.bool_]
     dropped: Array
     path: Decisions | None
+    _model: HMM = field(repr=False)  # for its names
+    _lag: int = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """A data frame of "pandas" or "polars"; by default, of the first that is installed."""
+        return to_frame(self, self._model, self._lag, library)
 
 
 @dataclass(frozen=True, eq=False)

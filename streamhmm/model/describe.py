@@ -1,4 +1,4 @@
-"""A model as tables of text."""
+"""A model as tables, in text or for a notebook."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from streamhmm.emissions.categorical import Categorical
 from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.mixture import GaussianMixture
 from streamhmm.emissions.product import Product
+from streamhmm.model.markup import table, tag
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
@@ -21,22 +22,37 @@ MOST_STATES, MOST_ROWS = 12, 60  # shown; the attributes have the rest
 
 
 def describe(model: HMM) -> str:
+    title, tables, notes = _contents(model)
+    return "\n\n".join([title, *map(_table, tables), *notes])
+
+
+def describe_in_html(model: HMM) -> str:
+    title, tables, notes = _contents(model)
+    parts = [tag("p", tag("strong", title)), *map(table, tables), *(tag("p", n) for n in notes)]
+    return tag("div", *parts)
+
+
+def channel_names(model: HMM) -> Sequence[str]:
+    return model.channels or [f"channel {number}" for number in range(model.channel_count)]
+
+
+def _contents(model: HMM) -> tuple[str, list[list[list[str]]], list[str]]:
+    """A title, tables whose first row and column are headings, and notes."""
     shown = min(len(model.states), MOST_STATES)
     states = [_printable(name) for name in model.states[:shown]]
-    channels = model.channels or [f"channel {number}" for number in range(model.channel_count)]
     title = repr(model)[1:-1]
     if model.interval:
         title += f"; a step is {model.interval:g} s"
     if shown < len(model.states):
         title += f"; the first {shown} states are shown"
     rows = [("initial", model.initial), ("mean stay, in steps", model.expected_stay())]
-    rows += _parameters(model.emission, channels)
+    rows += _parameters(model.emission, channel_names(model))
     cells = [[_printable(name), *map(_number, values[:shown])] for name, values in rows[:MOST_ROWS]]
     if len(rows) > MOST_ROWS:
         cells.append([f"and {len(rows) - MOST_ROWS} more rows", *[""] * shown])
     moves = [[name, *map(_number, model.transitions[i, :shown])] for i, name in enumerate(states)]
-    tables = [_table([["state", *states], *cells]), _table([["transitions to", *states], *moves])]
-    return "\n\n".join([title, *tables, *([str(model.report)] if model.report else [])])
+    tables = [[["state", *states], *cells], [["transitions to", *states], *moves]]
+    return title, tables, [str(model.report)] if model.report else []
 
 
 def _parameters(emission: Emission, channels: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:

@@ -18,8 +18,9 @@ from streamhmm.kernels.files import write_atomically
 from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.model import arguments, inference, long_run, storage
 from streamhmm.model.calibration import Calibration
-from streamhmm.model.describe import describe
+from streamhmm.model.describe import describe, describe_in_html
 from streamhmm.model.from_hmmlearn import converted
+from streamhmm.model.plot import plot
 from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
@@ -228,6 +229,11 @@ class HMM(Immutable):
         return describe(self)
 
     __str__ = describe
+    _repr_html_ = describe_in_html
+
+    def plot(self, X: Any, *, times: Any = None) -> Any:
+        """A matplotlib figure of the smoothed states, over each channel coloured by them."""
+        return plot(self, X, times)
 
     def __repr__(self) -> str:
         family, states, channels = (

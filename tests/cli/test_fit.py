@@ -98,7 +98,7 @@ def test_a_bad_row_is_named_and_left_out(save, capsys):
         ("pump.csv other.csv -o m", "other.csv: no column 'amps'"),
         ("nowhere.csv -o m", "nowhere.csv: No such file"),
         ("broken.csv -o m", "only 80 of 100 rows"),
-        ("pump.csv -o ./pump.csv", "one of the recordings"),
+        ("pump.csv -o ./pump.csv", "one of the inputs"),
         ("pump.csv -o nowhere/m", "no folder nowhere"),
     ],
 )

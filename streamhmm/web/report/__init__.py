@@ -1,0 +1,1 @@
+"""One self-contained page that shows how a model sees a recording."""

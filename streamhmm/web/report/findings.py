@@ -1,0 +1,82 @@
+"""What a model makes of a recording: its states, stays, moves and alarms."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamhmm.engine.fleet import Fleet
+from streamhmm.formats.tables import Batch
+from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.model import timeline
+from streamhmm.model.hmm import HMM
+from streamhmm.model.times import steps_of
+
+
+class Sensor(NamedTuple):
+    key: str
+    rows: slice
+    unit: str  # of its readings' `x`
+    alarms: int
+
+
+class Findings:
+    """Columns with a row for each reading, one sensor after another.
+
+    A state is the likeliest given all its sensor's readings. It counts among `states.names`, which
+    in a large model are only the commonest.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        channels: Sequence[str],
+        sequences: Sequence[Batch],
+        labels: Sequence[Sequence[Any]] | None,
+        sensitivity: float,
+    ) -> None:
+        self.model, self.channels = model, channels
+        self.symbols = timeline.symbols_of(model.emission)
+        self.labels = labels and [label for some in labels for label in some]
+
+        whole, sizes = Batch.join(sequences), np.array([len(each) for each in sequences])
+        self.values = model.encoder.many(whole.values)
+        self.sensor = np.repeat(np.arange(len(sizes)), sizes)
+        self.live = Fleet(model, sensitivity=sensitivity).update_many(
+            self.sensor, whole.values, whole.times
+        )
+        likeliest = np.concatenate(
+            [model.smooth(each.values, times=each.times).argmax(axis=1) for each in sequences]
+        )
+        self.states = timeline.Commonest(model.states, likeliest)
+        self.state = self.states.places[likeliest]
+        self.counts = np.bincount(self.state, minlength=len(self.states.names))
+
+        places, units = zip(*(timeline.positions(each.times) for each in sequences), strict=True)
+        self.x = np.concatenate(places)
+        self._steps = steps_of(whole.times, model.interval or np.inf)
+        self._after_gap = np.concatenate([timeline.gaps(x) for x in places])
+
+        first, last = timeline.runs(self.live.alarm, self.live.index == 0)
+        self.alarms = np.column_stack([first, last])[self.live.alarm[first]]  # first and last rows
+        alarms = np.bincount(self.sensor[self.alarms[:, 0]], minlength=len(sizes))
+        self.sensors = [
+            Sensor(each.keys[0], slice(end - len(each), end), unit, int(count))
+            for each, end, unit, count in zip(sequences, sizes.cumsum(), units, alarms, strict=True)
+        ]
+
+    def stays(self) -> list[Array]:
+        """For each state the steps of every stay whose start and end were both seen."""
+        first, last = timeline.runs(self.state, self._after_gap)
+        seen = ~self._after_gap[first] & ~np.roll(self._after_gap, -1)[last]
+        first, last = first[seen], last[seen]
+        clock = np.where(self._after_gap, 0, self._steps).cumsum()
+        steps = clock[last + 1] - clock[first]
+        return [steps[self.state[first] == state] for state in range(len(self.states.kept))]
+
+    def moves(self) -> IntArray:
+        """How often each state was followed by each, one step later."""
+        rows = np.flatnonzero((self._steps == 1) & (self.live.index > 0))
+        counts = np.zeros((len(self.counts), len(self.counts)), np.int64)
+        np.add.at(counts, (self.state[rows - 1], self.state[rows]), 1)
+        return counts
