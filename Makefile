@@ -4,7 +4,7 @@ PYTHON ?= python3
 .PHONY: demo test lint bench clean
 
 demo: .venv/.installed-demo
-	.venv/bin/streamhmm demo $(or $(ARGS),--seconds 20)
+	.venv/bin/streamhmm demo $(or $(ARGS),--seconds 60)
 
 test: .venv/.installed-test
 	.venv/bin/python -m pytest $(ARGS)

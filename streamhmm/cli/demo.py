@@ -3,17 +3,21 @@
 import argparse
 import math
 
+from streamhmm.cli import web_options
+from streamhmm.transports.addresses import LOOPBACK
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=_seconds, metavar="N", help="stop after this long (default: at Ctrl-C)"
     )
+    web_options.add_arguments(parser, default=f"{LOOPBACK}:0")
 
 
 def execute(args: argparse.Namespace) -> int:
-    from streamhmm.cli import pumps, serving
+    from streamhmm.cli import plant, serving
 
-    serving.run_loop(pumps.watch(args.seconds))
+    serving.run_loop(plant.watch(args))
     return 0
 
 

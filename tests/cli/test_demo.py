@@ -1,13 +1,39 @@
 import signal
+from itertools import islice
+
+import numpy as np
+
+from streamhmm import Stream
+from streamhmm.cli import pumps
+from tests.web.services import Service
+
+MINUTE = round(60 / pumps.INTERVAL)
 
 
 def test_the_demo_shows_each_simulated_pump_and_stops_by_itself(start):
     demo = start("demo", "--seconds", 3).ended()
     assert "simulated" in demo.errors
-    assert "from 3 sensors, 0 rejected" in demo.errors
+    assert "from 5 sensors, 0 rejected" in demo.errors
     for shown in ("pump1  running", "pump2  idle", "pump3  running"):
         assert shown in demo.output
 
 
-def test_ctrl_c_ends_the_demo_cleanly(start):
-    assert "0 rejected" in start("demo").has_written(1).stop(signal.SIGINT).errors
+def test_the_demo_serves_the_dashboard_until_ctrl_c(start):
+    demo = start("demo").has_written(5)
+    assert [each["key"] for each in Service(demo).json("/api/sensors")] == list(pumps.plant())
+    assert "0 rejected" in demo.stop(signal.SIGINT).errors
+
+
+def test_within_a_minute_one_pump_is_followed_and_one_raises_an_alarm():
+    model = pumps.fitted_model()
+    for key, pump in pumps.plant().items():
+        states, X = zip(*islice(pump, MINUTE), strict=True)
+        stream = Stream(model, lag=pumps.LAG, learn=pumps.LEARNING)
+        estimates = stream.update_many(np.array(X))
+        found = np.array(model.states)[estimates.smoothed[pumps.LAG :].argmax(1)]
+        assert (found == states[: -pumps.LAG]).mean() > 0.95
+        assert (stream.drift().shift[1, 0] > 0.7) == (key == pumps.DRIFTING)
+        edges = np.flatnonzero(np.diff(estimates.alarm))
+        if key == pumps.FAULTY:
+            assert pumps.FAULT.start <= edges[0] < pumps.FAULT.stop < edges[1]
+        assert len(edges) == 2 * (key == pumps.FAULTY)

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.web.services import Service
+
 
 # Not for the whole session: while Playwright runs, no other event loop can in this thread.
 @pytest.fixture(scope="module")
@@ -42,3 +44,15 @@ def page(browser, problems):
         page.on("pageerror", lambda error: problems.append(str(error)))
         yield page
     assert problems == []
+
+
+@pytest.fixture
+def serve(start, pump_file):
+    """Starts a service that listens for readings on TCP."""
+
+    def serve(*flags, model=pump_file, http="127.0.0.1:0", state=None):
+        flags += ("--model", model) if model else ()
+        flags += ("--state", state) if state else ("--no-state",)
+        return Service(start("run", "tcp://:0", "--http", http, "--lag", 3, *flags).ready())
+
+    return serve

@@ -1,0 +1,57 @@
+"""A running `streamhmm run --http`, to send readings to and to ask."""
+
+import json
+import re
+import socket
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlencode
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
+START = 1_772_622_000  # 2026-03-04T11:00:00Z
+
+
+class Service:
+    def __init__(self, command):
+        self.command = command
+        self.port = int(re.search(r"dashboard: http://\S+:(\d+)/", command.errors)[1])
+        self.url = f"http://127.0.0.1:{self.port}/"
+        self.headers = {}
+
+    def send(self, *messages):
+        """Returns once each has been taken or rejected."""
+        wanted = self._handled() + len(messages)
+        port = int(re.search(r"ready: tcp://\S+:(\d+)", self.command.errors)[1])
+        with socket.create_connection(("127.0.0.1", port)) as sender:
+            sender.sendall("".join(json.dumps(each) + "\n" for each in messages).encode())
+        self.command.wait_for(lambda: self._handled() >= wanted)
+
+    def ask(self, path, method="GET", **headers):
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request(method, path, headers=self.headers | headers)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+        return response
+
+    def json(self, path, **query):
+        response = self.ask(f"{path}?{urlencode(query)}")
+        assert response.status == 200, response.text
+        return json.loads(response.text, parse_constant=pytest.fail)
+
+    def metrics(self):
+        """Each value by its name and its labels' values."""
+        families = text_string_to_metric_families(self.ask("/metrics").text)
+        samples = [sample for family in families for sample in family.samples]
+        return {(each.name, *each.labels.values()): each.value for each in samples}
+
+    def _handled(self):
+        status = self.json("/api/status")
+        return status["readings"] + status["rejections"]
+
+
+def readings(key, amps, first=0):
+    """Messages a second apart."""
+    return [{"key": key, "time": START + t, "amps": x} for t, x in enumerate(amps, first)]
