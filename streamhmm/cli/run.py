@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import math
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamhmm.cli import device_options, table_options
+from streamhmm.cli import device_options, sink_options, table_options, web_options
 from streamhmm.formats.records import RECORD_TYPES, record_types
 from streamhmm.service.limits import MAX_SENSORS, MAX_SENSORS_WITH_NO_MODEL
 
@@ -77,8 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="reject the readings of any further sensors "
         f"(default: {MAX_SENSORS}, or {MAX_SENSORS_WITH_NO_MODEL} with no model)",
     )
-    device_options.add_arguments(parser)
-    table_options.add_arguments(parser)
+    for options in (sink_options, device_options, web_options, table_options):
+        options.add_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -97,10 +96,12 @@ def execute(args: argparse.Namespace) -> int:
     sources = sources_named(args.sources, open_table)
     live = any(is_url(name) or is_stream(name) for name in args.sources)
 
-    sinks = serving.standard_sinks(args.emit, for_people=sys.stdout.isatty())
-    pipeline = _pipeline(args, recipe, sources, sinks)
-    runner = Runner(sources, pipeline)
-    serving.run_loop(serving.serve(runner, serving.GRACE_SECONDS if live else 0))
+    board = web_options.board(args)
+    with sink_options.opened(args, recipe.model.states if recipe.model else ()) as sinks:
+        pipeline = _pipeline(args, recipe, sources, [*sinks, board] if board else sinks)
+        runner = Runner(sources, pipeline)
+        with web_options.served(args, board, runner):
+            serving.run_loop(serving.serve(runner, serving.GRACE_SECONDS if live else 0))
 
     if runner.stopped and not live:
         raise KeyboardInterrupt  # the records of the files are incomplete

@@ -1,26 +1,17 @@
-"""What the commands that run a pipeline share: standard output, signals and the summary."""
+"""What the commands that run a pipeline share: the event loop, signals and the summary."""
 
 import asyncio
 import logging
 import signal
-import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from streamhmm.formats.records import json_lines, text_lines
 from streamhmm.service.runner import Runner
-from streamhmm.transports.sinks import AlarmLog, Sink, StreamSink
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 2.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-def standard_sinks(types: frozenset[str] | None, *, for_people: bool) -> list[Sink]:
-    """Records to standard output, and alarms to the log."""
-    default, encode = ("change", text_lines) if for_people else ("smoothed", json_lines)
-    return [StreamSink(types or frozenset([default]), sys.stdout.buffer, encode), AlarmLog()]
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:

@@ -17,7 +17,7 @@ def overview(pipeline: Pipeline) -> str:
 
 
 def _row(pipeline: Pipeline, key: str) -> list[str]:
-    known = pipeline.tracker.stale(key)  # that record is the last that is known of any sensor
+    known = pipeline.tracker.last(key)
     if not known:
         return [key, "", "", "warming up", "", ""]
     last, fleet = known[0], pipeline.fleet_of(key)

@@ -42,7 +42,8 @@ class Pipeline:
     def replay(self, events: Sequence[Event], types: Collection[str] = ()) -> list[Record]:
         """Take events that were processed before. Nothing is written, logged or counted."""
         readings = self.readings
-        records = [each for some in self._records(events, types, lambda _: None) for each in some]
+        batches = self._records(events, types, lambda _: None)
+        records = [record for batch in batches for record in batch if record.type in types]
         self.readings = readings
         return records
 
@@ -51,7 +52,7 @@ class Pipeline:
         action, key = command
         if action not in ("accept", "freeze", "resume", "reset"):
             raise ValueError(f"{action!r:.60} is no command: upgrade the running streamhmm")
-        if action != "accept" and not self.recipe.learn:
+        if action != "accept" and self.recipe.model and not self.recipe.learn:
             raise ValueError(f"there is no learning to {action}: it was turned off at the start")
         self.tracker.command(action, self._known(key))
         self.changed.add(key)
@@ -67,6 +68,9 @@ class Pipeline:
 
     def hurry(self) -> None:
         """The service is stopping, so wait for nothing that may never come. From any thread."""
+        for sink in self.sinks:
+            if hasattr(sink, "hurry"):
+                sink.hurry()
 
     def finish(self) -> None:
         """No more events will come."""
@@ -97,7 +101,7 @@ class Pipeline:
                     yield self._update(event, types, reject)
                 case Rejection():
                     reject(event)
-                case Stale(key) if key in tracker.sensors and "stale" in types:
+                case Stale(key) if key in tracker.sensors:
                     yield tracker.stale(key)
                 case End(keys) if keys:
                     for key in self.intake.keys():  # noqa: SIM118 (it is no dict)

@@ -52,9 +52,12 @@ class Recipe:
         """What keeps sensors that were saved under `stored` from going on under this recipe."""
         if self.model != stored.model:
             return ["another model" if stored.model else "no model"]
-        fixed = ["states", "lag", "learn", "every", *([] if self.model else ["channels"])]
-        was = vars(stored)
-        return [f"{name}={was[name]}" for name in fixed if getattr(self, name) != was[name]]
+        fixed = ["states", "lag", "every", *([] if self.model else ["channels"])]
+        changed = [name for name in fixed if getattr(self, name) != getattr(stored, name)]
+        flags = [_as_flag(name, getattr(stored, name)) for name in changed]
+        if self.learn != stored.learn:
+            flags.append(f"learning by {stored.learn}" if stored.learn else "--no-learn")
+        return flags
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {
@@ -74,3 +77,9 @@ class Recipe:
         return cls(
             **plain | {name: read(plain[name]) for name, read in readers.items() if plain[name]}
         )
+
+
+def _as_flag(name: str, value: object) -> str:
+    if value is None:
+        return f"no --{name}"
+    return f"--{name} {','.join(value) if isinstance(value, tuple) else value}"

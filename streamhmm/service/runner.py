@@ -28,7 +28,7 @@ class Runner:
         self.pipeline = pipeline
         self.ready = asyncio.Event()
         self.sources = sources
-        self.latency = 0.0  # seconds that the last batch took to commit, process and write
+        self.on_latency: Callable[[float], None] = lambda _: None  # of a batch's oldest delivery
         self._starting = set(sources)
         self.inbox = Inbox()
         self._stop = asyncio.Event()
@@ -80,9 +80,8 @@ class Runner:
             if not (batch := await self.inbox.take()):
                 return
             events = [event for delivery in batch for event in delivery.events]
-            started = time.monotonic()
             await self._in_thread(self.pipeline.process, events)
-            self.latency = time.monotonic() - started
+            self.on_latency(time.monotonic() - batch[0].since)
             for delivery in batch:
                 if delivery.acknowledge:
                     delivery.acknowledge()

@@ -85,6 +85,10 @@ class Tracker:
             self._settle(sensor, probabilities, types, records)
         return records
 
+    def last(self, key: str) -> list[Record]:
+        """The sensor's last filtered record."""
+        return [self._record("filtered", key, *self.sensors[key].latest)]
+
     def stale(self, key: str) -> list[Record]:
         """The record of a sensor that has fallen silent: the last that was known of it."""
         return [self._record("stale", key, *self.sensors[key].latest)]

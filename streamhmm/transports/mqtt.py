@@ -9,6 +9,8 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
+
 from streamhmm.formats.payloads import MAX_BYTES
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt_connection import MQTT_5, MQTT_311, Connection, HandshakeError
@@ -39,17 +41,18 @@ class MqttSource(Source):
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:
         if self._keeps_state:
             await inbox.commit(self._session.identity())
-        delay, first = _FIRST_DELAY, True
+        delay, announce = _FIRST_DELAY, ready
         while True:
             try:
                 connection = await self._connect(inbox)
-                await connection.subscribe(self._pattern.filter)
-                if first:
-                    ready()
-                else:
-                    log.warning("%s: subscribed again", self.name)
-                delay, first, self.connected = _FIRST_DELAY, False, True
-                await self._receive(connection, inbox)
+                connection.subscribe(self._pattern.filter)
+                while not connection.subscribed:
+                    await self._receive(connection, inbox)
+                announce()
+                announce = partial(log.warning, "%s: subscribed again", self.name)
+                delay, self.connected = _FIRST_DELAY, True
+                while True:
+                    await self._receive(connection, inbox)
             except PermissionError as error:
                 raise PermissionError(f"{self.name}: {error}") from None
             except OSError as error:
@@ -88,14 +91,19 @@ class MqttSource(Source):
         return True
 
     async def _receive(self, connection: Connection, inbox: Inbox) -> None:
-        while True:
-            packets, arrival = await connection.receive(), time.time()
-            fresh, bookmarks = self._session.sift(packets)
+        if not (packets := await connection.receive()):
+            return
+        arrival = time.time()
+        fresh, bookmarks = self._session.sift(filter(self._is_ours, packets))
+        messages = [
             # Of a message that is too large, keep just enough for the parser to refuse it.
-            messages = [
-                self._pattern.message(each.payload[: MAX_BYTES + 1], each.topic, arrival)
-                for each in fresh
-            ]
-            # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
-            acknowledge = partial(connection.acknowledge, packets)
-            await inbox.put([*messages, *bookmarks] if self._keeps_state else messages, acknowledge)
+            self._pattern.message(packet.payload[: MAX_BYTES + 1], packet.topic, arrival)
+            for packet in fresh
+        ]
+        # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
+        acknowledge = partial(connection.acknowledge, packets)
+        await inbox.put([*messages, *bookmarks] if self._keeps_state else messages, acknowledge)
+
+    def _is_ours(self, packet: MQTTMessage) -> bool:
+        # amqtt hands a new client the retained messages of other clients' subscriptions too.
+        return not packet.retain or topic_matches_sub(self._pattern.filter, packet.topic)

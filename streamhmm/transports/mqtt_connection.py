@@ -41,6 +41,7 @@ class Connection:
     ) -> None:
         """The broker keeps the session for `expiry` seconds: in 3.1.1 for ever, if not 0."""
         self.resumed = False  # whether the broker still had the session
+        self.subscribed = False
         self._address, self._version, self._expiry = address, version, expiry
         self._arrived: list[MQTTMessage] = []
         self._answers: list[ReasonCode] = []
@@ -88,15 +89,18 @@ class Connection:
         if answer.is_failure:
             raise HandshakeError(f"the broker refused the connection ({answer})")
 
-    async def subscribe(self, topic_filter: str) -> None:
+    def subscribe(self, topic_filter: str) -> None:
+        """The answer comes through `receive`, behind whatever the session had queued."""
         self._client.subscribe(topic_filter, qos=1)
-        if (answer := await self._answer()).is_failure:
-            raise PermissionError(f"the broker refused the subscription ({answer})")
 
     async def receive(self) -> list[MQTTMessage]:
-        """The messages that have arrived, as soon as there is one."""
-        while not self._arrived:
+        """The messages that have arrived, as soon as there is one or `subscribed` turns true."""
+        while not (self._arrived or self._answers):
             await self._exchange()
+        if self._answers:
+            if (answer := self._answers.pop()).is_failure:
+                raise PermissionError(f"the broker refused the subscription ({answer})")
+            self.subscribed = True
         messages, self._arrived = self._arrived, []
         return messages
 

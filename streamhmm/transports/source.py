@@ -1,6 +1,7 @@
 """What every source is, and the bounded inbox that they all fill."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ class Delivery(NamedTuple):
     events: Sequence[Event]
     size: int
     acknowledge: Callable[[], None] | None  # called once the events are durable and processed
+    since: float  # by time.monotonic
 
 
 class Inbox:
@@ -41,7 +43,7 @@ class Inbox:
         """Add the events even if the inbox is full: what has been read must not be dropped."""
         if events or acknowledge:
             size = sum(map(_size, events))
-            self._deliveries.append(Delivery(events, size, acknowledge))
+            self._deliveries.append(Delivery(events, size, acknowledge, time.monotonic()))
             self._free -= size
             self._delivered += 1
             self._has_news.set()

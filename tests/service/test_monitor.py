@@ -1,12 +1,14 @@
 import asyncio
 import itertools
 import json
+import subprocess
 
 import aiomqtt
 import numpy as np
 import pytest
 
 from streamhmm import OnlineEM, Stream, monitor
+from tests.brokers import wait_until
 
 
 async def each(items):
@@ -132,3 +134,64 @@ async def test_a_mistake_is_raised_on_entering(pump, source, options, error, rea
     with pytest.raises(error, match=reason):
         async with monitor(source, pump, **options):
             pytest.fail("the block was entered")
+
+
+async def test_with_state_the_next_monitor_starts_at_the_first_unread_record(pump, tmp_path):
+    async def ten_then_silence():
+        for _ in range(10):
+            yield 1.0
+        await asyncio.Event().wait()
+
+    read = []
+    for count in (3, 12, 15):
+        async with monitor(ten_then_silence(), pump, state=tmp_path / "state") as live:
+            read += await first(count, live)
+    assert [record.index for record in read] == list(range(30))
+
+
+async def test_a_kill_repeats_the_record_in_hand_and_loses_none_that_waited(pump, tmp_path):
+    readings, state, copy = asyncio.Queue(), tmp_path / "running", tmp_path / "killed"
+
+    async def fed():
+        while True:
+            yield await readings.get()
+
+    state.mkdir()
+    async with monitor(fed(), pump, state=state / "state") as live:
+        for count in range(1, 7):
+            readings.put_nowait(1.0)
+            await asyncio.to_thread(wait_until, lambda count=count: live.readings == count)
+            if count <= 3:
+                await anext(live)
+        subprocess.run(["cp", "-r", state, copy], check=True)  # the files as a kill leaves them
+    async with monitor(each([]), pump, state=copy / "state") as live:
+        assert [record.index async for record in live] == [2, 3, 4, 5]
+
+
+async def test_a_command_works_between_records_however_many_wait(pump, tmp_path):
+    X, options = pump.sample(5000, rng=0)[1] + 0.5, {"learn": OnlineEM(), "state": tmp_path / "s"}
+    async with monitor(each(itertools.cycle(X)), pump, **options) as live:
+        await first(2000, live)
+        await live.freeze("sensor")
+        with pytest.raises(ValueError, match="no sensor has the key 'other'"):
+            await live.freeze("other")
+        frozen = live.model_of("sensor")
+        assert (live.drift("sensor").shift > 0.2).all()
+    async with monitor(each(itertools.cycle(X)), pump, **options) as live:
+        async for _ in live:
+            if live.readings > 1000:
+                break
+        assert (live.keys(), live.model_of("sensor")) == (["sensor"], frozen)
+        await live.reset("sensor")
+        assert live.model_of("sensor") == pump
+    with pytest.raises(RuntimeError, match="has ended"):
+        await live.resume("sensor")
+
+
+async def test_sensitivity_sets_the_alarm(pump):
+    X, counts = pump.sample(1000, rng=0)[1] + 1.5, []
+    for sensitivity in (0.3, 3):
+        async with monitor(each(X), pump, sensitivity=sensitivity) as live:
+            counts.append(sum([record.alarm async for record in live]))
+        assert counts[-1] == Stream(pump, sensitivity=sensitivity).update_many(X).alarm.sum()
+    assert counts[0] < counts[1]

@@ -52,7 +52,9 @@ class DurablePipeline(Pipeline):
             with database.reading(path) as found:
                 stored = found and recovery.stored_recipe(found)
                 if stored and (conflicts := recipe.conflicts(stored)):
-                    cause = f"was kept with {' and '.join(conflicts)}; run with that again, or else"
+                    cause = (
+                        f"was kept with {' and '.join(conflicts)}, and goes on only with the same"
+                    )
                     raise database.refusal(path, cause)
                 # The journal is replayed as it was first read, whatever has been changed since.
                 super().__init__(stored or recipe, sinks, rejections)
@@ -93,6 +95,7 @@ class DurablePipeline(Pipeline):
         super().attend()
 
     def hurry(self) -> None:
+        super().hurry()
         self._hurried.set()
 
     def finish(self) -> None:

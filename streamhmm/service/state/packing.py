@@ -3,8 +3,9 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from decimal import Decimal
 from itertools import groupby
-from numbers import Number
+from numbers import Real
 from typing import Any, get_args
 
 import msgpack
@@ -12,7 +13,7 @@ import numpy as np
 
 from streamhmm.formats.events import Event, Readings
 
-_SET, _ARRAY, _DATETIME = 1, 2, 3  # msgpack extension types
+_SET, _ARRAY, _DATETIME, _HUGE, _OPAQUE = range(1, 6)  # msgpack extension types
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
 
 
@@ -72,9 +73,11 @@ def _extension(value: Any) -> object:
         return dict(value)
     if isinstance(value, Sequence):
         return list(value)
-    if isinstance(value, Number) and not isinstance(value, complex | int):
-        return float(value)  # type: ignore[arg-type]
-    return repr(value)
+    if isinstance(value, int):
+        return msgpack.ExtType(_HUGE, hex(value).encode())
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    return msgpack.ExtType(_OPAQUE, b"")  # no reading now, and none in a replay
 
 
 def _from_extension(code: int, data: bytes) -> object:
@@ -82,5 +85,9 @@ def _from_extension(code: int, data: bytes) -> object:
         return frozenset(_unpacked(data))
     if code == _DATETIME:
         return datetime.fromisoformat(data.decode())
+    if code == _HUGE:
+        return int(data, 16)
+    if code != _ARRAY:
+        return object()
     dtype, values = _unpacked(data)
     return np.array(values, dtype)

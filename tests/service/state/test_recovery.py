@@ -1,0 +1,185 @@
+"""A pipeline that is closed without `finish` has left on disk just what a killed one would."""
+
+import json
+import random
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from streamhmm import HMM, Gaussian, OnlineEM
+from streamhmm.formats.events import Command, End, Fitted, Message, Readings, Tick
+from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.recipe import Recipe
+from streamhmm.service.state import durable
+from streamhmm.service.state.durable import DurablePipeline
+from tests.service.test_pipeline import Kept, message
+
+TWO_CHANNELS = HMM(
+    [0.5, 0.5],
+    [[0.9, 0.1], [0.1, 0.9]],
+    Gaussian([[1, 20], [4, 30]], [[1, 4], [1, 4]]),
+    channels=["amps", "heat"],
+    interval=1.0,
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "plant.state"
+
+
+def plant(seconds, *, fits=False):
+    """Batches in which `a` sends a topic per channel, and `b` falls silent and comes back."""
+    X = TWO_CHANNELS.sample(seconds, rng=0)[1].copy()
+    X[150:170, 1] += 50
+    for second, (amps, heat) in enumerate(X.tolist()):
+        now = 1e9 + second
+        yield [Message(str(amps).encode(), "a/amps", now, "a", "amps")]
+        batch = [Message(str(heat).encode(), "a/heat", now + 0.1, "a", "heat"), Tick(now + 0.5)]
+        if not 40 < second < seconds - 300:
+            batch.insert(0, message({"amps": amps, "heat": heat}, "b", now))
+        if second % 100 == 99:
+            batch.append(Fitted("a") if fits else Command(("freeze", "accept")[second > 99], "a"))
+        yield batch
+    yield [End()]
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        Recipe(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16)),
+        Recipe(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16), every=2.0),
+        Recipe(None, states=2, lag=5, learn=OnlineEM(every=16), channels=("amps", "heat")),
+    ],
+    ids=["joined", "held", "no model"],
+)
+def test_kills_and_checkpoints_anywhere_change_no_record(recipe, path, monkeypatch):
+    monkeypatch.setattr(durable, "_JOURNAL_BYTES_A_SENSOR", 0)
+    monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 2000)
+    unbroken, broken, rng = Kept(), Kept(), random.Random(0)
+    with closing(Pipeline(recipe, [unbroken])) as pipeline:
+        for batch in plant(700, fits=not recipe.model):
+            pipeline.process(batch)
+
+    pipeline = DurablePipeline(path, recipe, [broken])
+    for batch in plant(700, fits=not recipe.model):
+        written = len(broken.records)
+        pipeline.process(batch)
+        if pipeline._journal_bytes and rng.random() < 0.01:
+            del broken.records[written:]  # killed between the commit and the writing
+            pipeline.close()
+            pipeline = DurablePipeline(path, recipe, [broken])
+    pipeline.close()
+    assert broken.records == unbroken.records
+    assert {"smoothed", "change", "stale" if recipe.model else "change"} <= {
+        record.type for record in unbroken.records
+    }
+
+
+def test_whatever_an_iterable_or_a_table_gives_is_replayed_the_same(pump, path):
+    values = [np.float32(1.5), np.array([4.0]), (1,), {"amps": 4, "time": datetime.now(UTC)}]
+    table = Readings(["a", "b"], np.array([[1.0], [np.nan]]), [1e9, np.nan], ["line 1", "line 2"])
+    batch = [Message(value, "c", np.nan) for value in [*values, object(), 10**400, 1j]]
+    runs = Kept(), Kept()
+    with closing(DurablePipeline(path, Recipe(pump, lag=1), [runs[0]])) as pipeline:
+        pipeline.process([*batch, table, End(frozenset("a"))])
+    DurablePipeline(path, Recipe(pump, lag=1), [runs[1]]).close()
+    assert len(runs[0].of("filtered")) >= 6
+    assert runs[1].records == runs[0].records
+
+
+def test_the_journal_is_read_as_it_was_though_the_flags_have_changed(pump, path):
+    kept = Kept()
+    with closing(DurablePipeline(path, Recipe(pump, channels=("old",)), [])) as pipeline:
+        for _ in range(3):
+            pipeline.process([message({"old": 1})])
+    with closing(DurablePipeline(path, Recipe(pump, channels=("new",)), [kept])) as pipeline:
+        pipeline.process([message({"new": 1})])
+    assert [record.index for record in kept.of("filtered")] == [2, 3]
+
+
+def test_the_file_stays_bounded(pump, path):
+    batch, sizes = [message({"amps": 1, "note": "x" * 1000}, str(n % 10)) for n in range(100)], []
+    with closing(DurablePipeline(path, Recipe(pump), [])) as pipeline:
+        for _ in range(400):
+            pipeline.process(batch)
+            sizes.append(sum(file.stat().st_size for file in path.parent.iterdir()))
+    assert sizes[-1] < 1.1 * sizes[100] < 8e6
+
+
+def execute(statement):
+    def change(path):
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(statement)
+
+    return change
+
+
+def overwrite(text):
+    def change(path):
+        assert text in (data := path.read_bytes())
+        path.write_bytes(data.replace(text, text[::-1]))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:10_000]), "damaged"),
+        (lambda path: path.write_text(json.dumps({"a": [1] * 500})), "no state file"),
+        (overwrite(b"learning/frozen"), "damaged"),
+        (overwrite(b"a note"), "damaged"),
+        (execute("UPDATE sensors SET key = 'another'"), "damaged"),
+        (execute("DELETE FROM checkpoint WHERE name = 'recipe'"), "damaged"),
+        (execute("DROP TABLE journal"), "damaged"),
+        (execute("PRAGMA application_id = 7"), "another program's"),
+        (execute("PRAGMA user_version = 2"), "version 2.*upgrade"),
+    ],
+)
+def test_a_file_that_cannot_be_trusted_is_refused_and_left_as_it_was(pump, path, change, reason):
+    recipe = Recipe(pump, learn=OnlineEM())
+    with closing(DurablePipeline(path, recipe, [])) as pipeline:
+        pipeline.process([message(1)])
+        pipeline.finish()
+        pipeline.process([message({"amps": 1, "x": "a note"})])
+    change(path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=f"{reason}.*move it away"):
+        DurablePipeline(path, recipe, [])
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"model": TWO_CHANNELS}, "another model"),
+        ({"model": None}, "another model"),
+        ({"lag": 4}, "--lag 3"),
+        ({"learn": OnlineEM()}, "--no-learn"),
+        ({"every": 10.0}, "no --every"),
+    ],
+)
+def test_another_model_or_lag_is_refused_with_the_way_out(pump, path, change, reason):
+    recipe = Recipe(pump, lag=3)
+    DurablePipeline(path, recipe, []).close()
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=f"{reason}.*--state"):
+        DurablePipeline(path, replace(recipe, **change), [])
+    assert path.read_bytes() == before
+    DurablePipeline(path, recipe, []).close()
+
+
+def test_a_second_service_is_refused_under_any_name(pump, path):
+    (link := path.with_name("link")).symlink_to(path)
+    with closing(DurablePipeline(path, Recipe(pump), [])), pytest.raises(OSError, match="in use"):
+        DurablePipeline(link, Recipe(pump), [])
+
+
+def test_a_missing_folder_is_named(pump, path):
+    with pytest.raises(OSError, match="check that its folder exists"):
+        DurablePipeline(path / "plant.state", Recipe(pump), [])

@@ -1,0 +1,54 @@
+import pytest
+from paho.mqtt.client import MQTTMessage
+
+from streamhmm.transports.mqtt_session import WINDOW, Session
+
+URL = "mqtt://broker/#"
+
+
+def packet(mid, payload=b"1", topic=b"a", *, dup=False, retain=False):
+    made = MQTTMessage(mid, topic)
+    made.payload, made.qos, made.dup, made.retain = payload, 1, dup, retain
+    return made
+
+
+def restarted(packets, *, resumed=True):
+    """A session made from the bookmarks of one that took these packets."""
+    before = Session(URL, {})
+    saved = dict([*before.identity(), *before.sift(packets)[1]])
+    saved.update(Session(URL, saved).connected(resumed=resumed))
+    after = Session(URL, saved)
+    after.connected(resumed=True)
+    assert after.client_id == before.client_id
+    assert len(saved) < WINDOW / 10
+    return after
+
+
+@pytest.mark.parametrize(
+    ("again", "counts"),
+    [
+        (packet(1, dup=True), False),
+        (packet(1), True),
+        (packet(2, dup=True), True),
+        (packet(1, b"2", dup=True), True),
+        (packet(1, topic=b"b", dup=True), True),
+        (packet(2, b"0", retain=True), False),
+        (packet(2, topic=b"b", retain=True), True),
+    ],
+)
+def test_a_repeat_is_known_by_its_flag_id_and_content_together(again, counts):
+    assert restarted([packet(1)]).sift([again])[0] == [again] * counts
+
+
+def test_a_new_session_has_no_repeats():
+    assert restarted([packet(1)], resumed=False).sift([packet(1, dup=True)])[0]
+
+
+def test_equal_messages_are_told_apart_when_the_ids_come_round_again():
+    def packets(numbers, **flags):
+        return [packet(number % 65535 + 1, **flags) for number in numbers]
+
+    taken = 100_000
+    session = restarted(packets(range(taken)))
+    resent = packets(range(taken - WINDOW, taken + WINDOW), dup=True)
+    assert session.sift(resent)[0] == resent[WINDOW:]
