@@ -38,7 +38,7 @@ def find_channels(readings: Sequence[Mapping[str, float]]) -> list[str]:
 
 
 def _present(readings: Sequence[Mapping[str, float]], name: str) -> Array:
-    values = np.array([reading.get(name, np.nan) for reading in readings], float)
+    values: Array = np.array([reading.get(name, np.nan) for reading in readings], float)
     return values[np.isfinite(values)]
 
 

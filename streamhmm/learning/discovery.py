@@ -9,13 +9,13 @@ A new state and a fault look alike at first, so the rules go by what is known of
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from streamhmm.kernels.layout import Array
-from streamhmm.learning.memory import MOST_KNOWN, STRETCH, Memory, Stretch, values_of
+from streamhmm.learning.memory import STRETCH, Memory, Stretch, values_of
 from streamhmm.learning.refit import Refit, far_from_all, moments_of
 from streamhmm.model.hmm import HMM
 
@@ -48,13 +48,10 @@ class Discovery:
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Discovery:
-        return cls(**saved | {"memory": Memory.restore(saved["memory"])})
+        return replace(cls(**saved), memory=Memory.restore(saved["memory"]))
 
     def saved(self) -> dict[str, Any]:
         return vars(self) | {"memory": vars(self.memory)}
-
-    def is_over(self, fitted: HMM) -> bool:
-        return not (self.schedule or self._has_room(fitted))
 
     def review(self, stretch: Stretch, alarm: bool, fitted: HMM, now: Callable[[], HMM]) -> bool:
         """Remember the next stretch, and say whether a refit is due."""
@@ -62,6 +59,8 @@ class Discovery:
         if self.count <= self.warm_up:
             self.memory.add_known(stretch)
             return False
+        if alarm and len(fitted.states) > 1 and self.memory.is_flicker_beside(stretch.values):
+            self._open()
         settling = self._is_settling(fitted)
         eager = settling or self._lacks_states(fitted)
         far = self.memory.count_beyond_range(stretch.values) if eager else 0
@@ -72,17 +71,16 @@ class Discovery:
             self.memory.add_to_visit(stretch, new=not self.visiting)
         elif settling or not alarm:
             self.memory.add_known(stretch)
-        if len(self.memory.known) > MOST_KNOWN:
-            self.memory.thin(now())
+            self.memory.thin(now)
         ended, self.visiting = self.visiting and not far, far > 0
         self.evidence += far
+        if ended and eager:
+            self.enough = STRETCH
 
         scheduled = bool(self.schedule) and self.schedule[0] <= self.count
         self.on_trial, self.trusted = [], settling
         if (eager and self.evidence >= self.enough) or (settling and scheduled):
             self.on_trial = list(range(len(self.memory.visits)))
-        elif ended and eager:
-            self.enough = STRETCH
         elif ended and self.evidence >= self.enough and self._has_room(fitted):
             self.on_trial = self._returning_visits(now())
         if scheduled and (settling or not (alarm or self.on_trial)):  # a refit ends an alarm
@@ -120,12 +118,15 @@ class Discovery:
                 self.memory.widen(values_of(visit))  # or each blip would call for a refit
             return False
         if grown and self._lacks_states(fitted):
-            self.opened = self.count
-        if grown and (self.opened == self.count or not self._is_settling(fitted)):
+            self._open()
+        elif grown and not self._is_settling(fitted):
             self.schedule = [self.count + later for later in REFITS]
         self.memory.take_in(self.on_trial)
         self.visiting = False
         return True
+
+    def _open(self) -> None:
+        self.opened, self.schedule = self.count, [self.count + later for later in REFITS]
 
     def _returning_visits(self, now: HMM) -> list[int]:
         """The last visit and those like it, if there are any: much nearer to it than any state."""
@@ -151,5 +152,5 @@ class Discovery:
 
 def _centre(values: Array, model: HMM) -> Array:
     """Each channel's median over the readings that no state explains; NaN if there is none."""
-    far = np.ma.masked_invalid(values[far_from_all(model, values)])
-    return np.ma.median(far, axis=0).filled(np.nan) if len(far) else values[0] * np.nan
+    columns = (column[~np.isnan(column)] for column in values[far_from_all(model, values)].T)
+    return np.array([np.median(column) if len(column) else np.nan for column in columns])

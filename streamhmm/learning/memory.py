@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from streamhmm.model.hmm import HMM
 STRETCH = 16  # readings
 MOST_KNOWN, THINNED = 256, 192  # stretches
 MOST_VISITS, LONGEST_VISIT = 8, 16  # the latter in stretches
+FLICKER_VALUES, FLICKER_WIDTHS = 4, 20.0
 
 
 class Stretch(NamedTuple):
@@ -61,18 +62,27 @@ class Memory:
         self.low = np.fmin(self.low, np.fmin.reduce(values))
         self.high = np.fmax(self.high, np.fmax.reduce(values))
 
-    def count_beyond_range(self, values: Array) -> int:
-        """The readings further outside it than it is wide.
+    def count_beyond_range(self, values: Array, widths: float = 1.0) -> int:
+        """The readings further outside it than it is wide, or than so many times that.
 
         This needs no unit, which a model has to make up for a channel that was constant.
         """
-        width = self.high - self.low
-        within = (values >= self.low - width) & (values <= self.high + width)
+        margin = widths * (self.high - self.low)
+        within = (values >= self.low - margin) & (values <= self.high + margin)
         return int((~within & ~np.isnan(values)).any(axis=1).sum())
 
-    def thin(self, model: HMM) -> None:
-        """Forget the oldest stretches of the commonest states, so that a rare one is kept."""
-        path = model.viterbi(values_of(self.known))
+    def is_flicker_beside(self, values: Array) -> bool:
+        """Whether all that is known was a last digit wavering, by the scale of these readings."""
+        if self.count_beyond_range(values, FLICKER_WIDTHS) < len(values) / 2:
+            return False
+        columns = (column[~np.isnan(column)] for column in values_of(self.known).T)
+        return all(len(np.unique(column)) <= FLICKER_VALUES for column in columns)
+
+    def thin(self, model: Callable[[], HMM]) -> None:
+        """If full, forget the oldest stretches of the commonest states, to keep the rare ones."""
+        if len(self.known) <= MOST_KNOWN:
+            return
+        path = model().viterbi(values_of(self.known))
         rarity = -np.bincount(path)[path]
         ends = np.cumsum([len(stretch.times) for stretch in self.known])
         by_state = defaultdict[int, deque[int]](deque)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +36,7 @@ class Refit:
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Refit:
         stretches = [Stretch(*stretch) for stretch in saved["stretches"]]
-        return cls(**saved | {"model": HMM.from_bytes(saved["model"]), "stretches": stretches})
+        return replace(cls(**saved), model=HMM.from_bytes(saved["model"]), stretches=stretches)
 
     def run(self) -> HMM:
         """The model in force, if the readings are beyond fitting."""
@@ -44,7 +44,8 @@ class Refit:
         fit_these = partial(fit, values, times=times, channels=self.model.channels)
         try:
             with np.errstate(all="ignore"):
-                found = fit_these(start=_with_fair_tails(self._best(fit_these)), max_iterations=1)
+                best = _with_fair_tails(self._best(fit_these))
+                found = fit_these(start=best, max_iterations=1)  # calibrates the alarm
         except ValueError:
             return self.model
         return found.replace(every=self.model.every)
@@ -104,7 +105,8 @@ def moments_of(model: HMM) -> tuple[Array, Array]:
 def far_from_all(model: HMM, values: Array) -> NDArray[np.bool_]:
     """Which readings are far from each state in some channel."""
     means, deviations = moments_of(model)
-    return np.asarray((abs(values[:, None] - means) > FAR * deviations).any(axis=2).all(axis=1))
+    outside = abs(values[:, None] - means) > FAR * deviations
+    return np.asarray(np.all(outside.any(axis=2), axis=1))
 
 
 def _with_fair_tails(model: HMM) -> HMM:

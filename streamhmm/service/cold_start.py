@@ -4,30 +4,28 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import Record
 from streamhmm.learning.discovery import WARM_UP
+from streamhmm.learning.memory import STRETCH
 from streamhmm.learning.online import OnlineEM
 from streamhmm.learning.refit import blank_model
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM
-from streamhmm.model.readings import to_number
+from streamhmm.model.readings import is_missing, to_number
 from streamhmm.service.newcomer import Newcomer, Terms
 from streamhmm.service.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
 MOST_WAITING = 1024  # readings of one sensor: with more, the intake waits for its fit too
-MOST_FIELDS, LONGEST_NAME = 128, 200
+MOST_FIELDS = 128
 MOST_STATES_ASKED = 32
 
 
@@ -59,10 +57,7 @@ class ColdStart:
 
     def update(self, readings: Readings, types: Collection[str]) -> list[Record]:
         """The records of the readings that need not wait. On ValueError nothing changed."""
-        names = readings.channels or self._terms.channels
-        values = readings.values
-        rows = values.tolist() if isinstance(values, np.ndarray) else values
-        fields = [_numeric_fields(row, names) for row in rows]
+        fields = [_fields(reading, self._terms.channels) for reading in readings.values]
         for key, time, each in zip(readings.keys, readings.times, fields, strict=True):
             if key not in self.sensors:
                 self.sensors[key] = Newcomer(key, self._terms)
@@ -84,7 +79,10 @@ class ColdStart:
 
     def stale(self, key: str) -> list[Record]:
         """Silence ends a warm-up too, or a sensor that died early would never be heard of."""
-        self.sensors[key].waiting.append("stale")
+        sensor = self.sensors[key]
+        if not (sensor.tracker or sensor.refit) and len(sensor.waiting) < STRETCH:
+            return []  # too few to tell its channels by
+        sensor.waiting.append("stale")
         return self._advance(key, (), ending=True)
 
     def held(self) -> list[str]:
@@ -110,6 +108,11 @@ class ColdStart:
         while sensor.refit and sensor.waiting:
             records += self.release(key, types)
         return records + (sensor.tracker.finish(key, types) if sensor.tracker else [])
+
+    def last(self, key: str) -> list[Record]:
+        """As `Tracker.last`; nothing in the warm-up."""
+        tracker = self.sensors[key].tracker
+        return tracker.last(key) if tracker else []
 
     def fleet_of(self, key: str) -> Fleet:
         """The sensor's own, for its model and its drift."""
@@ -137,23 +140,15 @@ class ColdStart:
         return records
 
 
-def _numeric_fields(reading: Any, names: Sequence[str] | None) -> dict[str, float]:
-    """NaN where a value is missing. Text and other values are passed over."""
-    if not isinstance(reading, Mapping):
-        names = names or [str(number) for number in range(1, len(reading) + 1)]
-        if len(names) != len(reading):
-            raise ValueError(f"the reading has {len(reading)} values, for {len(names)} channels")
-        reading = dict(zip(names, reading, strict=True))
-    fields = {
-        name: number if math.isfinite(number := to_number(value)) else math.nan
-        for name, value in reading.items()
-        if value is None or isinstance(value, float | Real)
-    }
-    if not fields:
-        raise ValueError(f"there is no number in {reading!r:.200}")
-    if len(fields) > MOST_FIELDS or max(map(len, fields)) > LONGEST_NAME:
+def _fields(reading: Any, channels: Sequence[str] | None) -> dict[str, float]:
+    """By name, and NaN where missing. A reading is a row if the channels were given."""
+    cells = zip(channels, reading, strict=True) if channels else reading.items()
+    try:
+        fields = {name: math.nan if is_missing(cell) else to_number(cell) for name, cell in cells}
+    except (TypeError, ValueError):
         raise ValueError(
-            f"the reading has over {MOST_FIELDS} numbers, or a name of over {LONGEST_NAME} "
-            "characters: choose the channels with --channels"
-        )
+            f"{reading!r:.100} is not numbers: for other readings, fit a model and give that"
+        ) from None
+    if len(fields) > MOST_FIELDS:
+        raise ValueError(f"the reading has over {MOST_FIELDS} numbers: choose with --channels")
     return fields

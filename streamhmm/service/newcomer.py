@@ -116,7 +116,7 @@ class Newcomer:
         assert self._discovery
         table, alarmed, fitted = np.array(self._stretch), self._alarmed, self._fitted()
         self._stretch, self._alarmed = [], False
-        if not (self._frozen or self._discovery.is_over(fitted)):
+        if not self._frozen:
             stretch = Stretch(self._count - STRETCH, table[:, 0], table[:, 1:])
             with np.errstate(all="ignore"):  # any finite number is a reading, however wild
                 if self._discovery.review(stretch, alarmed, fitted, self._now):

@@ -91,6 +91,13 @@ def test_a_machine_that_was_idle_for_long_gets_its_second_state(states, unit):
     assert not plant.column("alarm")[5032:].any()
 
 
+def test_a_wavering_standby_does_not_use_up_the_states():
+    levels = np.concatenate([cycles(2, 3, times=30), cycles(500, 2, 3, times=4)])
+    running = levels > 3
+    states = Plant(2).send(np.where(running, noisy(levels), levels)).finish().column("state")
+    assert ((states == states[3650]) == running)[3650:].all()
+
+
 def test_a_state_keeps_its_name_when_a_lower_one_comes():
     levels = np.concatenate([np.full(1500, 10), cycles(0, 10, times=4)])
     states = Plant().send(noisy(levels)).finish().column("state")

@@ -1,0 +1,69 @@
+"""What `run` makes of real recordings with no model, and what many sensors at once cost."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+SENSORS, READINGS = 1000, 300
+
+
+def run(path, *options):
+    command = [sys.executable, "-m", "streamhmm", "run", path, *map(str, options)]
+    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    return pd.DataFrame(map(json.loads, lines))
+
+
+def recordings(data):
+    """Each one's name, file, options and true states."""
+    for name, watts in ("fridge", 30), ("washer", 5):
+        path = data / f"appliances/{name}.csv"
+        yield name, path, [], pd.read_csv(path, sep=";", header=None)[1] > watts
+    path = data / "run_log/stats.csv"
+    yield "run", path, [], pd.read_csv(path).Stage.isin(["1", "2", "3", "4"])
+    path = data / "occupancy/datatraining.txt"
+    channels = ["--channels", "Temperature,Humidity,Light,CO2"]
+    yield "office", path, channels, pd.read_csv(path).Occupancy
+
+
+def agreement(states, truth):
+    """Percent right, where each state stands for the true one that it most often meets."""
+    return 100 * pd.crosstab(states.to_numpy(), truth.to_numpy()).max(axis=1).sum() / len(truth)
+
+
+def many_sensors():
+    rng = np.random.default_rng(0)
+    truth = np.cumsum(rng.random((READINGS, SENSORS)) < 0.02, axis=0).ravel() % 2
+    keys = np.tile([f"pump{number}" for number in range(SENSORS)], READINGS)
+    table = pd.DataFrame({"key": keys, "amps": 6 * truth + rng.normal(size=len(truth))})
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder, "pumps.csv"), index=False)
+        began = time.perf_counter()
+        records = run(path, "--states", 2)
+    seconds = time.perf_counter() - began
+    found = records.sort_values(["key", "index"]).eval("key + state")
+    right = agreement(found, table.assign(truth=truth).sort_values("key", kind="stable").truth)
+    print(f"{SENSORS:,} sensors of {READINGS} readings: {seconds:.0f} s, {right:.1f}% right\n")
+
+
+def main():
+    if folder := os.environ.get("STREAMHMM_DATA"):
+        print("| Recording | `--states` | States | Right | Changes | In alarm |")
+        print("|---|---|---|---|---|---|")
+        for name, path, options, truth in recordings(Path(folder)):
+            for count in ["--states", 2], []:
+                records = run(path, *options, *count)
+                changes = (records.state != records.state.shift()).sum() - 1
+                print(
+                    f"| {name} | {count[1] if count else ''} | {records.state.nunique()} "
+                    f"| {agreement(records.state, truth):.2f}% | {changes} "
+                    f"| {records.alarm.mean():.1%} |"
+                )
+        print()
+    many_sensors()
