@@ -15,7 +15,7 @@ from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram, Settings
 from streamhmm.engine.single import Single
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.layout import Array, Fields, IntArray
 from streamhmm.learning.online import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM, Seed
@@ -203,6 +203,17 @@ class Fleet:
             if changed:
                 raise ValueError(f"the snapshot was taken with another {' and '.join(changed)}")
             self._place([key], rows)
+
+    def fields_of(self, keys: list[Key]) -> dict[str, Fields]:
+        """These sensors as arrays with a row for each, for a store that keeps many in one table."""
+        with self._lock:
+            return snapshots.fields(self._program, [self._rows[key] for key in keys])
+
+    def restore_fields(self, keys: list[Key], fields: dict[str, Fields]) -> None:
+        """Add or replace sensors, from `fields_of` of a fleet with the same model and settings."""
+        saved = snapshots.Snapshot({}, [checked_key(key) for key in keys], **fields)  # type: ignore[arg-type]
+        with self._lock:
+            self._place(saved.keys, saved.rows(self._program))
 
     def _snapshot(self, kind: str) -> bytes:
         with self._lock:

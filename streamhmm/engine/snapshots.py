@@ -22,17 +22,23 @@ FORMAT_VERSION = 1
 
 def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[Array]) -> bytes:
     """A "sensor" leaves out the model, which its fleet has."""
-    stacked = np.array(rows).reshape(len(rows), len(program.template))
     content: dict[str, Any] = {
         "settings": dataclasses.asdict(program.settings),
         "keys": keys,
-        "memory": program.memory.views(stacked),
+        **fields(program, rows),
     }
-    if program.settings.learn:
-        content["parameters"] = program.parameters.views(stacked[:, program.memory.size :])
     if kind != "sensor":
         content["model"] = program.model.to_bytes()
     return storage.seal(f"{kind} snapshot", FORMAT_VERSION, content)
+
+
+def fields(program: LiveProgram, rows: Sequence[Array]) -> dict[str, Fields]:
+    """A copy of what a `Snapshot` holds of these rows. Each array's first axis is the row."""
+    stacked = np.array(rows).reshape(len(rows), len(program.template))
+    groups = {"memory": program.memory.views(stacked)}
+    if program.settings.learn:
+        groups["parameters"] = program.parameters.views(stacked[:, program.memory.size :])
+    return groups
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,6 +14,18 @@ X = M.sample(4000, rng=0)[1] + 0.5
 SETTINGS = {"lag": 30, "learn": OnlineEM(every=16)}
 
 
+def test_any_rows_of_the_fields_restore_their_sensors():
+    fleet, other = Fleet(M, **SETTINGS), Fleet(M, **SETTINGS)
+    fleet.update_many(np.arange(len(X)) % 40, X)
+    fields = {
+        group: {name: rows[[2, 0]] for name, rows in arrays.items()}
+        for group, arrays in fleet.fields_of([5, 6, 7]).items()
+    }
+    other.restore_fields([7, 5], fields)
+    keys = np.resize([5, 7], len(X))
+    identical(table(other.update_many(keys, X)), table(fleet.update_many(keys, X)))
+
+
 def test_a_removed_sensor_starts_afresh_and_leaves_the_others_alone():
     fleet = Fleet(M, **SETTINGS)
     fleet.update_many(np.arange(len(X)) % 40, X)
