@@ -1,13 +1,17 @@
 # Each target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-spark lint bench clean
 
 demo: .venv/.installed-demo
 	.venv/bin/streamhmm demo $(or $(ARGS),--seconds 60)
 
 test: .venv/.installed-test
 	.venv/bin/python -m pytest $(ARGS)
+
+# It needs Java 17 or later.
+test-spark: .venv-spark/.installed
+	.venv-spark/bin/python -m pytest --confcutdir=tests/spark $(or $(ARGS),tests/spark)
 
 lint: .venv/.installed-lint
 	.venv/bin/ruff check .
@@ -19,9 +23,9 @@ bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv .venv-bench build dist .*_cache
+	rm -rf .venv .venv-bench .venv-spark build dist .*_cache
 
-.venv/pyvenv.cfg .venv-bench/pyvenv.cfg:
+.venv/pyvenv.cfg .venv-bench/pyvenv.cfg .venv-spark/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 
 .venv/.installed-%: pyproject.toml | .venv/pyvenv.cfg
@@ -30,5 +34,10 @@ clean:
 
 # The peers are large, so they get an environment of their own.
 .venv-bench/.installed: pyproject.toml benchmarks/requirements.txt | .venv-bench/pyvenv.cfg
-	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check -e . -r benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check -e ".[spark]" -r benchmarks/requirements.txt
+	@touch $@
+
+# So does PySpark, which wants an older pandas than the other tests use.
+.venv-spark/.installed: pyproject.toml | .venv-spark/pyvenv.cfg
+	.venv-spark/bin/python -m pip install --quiet --disable-pip-version-check -e ".[spark]" pytest pytest-asyncio
 	@touch $@

@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-SECTIONS = ["speed", "growth", "peak", "learning", "accuracy", "alarms"]
+SECTIONS = ["speed", "growth", "peak", "learning", "accuracy", "alarms", "spark"]
 PLOT = Path("build/speed.png")
 
 
@@ -17,7 +17,7 @@ def main(names):
     os.sched_setaffinity(0, {max(cores)})
     for library in ("OMP_NUM", "OPENBLAS_NUM", "POLARS_MAX"):
         os.environ[f"{library}_THREADS"] = "1"
-    from benchmarks import growth, plot, speed
+    from benchmarks import growth, plot, spark, speed
 
     contests = {contest.__name__ for contest in speed.CONTESTS}
     if unknown := set(names) - contests - set(SECTIONS):
@@ -35,6 +35,8 @@ def main(names):
                 print(f"The plot is {PLOT}.\n")
         elif section == "growth":
             growth.main(cores)
+        elif section == "spark":
+            spark.main(cores)
         else:
             importlib.import_module(f"benchmarks.{section}").main()
 

@@ -1,0 +1,152 @@
+"""What the tasks do, with no JVM: rows to parcels, and parcels to records."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from streamhmm import HMM, Categorical, Fleet, Gaussian, OnlineEM, Poisson, Product
+from streamhmm.formats.events import Readings
+from streamhmm.formats.tables import TableOptions
+from streamhmm.formats.tables.expected import Expected
+from streamhmm.service.tracker import Tracker
+from streamhmm.spark import parcels
+from streamhmm.spark.bucket import Bucket
+from streamhmm.spark.job import Job
+
+CHAIN = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]]
+MODEL = HMM(*CHAIN, Gaussian([[0, 0], [3, 1]], np.ones((2, 2))), channels=["a", "b"], interval=1)
+TYPES = frozenset({"smoothed", "filtered", "change", "alarm"})
+
+
+def job_of(model=MODEL, lag=0, learn=None, expire=None, emit=("smoothed",)):
+    return Job(model.to_bytes(), lag, learn, 1.0, 1, expire, frozenset(emit))
+
+
+def packed(job, *columns):
+    """The readings of the one bucket, and the rejected rows."""
+    batch = pa.record_batch([pa.array(column) for column in columns], [*"012345"][: len(columns)])
+    (out,) = parcels.pack(job, Expected.of(job.model, TableOptions()), 0, [batch])
+    office, *others = out["parcel"].to_pylist()
+    return others and parcels.unpack(others), parcels.unpack_rejected([office])
+
+
+def readings_of(job, keys, times, X):
+    return packed(job, [key.encode() for key in keys], times, *np.transpose(X))[0]
+
+
+def listed(records):
+    return [
+        {name: column if name == "type" else column[row] for name, column in some.items()}
+        for some in records
+        for row in range(len(some["key"]))
+    ]
+
+
+@pytest.mark.parametrize(("lag", "learn"), [(0, None), (1, None), (25, OnlineEM(every=16))])
+def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn):
+    rng, job = np.random.default_rng(lag), job_of(lag=lag, learn=learn, emit=TYPES)
+    keys = rng.choice([*"abcd"], 3000, p=[0.6, 0.3, 0.098, 0.002]).tolist()
+    times, X = 1.8e9 + np.arange(3000.0) * 0.7, MODEL.sample(3000, rng=0)[1]
+    X[500:600, 0] += 30
+    X[1800:1900, 1] -= 30
+    X[rng.random(X.shape) < 0.05] = np.nan
+
+    tracker = Tracker(MODEL, lag=lag, learn=learn)
+    wanted = tracker.update(Readings(keys, X, times.tolist(), [""] * len(X)), TYPES)
+    wanted += [record for key in tracker.sensors for record in tracker.finish(key, TYPES)]
+    assert {record.type for record in wanted} == TYPES
+
+    saved, found = None, []
+    for rows in np.split(np.arange(3000), np.unique(rng.integers(1, 3000, 90))):
+        rng.shuffle(rows)
+        bucket = Bucket(job, saved)
+        found += bucket.update(readings_of(job, np.array(keys)[rows], times[rows], X[rows]))
+        saved = bucket.save()
+    found = listed(found + Bucket(job, saved).finish())
+
+    by_name = {(row["type"], row["key"], row["index"]): row for row in found}
+    assert len(found) == len(by_name) == len(wanted)
+    for record in wanted:
+        row = by_name[record.type, record.key, record.index]
+        assert datetime.fromtimestamp(row["micros"] / 1e6, UTC) == record.time
+        assert [row["p0"], row["p1"]] == list(record.probabilities.values())
+        assert (row["surprise"], row["alarm"]) == (record.surprise, record.alarm)
+        assert str(row["state"]) == record.state
+        assert {0: "0", 1: "1"}.get(row.get("previous")) == record.previous
+        assert tuple(row.get("channels", ())) == (record.channels or ())
+
+
+def test_a_row_with_an_equal_time_or_none_stays_behind_the_one_before_it():
+    job, X = job_of(), MODEL.sample(5, rng=0)[1]
+    times = np.array([np.nan, 9, np.nan, 5, 5])
+    (records,) = Bucket(job).update(readings_of(job, "aaaaa", times, X))
+    order = [0, 3, 4, 1, 2]
+    wanted = Fleet(MODEL).update_many("a", X[order], times[order])
+    assert records["surprise"].tolist() == wanted.surprise.tolist()
+
+
+def test_an_unusable_row_costs_only_itself(caplog):
+    emission = Product([Poisson([1, 5]), Categorical([[0.9, 0.1], [0.2, 0.8]], ["shut", "open"])])
+    job = job_of(HMM(*CHAIN, emission, channels=["count", "door"]), emit=["rejected"])
+    rows = {
+        "the key is null": (None, b"1", b"1", b"open"),
+        "not valid Unicode": (b"\xff", b"1", b"1", b"open"),
+        "over 1,024 characters": (b"k" * 1025, b"1", b"1", b"open"),
+        "'noon' is not a time": (b"a", b"noon", b"1", b"open"),
+        "'many' in channel 'count' is not a number": (b"a", b"1", b"many", b"open"),
+        "not a count": (b"a", b"1", b"-1", b"open"),
+        "'ajar' in channel 'door'": (b"a", b"1", b"1", b"ajar"),
+    }
+    good = [(b"a", b"1970-01-01T00:00:07Z", b"ON", b"shut"), (b"b", None, b"n/a", None)]
+    readings, rejected = packed(job, *zip(good[0], *rows.values(), good[1], strict=True))
+    assert len(rejected) == len(rows)
+    for cause in rows:
+        assert sum(cause in reason for *_, reason in rejected) == 1
+        assert cause in caplog.text
+    assert readings.keys == ["a", "b"]
+    np.testing.assert_array_equal(readings.times, [7, np.nan])
+    np.testing.assert_array_equal(job.model.encoder.many(readings.values), [[1, 0], [np.nan] * 2])
+
+
+def test_rows_that_are_all_unusable_give_no_parcel():
+    readings, rejected = packed(job_of(emit=["rejected"]), [b"a"], [b"?"], [1.0], [1.0])
+    assert (readings, len(rejected)) == ([], 1)
+
+
+def micro_batches(job, keys_by_time):
+    saved, records = None, {}
+    for now, keys in keys_by_time.items():
+        bucket = Bucket(job, saved, now)
+        readings = readings_of(job, keys, np.full(len(keys), now), np.zeros((len(keys), 2)))
+        found = listed(bucket.update(readings) + bucket.expire())
+        records[now], saved = [(row["key"], row["index"]) for row in found], bucket.save()
+    return records
+
+
+def test_an_idle_sensor_gets_its_last_records_and_starts_afresh():
+    records = micro_batches(
+        job_of(lag=2, expire=60), {0: "abbb", 30: "a", 60: "a", 70: "a", 80: "bbb"}
+    )
+    assert records == {
+        0: [("b", 0)],
+        30: [],
+        60: [("a", 0)],
+        70: [("a", 1), ("b", 1), ("b", 2)],
+        80: [("b", 0)],
+    }
+
+
+def test_an_outage_of_the_query_expires_no_sensor():
+    records = micro_batches(job_of(expire=60), {0: "ab", 86_400: "a", 86_401: "b"})
+    assert records[86_401] == [("b", 1)]
+
+
+def test_only_the_sensors_with_readings_enter_the_engine(monkeypatch):
+    job, restored = job_of(), []
+    bucket = Bucket(job)
+    bucket.update(readings_of(job, map(str, range(500)), np.zeros(500), np.zeros((500, 2))))
+    monkeypatch.setattr(Fleet, "restore_fields", lambda _, keys, fields: restored.extend(keys))
+    Bucket(job, bucket.save()).update(readings_of(job, ["7"], [1.0], [[0.0, 0.0]]))
+    assert len(restored) == 1
