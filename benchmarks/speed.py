@@ -123,8 +123,14 @@ def fixed_lag():
             yield contest(title, model, len(X), target, ours, {"dynamax": theirs}, rounds=3)
 
 
+def as_polars_online_starts(model):
+    """It takes a step before the first reading."""
+    return model.replace(initial=model.initial @ model.transitions)
+
+
 def online_em():
-    for model, X in cases(shorter=4) if peers.polars_online else ():
+    for given, X in cases(shorter=4) if peers.polars_online else ():
+        model = as_polars_online_starts(given)
         # The two learn by different rules, so it is their filters that can be compared.
         agree(model.filter(X)[:-1], peers.polars_online_hmm(model, X, learn=False)()[1:], 1e-6)
         ours = streaming(model, X, learn=OnlineEM())
@@ -134,7 +140,7 @@ def online_em():
 
 def fleets():
     for states, channels in SIZES if peers.polars_online else ():
-        model = model_of(states, channels)
+        model = as_polars_online_starts(model_of(states, channels))
         X = readings_of(model, KEYS * (50 if states == 4 else 10))
         keys = np.random.default_rng(0).integers(KEYS, size=len(X))
 

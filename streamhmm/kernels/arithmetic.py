@@ -111,12 +111,9 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 @kernel
 def all_finite(values: Floats, count: int) -> bool:
     """0 x is zero for a finite x, and NaN for any other."""
-    whole, sums, rest = count // SPAN * SPAN, splat(0.0), 0.0
-    for j in range(0, whole, SPAN):
-        low = fma(load(values + j), 0.0, load(values + (j + LANES)) * 0.0)
-        sums += fma(
-            load(values + (j + 2 * LANES)), 0.0, fma(load(values + (j + 3 * LANES)), 0.0, low)
-        )
+    whole, sums, rest = count // (2 * LANES) * 2 * LANES, splat(0.0), 0.0
+    for j in range(0, whole, 2 * LANES):
+        sums += fma(load(values + j), 0.0, load(values + (j + LANES)) * 0.0)
     for j in range(whole, count):
         rest += values[j] * 0.0
     return lane_sum(sums) + rest == 0.0
@@ -167,9 +164,8 @@ def multiply_rows(target: Floats, left: Floats, right: Floats, width: int) -> No
 def lanes_times_matrix(row: Lanes, matrix: Floats) -> Lanes:
     """`row_times_matrix` for a row that fits a register, and so need not wait for memory."""
     low = fma(lane(row, 1), load(matrix + LANES), lane(row, 0) * load(matrix))
-    return low + fma(
-        lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES)
-    )
+    high = fma(lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES))
+    return low + high
 
 
 @kernel
