@@ -158,14 +158,15 @@ def one_reading():
         readings, update, step = list(X), Stream(model).update, peers.numpy_step(model)
         agree([update(x).filtered for x in X[:100]], [step(x)[0] for x in X[:100]])
 
-        def loop(function, readings=readings):
-            def run():
-                for x in readings:
-                    function(x)
+        def ours(update=update, readings=readings):
+            for x in readings:
+                update(x).filtered  # noqa: B018
 
-            return run
+        def theirs(step=step, readings=readings):
+            for x in readings:
+                step(x)
 
-        yield contest("`Stream.update`", model, len(X), 4, loop(update), {"numpy": loop(step)})
+        yield contest("`Stream.update`", model, len(X), 4, ours, {"numpy": theirs})
 
 
 def sparse():

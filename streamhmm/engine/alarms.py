@@ -74,7 +74,8 @@ def add_alarm(program: Program, sensitivity: float, learning: bool) -> None:
             stretches=table(known.stretches, np.nan),
             least_limits=table(known.limits, 1.0),
             allowances=table(known.allowances, 0.0),
-            run_steps=table(1 / known.longest_runs, 0.0),
+            # Held values repeat by design; a device that falls silent goes stale instead.
+            run_steps=table((program.model.every is None) / known.longest_runs, 0.0),
             change_stride=span if known.sampled else 0,
             normal=buffer(2, span),
             limit=field("limit", start=known.limits, padding=1.0),

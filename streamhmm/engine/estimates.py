@@ -32,71 +32,95 @@ class Decisions:
         return len(self.index)
 
 
-class Shape(NamedTuple):
-    """One reading's results in bytes: four numbers, two rows of K, then the alarm's 1 + D flags."""
+class Places(NamedTuple):
+    """Where one reading's results lie in a row of floats.
 
-    states: int
+    The index, state, surprise and dropped probability come first, and the alarm's flags last.
+    """
+
+    filtered: slice
+    smoothed: slice
+    flags: int
     channels: int
     lag: int
 
+    @classmethod
+    def of(cls, states: int, channels: int, lag: int) -> Places:
+        filtered, flags = slice(4, 4 + states), 4 + 2 * states
+        return cls(filtered, slice(4 + states, flags) if lag else filtered, flags, channels, lag)
+
     @property
-    def flags(self) -> int:
-        return 8 * (4 + 2 * self.states)
+    def size(self) -> int:
+        return self.flags + self.channels // 8 + 1
+
+    def views(self, results: Array) -> dict[str, NDArray[Any]]:
+        flags = results[self.flags :].view(np.bool_)
+        return {
+            "index": results[:1].view(np.int64),
+            "state": results[1:2].view(np.int64),
+            "surprise": results[2:3],
+            "dropped": results[3:4],
+            "filtered": results[self.filtered],
+            "smoothed": results[self.smoothed],
+            "alarm": flags[:1],
+            "alarm_channels": flags[1 : 1 + self.channels],
+        }
 
 
-_NUMBERS = struct.Struct("qqdd")
+_whole_numbers = struct.Struct("qq").unpack_from
+_flag = struct.Struct("?").unpack_from
 
 
 class Estimate:
     """The results for one reading. Each is unpacked when it is asked for."""
 
-    __slots__ = ("_raw", "_shape", "path")
-
-    def __init__(self, raw: bytearray, shape: Shape, path: Decisions | None = None) -> None:
-        self._raw, self._shape, self.path = raw, shape, path
+    __slots__ = ("_places", "_results", "path")
+    _places: Places
+    _results: Any
+    path: Decisions | None
 
     @property
     def index(self) -> int:
         """The reading's position in its sensor's stream, from 0."""
-        return int(_NUMBERS.unpack_from(self._raw)[0])
+        index: int = _whole_numbers(self._results)[0]
+        return index
 
     @property
     def state(self) -> int:
         """The likeliest state now."""
-        return int(_NUMBERS.unpack_from(self._raw)[1])
+        state: int = _whole_numbers(self._results)[1]
+        return state
 
     @property
     def surprise(self) -> float:
         """-log p(this reading | the earlier ones), in nats."""
-        return float(_NUMBERS.unpack_from(self._raw)[2])
+        return float(self._results.item(2))
 
     @property
     def dropped(self) -> float:
         """The probability that a beam took away at this reading."""
-        return float(_NUMBERS.unpack_from(self._raw)[3])
+        return float(self._results.item(3))
 
     @property
     def filtered(self) -> Array:
         """P(state now | the readings so far)."""
-        return np.frombuffer(self._raw, np.float64, self._shape.states, _NUMBERS.size)
+        filtered: Array = self._results[self._places.filtered]
+        return filtered
 
     @property
     def smoothed(self) -> Array | None:
         """P(state at index - lag | the readings so far); None while index < lag."""
-        states, _, lag = self._shape
-        if self.index < lag:
-            return None
-        return np.frombuffer(self._raw, np.float64, states, _NUMBERS.size + 8 * states * (lag > 0))
+        return None if self.index < self._places.lag else self._results[self._places.smoothed]
 
     @property
     def alarm(self) -> bool:
         """Whether the sensor now behaves unlike the model."""
-        return bool(self._raw[self._shape.flags])
+        return bool(_flag(self._results, 8 * self._places.flags)[0])
 
     @property
     def alarm_channels(self) -> NDArray[np.bool_]:
         """(D,): the channels behind the alarm."""
-        return np.frombuffer(self._raw, np.bool_, self._shape.channels, self._shape.flags + 1)
+        return self._places.views(self._results)["alarm_channels"]
 
     def __repr__(self) -> str:
         names = ("index", "state", "filtered", "smoothed", "surprise", "alarm")

@@ -14,7 +14,7 @@ from streamhmm.engine.estimates import Drift, Estimate, Estimates
 from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram, Settings
-from streamhmm.engine.single import Single
+from streamhmm.engine.single import updater
 from streamhmm.kernels.layout import Array, Fields, IntArray
 from streamhmm.learning.online import OnlineEM
 from streamhmm.model import arguments
@@ -51,8 +51,8 @@ class Fleet:
         self._programs = [self._program]
         self.threads = threads
         self._rows = Rows(self._program.template)
-        self._single = Single(self._program)
         self._lock = threading.Lock()
+        self._update = updater(self._program, self._rows, self._lock)
 
     @property
     def model(self) -> HMM:
@@ -80,10 +80,7 @@ class Fleet:
 
     def update(self, key: Key, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
-        with self._lock:
-            self._single.take(x, time)
-            address = self._rows.addresses.get(key) if type(key) in (str, int) else None
-            return self._single.run(address or self._address(checked_key(key)))
+        return self._update(key, x, time)
 
     def update_many(self, keys: Any, X: Any, times: Any = None) -> Estimates:
         """Take a reading for each key, or many for one. If any is refused, none is taken."""
@@ -92,13 +89,10 @@ class Fleet:
         groups = batches.grouped(keys, len(values))
         with self._lock:
             known = self._rows.addresses.get
-            addresses = [known(key) or self._rows.add(key) for key in groups.keys]
+            addresses = [known(key) or self._rows.address(key) for key in groups.keys]
             return batches.run(
                 self._programs, groups, np.array(addresses, np.int64), values, seconds
             )
-
-    def _address(self, key: Key) -> int:
-        return self._rows.addresses.get(key) or self._rows.add(key)
 
     @contextlib.contextmanager
     def _sensor(self, key: Key) -> Iterator[Sensor]:
@@ -229,7 +223,7 @@ class Fleet:
 
     def _place(self, keys: list[Key], rows: Any) -> None:
         for key, row in zip(keys, rows, strict=True):
-            self._address(key)
+            self._rows.address(key)
             self._rows[key][:] = row
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:

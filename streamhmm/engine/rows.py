@@ -29,8 +29,10 @@ class Rows:
         self._starts: list[int] = []
         self._free: list[int] = []
 
-    def add(self, key: Key) -> int:
-        """The address of a new row for the key, which starts as the template."""
+    def address(self, key: Key) -> int:
+        """Of the key's row. A new one starts as the template."""
+        if key in self.addresses:
+            return self.addresses[key]
         if not self._free:
             self._add_page()
         address = self._free.pop()

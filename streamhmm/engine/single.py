@@ -1,99 +1,97 @@
-"""The path of one reading, where the cost is the call: every buffer is laid out beforehand."""
+"""The path of one reading, where the cost is Python's: every buffer is laid out beforehand."""
 
 from __future__ import annotations
 
-import functools
+import ctypes
 import struct
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from streamhmm.engine.estimates import Decisions, Estimate, Shape
+from streamhmm.engine.estimates import Decisions, Estimate, Places
+from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
+from streamhmm.kernels.layout import Array
+from streamhmm.model.hmm import HMM
 from streamhmm.model.times import epoch_seconds
 
 NAN = float("nan")
 _PLAIN = frozenset({float, int, np.float64})
 
 
-class Single:
-    def __init__(self, program: LiveProgram) -> None:
-        states, channels, settings = program.states, program.channels, program.settings
-        model = program.model
-        self._encode = model.encoder.one
-        self._shape = Shape(states, channels, settings.lag)
-        self._plain = model.emission.takes_any_number
-        self._names = model.channels or ()
-        self._inputs, self._raw = (
-            bytearray(8 * (1 + channels)),
-            bytearray(self._shape.flags + 1 + channels),
-        )
-        self._pack = struct.Struct(f"{1 + channels}d").pack_into
-        self._no_flags = bytes(channels)
-        inputs, address = np.frombuffer(self._inputs), np.zeros(1, np.int64)
-        self._address = address.data
-        floats = np.frombuffer(self._raw, np.float64, self._shape.flags // 8)
-        flags = np.frombuffer(self._raw, np.bool_, offset=self._shape.flags)
-        self._batch = Batch(
-            groups=1,
-            sensors=address,
-            starts=np.array([0, 1], np.int64),
-            times=inputs,
-            values=inputs[1:],
-            index=floats.view(np.int64),
-            state=floats.view(np.int64)[1:],
-            surprise=floats[2:],
-            dropped=floats[3:],
-            filtered=floats[4:],
-            smoothed=floats[4 + states :],
-            alarm=flags,
-            alarm_channels=flags[1:],
-        )
-        self._decisions = None
-        if settings.viterbi:
-            self._decisions = np.zeros((settings.viterbi + 1, 4), np.int64)
-            self._decided = np.zeros(1, np.int64)
-            self._batch.set(decisions=self._decisions, decided=self._decided)
-        self._run = functools.partial(
-            program.run_batch.native, program.drive.address, self._batch.address
-        )
+def updater(
+    program: LiveProgram, rows: Rows, lock: threading.Lock
+) -> Callable[[Key, Any, Any], Estimate]:
+    """`Fleet.update`, as a closure, whose variables are quicker to reach than attributes."""
+    bound = program.settings.viterbi or 0
+    places = Places.of(program.states, program.channels, program.settings.lag)
+    reading, results = np.zeros(program.channels), np.zeros(places.size)
+    time_at, sensor_at = np.zeros(1), np.zeros(1, np.int64)
+    decisions, decided = np.zeros((bound + 1, 4), np.int64), np.zeros(1, np.int64)
+    outputs = places.views(results)
+    batch = Batch(
+        groups=1,
+        sensors=sensor_at,
+        starts=np.array([0, 1], np.int64),
+        times=time_at,
+        values=reading,
+        decisions=decisions,
+        decided=decided,
+        **outputs,
+    )
+    take, run = _taker(program.model, reading), program.run_batch.native
+    arguments = [ctypes.c_void_p.from_param(each.address) for each in (program.drive, batch)]
+    clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
+    address_of, copy = rows.addresses.get, results.copy
 
-    def take(self, x: Any, time: Any) -> None:
-        """Check a reading and put it in place. Plain numbers skip the general conversion."""
-        seconds = (
-            NAN
-            if time is None
-            else time
-            if type(time) is float and time - time == 0
-            else epoch_seconds(time)
-        )
-        if self._plain:
-            kind = type(x)
-            try:
-                if kind is np.ndarray:
-                    if x.dtype.kind == "f" and x.ndim == 1:
-                        return self._pack(self._inputs, 0, seconds, *x.tolist())
-                elif kind is float or kind is np.float64 or kind is int:
-                    return self._pack(self._inputs, 0, seconds, x)
-                elif kind is dict:
-                    x_in_order = [x[name] for name in self._names]
-                    if _PLAIN.issuperset(map(type, x_in_order)):
-                        return self._pack(self._inputs, 0, seconds, *x_in_order)
-                elif (kind is list or kind is tuple) and _PLAIN.issuperset(map(type, x)):
-                    return self._pack(self._inputs, 0, seconds, *x)
-            except (struct.error, KeyError):
-                pass  # the general conversion copes, or says what is wrong
-        return self._pack(self._inputs, 0, seconds, *self._encode(x).tolist())
+    def update(key: Key, x: Any, time: Any) -> Estimate:
+        with lock:
+            take(x)
+            if time is None:
+                clock[0] = NAN  # type: ignore[call-overload]
+            else:
+                clock[0] = epoch_seconds(time)  # type: ignore[call-overload]
+            known = type(key) is int or type(key) is str
+            sensor[0] = (known and address_of(key)) or rows.address(checked_key(key))
+            run(*arguments)
+            estimate = Estimate()
+            estimate._results, estimate._places, estimate.path = copy(), places, None
+            if alarm[0]:
+                batch.get("alarm_channels")[:] = False
+            if bound:
+                estimate.path = Decisions.from_rows(decisions[: decided[0]])
+                decided[0] = 0
+            return estimate
 
-    def run(self, address: int) -> Estimate:
-        """Run the reading taken last, for the sensor whose row is at the address."""
-        self._address[0] = address
-        self._run()
-        estimate = Estimate(self._raw[:], self._shape)
-        if self._raw[-len(self._no_flags) - 1]:
-            self._raw[-len(self._no_flags) :] = self._no_flags
-        if self._decisions is not None:
-            estimate.path = Decisions.from_rows(self._decisions[: self._decided[0]])
-            self._decided[0] = 0
-        return estimate
+    return update
+
+
+def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
+    """Checks a reading and puts it in place. Plain numbers skip the general conversion."""
+    encode, names, cells = model.encoder.one, model.channels or (), reading.data
+    pack = struct.Struct(f"{len(reading)}d").pack_into
+
+    def convert(x: Any) -> None:
+        reading[:] = encode(x)
+
+    def take(x: Any) -> None:
+        kind = type(x)
+        try:
+            if kind is np.ndarray:
+                cells[:] = x  # refuses any other shape or type of number
+                return
+            if kind is dict:
+                values = [x[name] for name in names]
+            else:
+                values = x if kind is list or kind is tuple else (x,)
+            if _PLAIN.issuperset(map(type, values)):
+                pack(cells, 0, *values)
+                return
+        except (struct.error, KeyError, ValueError, TypeError):
+            pass  # the general conversion copes, or says what is wrong
+        convert(x)
+
+    return take if model.emission.takes_any_number else convert

@@ -32,14 +32,12 @@ class Stream:
         )
 
     def _adopt(self, fleet: Fleet) -> None:
-        self._fleet, self._address = fleet, fleet._address(KEY)
-        self._lock, self._single = fleet._lock, fleet._single
+        fleet._rows.address(KEY)
+        self._fleet, self._update = fleet, fleet._update
 
     def update(self, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
-        with self._lock:
-            self._single.take(x, time)
-            return self._single.run(self._address)
+        return self._update(KEY, x, time)
 
     def update_many(self, X: Any, times: Any = None) -> Estimates:
         """Take many readings. If any is refused, none is taken."""

@@ -97,13 +97,13 @@ class Routine:
 
     @functools.cached_property
     def native(self) -> Callable[..., None]:
-        """The machine code, which takes each argument as an address or a 64-bit integer."""
-        count = self.function.__code__.co_argcount
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count)(self.address)
+        """The machine code, which takes each address or integer as a `ctypes.c_void_p`."""
+        return ctypes.CFUNCTYPE(None)(self.address)
 
     def __call__(self, *arguments: object) -> None:
         kinds = annotations_of(self.function).values()
-        self.native(*[_word(kind, value) for kind, value in zip(kinds, arguments, strict=True)])
+        words = (_word(kind, value) for kind, value in zip(kinds, arguments, strict=True))
+        self.native(*map(ctypes.c_void_p, words))
 
 
 class RoutineByWidth:

@@ -18,6 +18,8 @@ _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
 
 def epoch_seconds(time: Any) -> float:
     """NaN for no time. Without a zone a datetime is UTC."""
+    if type(time) is float and math.isfinite(time):
+        return time
     if is_missing(time):
         return math.nan
     if isinstance(time, np.datetime64):
