@@ -13,8 +13,8 @@ from benchmarks.timing import print_table, race
 from benchmarks.workloads import SIZES, banded_model, model_of, readings_of
 from streamhmm import Fleet, OnlineEM, Stream
 from streamhmm.emissions.base import Restraints
-from streamhmm.learning import baum_welch
-from streamhmm.model.inference import Readings
+from streamhmm.learning.baum_welch import Climb
+from streamhmm.learning.training import Training
 
 LENGTHS = {4: 500_000, 16: 100_000, 64: 20_000}  # so that each run takes a similar time
 KEYS = 10_000
@@ -89,16 +89,20 @@ def viterbi():
 
 def iteration():
     for model, X in cases(shorter=2):
+        steps = np.minimum(np.arange(len(X)), 1.0)
+        training = Training(X, steps, None, Restraints(np.zeros(X.shape[1]), 1e-12))
+        climb = Climb(model, training)
 
-        def ours(model=model, X=X):
-            found = baum_welch.expect(model, Readings(X))
-            return baum_welch.maximise(model, found, Restraints(np.zeros(X.shape[1]), 1e-12))
+        def ours(climb=climb):  # an M-step and an E-step
+            climb.converged = False
+            return climb.run(1, 0.0).model
 
         def theirs(model=model, X=X):
             return peers.hmmlearn_model(model).fit(X)
 
-        agree(ours().emission.means, theirs().means_)
-        agree(ours().transitions, theirs().transmat_)
+        found, expected = ours(), theirs()
+        agree(found.emission.means, expected.means_)
+        agree(found.transitions, expected.transmat_)
         yield contest("A Baum-Welch iteration", model, len(X), 5, ours, {"hmmlearn": theirs})
 
 

@@ -182,6 +182,10 @@ def test_a_stuck_value_is_an_alarm_each_time(start, value):
         assert stream.update_many(np.full(500, value)).alarm[60:].all()
 
 
+def test_values_held_on_a_clock_are_never_stuck():
+    assert not Stream(fitted().replace(every=10)).update_many(np.full(5000, 3.0)).alarm.any()
+
+
 def test_a_value_may_last_long_only_in_the_state_where_it_did():
     model = fit(fridge(500, 10), 2)
     assert not Stream(model).update_many(fridge(3000, 5, seed=1)).alarm.any()
