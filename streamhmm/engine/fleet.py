@@ -158,6 +158,11 @@ class Fleet:
         with self._sensor(key) as sensor:
             sensor.set_frozen(False)
 
+    def is_frozen(self, key: Key) -> bool:
+        """Whether `freeze` has stopped the sensor's learning."""
+        with self._sensor(key) as sensor:
+            return sensor.learns and bool(sensor.field("learning/frozen")[0])
+
     def reset(self, key: Key) -> None:
         """Put the starting model back in force. The sensor's stream goes on."""
         with self._sensor(key) as sensor:
@@ -188,11 +193,11 @@ class Fleet:
             return snapshots.write("sensor", self._program, [checked_key(key)], [sensor.row])
 
     def restore_sensor(self, key: Key, snapshot: bytes) -> None:
-        """Add or replace a sensor, from a fleet with the same model and settings."""
-        key, settings = checked_key(key), vars(self._program.settings)
+        """Add or replace a sensor, from a like fleet. Only the sensitivity may differ."""
+        key = checked_key(key)
         with self._lock:
             with snapshots.opened("sensor", snapshot) as saved:
-                changed = [name for name in settings if saved.settings[name] != settings[name]]
+                changed = saved.differences(self._program)
                 rows = None if changed else saved.rows(self._program)[:1]
             if changed:
                 raise ValueError(f"the snapshot was taken with another {' and '.join(changed)}")

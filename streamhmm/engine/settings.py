@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from streamhmm.engine.alarms import add_alarm
 from streamhmm.kernels.gaps import MOST_STEPS
 from streamhmm.kernels.survivors import Survivors, decide_path
 from streamhmm.learning.online import OnlineEM, add_learner
-from streamhmm.model import arguments
+from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
 from streamhmm.model.program import Program
 
@@ -62,6 +63,12 @@ class LiveProgram(Program):
         self.template = self.memory.new_row()
         if learn:
             self.template = np.concatenate([self.template, self.fitted])
+
+    @functools.cached_property
+    def fingerprint(self) -> bytes:
+        """Of the model's numbers: its names may change under a sensor."""
+        edges = self.model.edges
+        return storage.checksum([edges.targets, edges.probabilities, self.model.emission])
 
     def _add_survivors(self, bound: int) -> None:
         reserve, states = self.memory.reserve, self.states

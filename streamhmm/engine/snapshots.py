@@ -27,7 +27,9 @@ def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[A
         "keys": keys,
         **fields(program, rows),
     }
-    if kind != "sensor":
+    if kind == "sensor":
+        content["fingerprint"] = program.fingerprint
+    else:
         content["model"] = program.model.to_bytes()
     return storage.seal(f"{kind} snapshot", FORMAT_VERSION, content)
 
@@ -48,6 +50,14 @@ class Snapshot:
     memory: Fields
     parameters: Fields | None = None
     model: HMM | None = None
+    fingerprint: bytes | None = None
+
+    def differences(self, program: LiveProgram) -> list[str]:
+        """What keeps a sensor's row from meaning the same to this program."""
+        settings = vars(program.settings).items()
+        changed = [name for name, value in settings if self.settings[name] != value]
+        changed += ["model"] * (self.fingerprint != program.fingerprint)
+        return [name for name in changed if name != "sensitivity"]
 
     def rows(self, program: LiveProgram) -> Array:
         rows = np.tile(program.template, (len(self.keys), 1))

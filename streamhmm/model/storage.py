@@ -51,6 +51,10 @@ def unsealed(kind: str, version: int, data: bytes, name: str) -> Iterator[dict[s
         raise ValueError(f"{name} is damaged: {error}") from None
 
 
+def checksum(content: object) -> bytes:
+    return hashlib.sha256(_pack(content)).digest()
+
+
 def _pack(content: object) -> bytes:
     return bytes(msgpack.packb(content, default=_extension, unicode_errors="surrogatepass"))
 

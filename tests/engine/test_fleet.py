@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamhmm import Fleet, Gaussian, OnlineEM, Stream
+from streamhmm import HMM, Fleet, Gaussian, OnlineEM, Stream
 from tests.model.cases import M, close, identical, table
 
 X = M.sample(4000, rng=0)[1] + 0.5
@@ -133,3 +133,18 @@ def test_threads_may_share_a_model(threads):
 
 def test_surprise_sums_to_minus_the_log_likelihood():
     close(Stream(M).update_many(X).surprise.sum(), -M.log_likelihood(X))
+
+
+def test_a_sensor_moves_only_to_a_fleet_of_the_same_model():
+    def model(mean):
+        return HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], Gaussian([0, mean], [1, 1]))
+
+    fleet = Fleet(model(3), learn=OnlineEM())
+    fleet.update("pump", 1.0)
+    fleet.freeze("pump")
+    with pytest.raises(ValueError, match="another model"):
+        Fleet(model(4), learn=OnlineEM()).restore_sensor("pump", fleet.snapshot_of("pump"))
+    retuned = Fleet(model(3).replace(states=["off", "on"]), learn=OnlineEM(), sensitivity=2)
+    retuned.restore_sensor("pump", fleet.snapshot_of("pump"))
+    assert retuned.is_frozen("pump")
+    assert retuned.update("pump", 1.0).index == 1
