@@ -70,6 +70,9 @@ class Intake:
     def keys(self) -> Iterable[str]:
         return self._sensors.keys()
 
+    def is_stale(self, key: str) -> bool:
+        return key in self._sensors and self._sensors[key].silence.stale
+
     def snapshot_of(self, key: str) -> Any:
         return msgspec.to_builtins(self._sensors.get(key))
 

@@ -25,6 +25,7 @@ _REASON = re.compile(
     "|(?P<channels>none of the channels|no names|no number|values, but)"
     "|(?P<value>not a number| in channel )"
 )
+REASONS = (*_REASON.groupindex, "other")
 
 
 class Rejections:

@@ -22,23 +22,19 @@ _ENTITIES = {
 _NO_SURPRISE = 1e-9
 
 
-class HomeAssistantSink:
+class HomeAssistantSink(Publisher):
     """All that it sends is retained, so Home Assistant finds it whenever it starts."""
 
     types = frozenset(["filtered", "stale"])  # the present state, which waits for no lag
 
     def __init__(self, address: Address) -> None:
         self._service = topic_of(address)  # tells two services with the same keys apart
-        self._availability = f"{_OWN}/{_digest(self._service)}/availability"
-        self._publisher = Publisher(address, self._availability)
+        super().__init__(address, availability=f"{_OWN}/{_digest(self._service)}/availability")
         self._topics: dict[str, str] = {}
         self._stale: set[str] = set()
 
     def write(self, records: Sequence[Record]) -> None:
-        self._publisher.publish(self._messages(records), retain=True)
-
-    def close(self) -> None:
-        self._publisher.close()
+        self.publish(self._messages(records), retain=True)
 
     def _messages(self, records: Sequence[Record]) -> Iterator[tuple[str, bytes]]:
         for record in records:

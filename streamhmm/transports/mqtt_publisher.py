@@ -4,7 +4,9 @@ import logging
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Iterable
+from math import inf
 from typing import Any
 
 from paho.mqtt.client import Client
@@ -12,13 +14,12 @@ from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt_login import new_client, port_of
+from streamhmm.transports.mqtt_login import LASTING_REFUSALS, new_client, port_of
 
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS, _LONGEST_DELAY = 5, 10
 _UNACKNOWLEDGED = 1000
-_LASTING_REFUSALS = ("Bad user name or password", "Not authorized", "Banned")
 
 
 class Publisher:
@@ -26,14 +27,16 @@ class Publisher:
 
     def __init__(self, address: Address, availability: str | None = None) -> None:
         self._address, self._availability = address, availability
+        self.name = str(address)
+        self._deadline = inf
         self._retained: dict[str, bytes] = {availability: b"online"} if availability else {}
         self._changed = threading.Condition()
         self._awaited = 0
         self._refusal: str | None = None
-        self._connected: bool | None = None
+        self.connected: bool | None = None
         # Only MQTT 5 tells of a refused message, but every broker speaks 3.1.1.
         self._client = self._start(MQTTProtocolVersion.MQTTv5)
-        if not self._connected:
+        if not self.connected:
             self._stop()
             self._check()
             self._client = self._start(MQTTProtocolVersion.MQTTv311)
@@ -52,8 +55,12 @@ class Publisher:
             self._send(self._client, topic, payload, retain)
         self._wait(0)
 
+    def hurry(self) -> None:
+        """The service is stopping, so wait only briefly for an absent broker. From any thread."""
+        self._deadline = min(self._deadline, time.monotonic() + _ANSWER_SECONDS)
+
     def close(self) -> None:
-        if self._availability and self._connected:  # a clean disconnection drops the will
+        if self._availability and self.connected:  # a clean disconnection drops the will
             self._send(self._client, self._availability, b"offline", True)
             with self._changed:
                 self._changed.wait_for(lambda: self._awaited <= 0, _ANSWER_SECONDS)
@@ -61,7 +68,7 @@ class Publisher:
 
     def _start(self, version: MQTTProtocolVersion) -> Client:
         """A client that keeps trying, once its first attempt has come to something."""
-        client, self._connected = new_client(self._address, version), None
+        client, self.connected = new_client(self._address, version), None
         client.on_connect = lambda client, _u, _flags, reason, _p: self._on_answer(client, reason)
         client.on_disconnect = lambda *_: self._on_loss()
         client.on_publish = lambda _c, _u, _id, reason, _p: self._on_acknowledgement(reason)
@@ -72,12 +79,12 @@ class Publisher:
         try:
             client.connect(self._address.host, port_of(self._address))
         except ssl.SSLCertVerificationError as error:
-            raise PermissionError(f"{self._address}: {error}") from None
+            raise PermissionError(f"{self.name}: {error}") from None
         except OSError:
-            self._connected = False
+            self.connected = False
         client.loop_start()
         with self._changed:
-            self._changed.wait_for(lambda: self._connected is not None, _ANSWER_SECONDS)
+            self._changed.wait_for(lambda: self.connected is not None, _ANSWER_SECONDS)
         return client
 
     def _stop(self) -> None:
@@ -93,30 +100,32 @@ class Publisher:
     def _wait(self, awaited: int) -> None:
         with self._changed:
             while not self._changed.wait_for(
-                lambda: self._awaited <= awaited or self._refusal, _LONGEST_DELAY
+                lambda: self._awaited <= awaited or self._refusal, _ANSWER_SECONDS
             ):
-                log.warning("%s: waiting for the broker to take the records", self._address)
+                if time.monotonic() > self._deadline:
+                    raise TimeoutError(f"{self.name}: the broker has not taken the last records")
+                log.warning("%s: waiting for the broker to take the records", self.name)
         self._check()
 
     def _check(self) -> None:
         if self._refusal:
-            raise PermissionError(f"{self._address}: the broker refused {self._refusal}")
+            raise PermissionError(f"{self.name}: the broker refused {self._refusal}")
 
     def _on_answer(self, client: Client, reason: ReasonCode) -> None:
         if not reason.is_failure:  # a broker that has restarted may have forgotten them
             for topic, payload in self._retained.copy().items():
                 self._send(client, topic, payload, True)
         with self._changed:
-            self._connected = not reason.is_failure
-            if str(reason) in _LASTING_REFUSALS:
+            self.connected = not reason.is_failure
+            if str(reason) in LASTING_REFUSALS:
                 self._refusal = f"the user name or password ({reason})"
             self._changed.notify_all()
 
     def _on_loss(self) -> None:
         with self._changed:
-            if self._connected:
-                log.warning("%s: the connection was lost; trying again", self._address)
-            self._connected = False
+            if self.connected:
+                log.warning("%s: the connection was lost; trying again", self.name)
+            self.connected = False
             self._changed.notify_all()
 
     def _on_acknowledgement(self, reason: ReasonCode) -> None:

@@ -8,19 +8,16 @@ from streamhmm.transports.mqtt_publisher import Publisher
 from streamhmm.transports.topics import KEY, as_level
 
 
-class MqttSink:
+class MqttSink(Publisher):
     def __init__(self, address: Address, types: frozenset[str]) -> None:
         self.types, self._topic = types, topic_of(address)
-        self._publisher = Publisher(address)
+        super().__init__(address)
 
     def write(self, records: Sequence[Record]) -> None:
-        self._publisher.publish(
+        self.publish(
             (self._topic.replace(KEY, as_level(record.key)), record.to_json().encode())
             for record in records
         )
-
-    def close(self) -> None:
-        self._publisher.close()
 
 
 def topic_of(address: Address) -> str:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import msgpack
 import pytest
 
+from streamhmm import HMM, Categorical, Gaussian
 from streamhmm.formats.events import Message, Rejection
 from streamhmm.formats.messages import MessageDecoder
 from streamhmm.formats.payloads import MAX_BYTES, MAX_NESTING, parse_payload
@@ -17,17 +18,17 @@ both_encodings = pytest.mark.parametrize(
 )
 
 
+def model_of(channels):
+    count = len(channels or [0])
+    return HMM([1], [[1]], Gaussian([[0] * count], [[1] * count]), channels=channels)
+
+
 def decode(payload, topic_key=None, channels=("amps",), **options):
     """The (key, values, time) of each reading, and the reasons for each rejection."""
-    rows, reasons = [], []
-    for event in MessageDecoder(channels, **options).decode(
-        [Message(payload, "topic", ARRIVAL, topic_key)]
-    ):
-        if isinstance(event, Rejection):
-            reasons.append(event.reason)
-        else:
-            rows += zip(event.keys, event.values, event.times, strict=True)
-    return rows, reasons
+    decoder = MessageDecoder(options.pop("model", model_of(channels)), **options)
+    items = decoder.read(Message(payload, "topic", ARRIVAL, topic_key))
+    reasons = [item.reason for item in items if isinstance(item, Rejection)]
+    return [item[:3] for item in items if not isinstance(item, Rejection)], reasons
 
 
 @both_encodings
@@ -37,8 +38,8 @@ def decode(payload, topic_key=None, channels=("amps",), **options):
         (4.5, [("topic", [4.5], ARRIVAL)]),
         (3, [("topic", [3], ARRIVAL)]),
         (-3, [("topic", [-3], ARRIVAL)]),
-        (None, [("topic", [None], ARRIVAL)]),
-        ([1.5, None], [("topic", [1.5, None], ARRIVAL)]),
+        (None, [("topic", [math.nan], ARRIVAL)]),
+        ([1.5], [("topic", [1.5], ARRIVAL)]),
         ({"amps": 2, "key": 7}, [("7", [2], ARRIVAL)]),
         ({"amps": 2, "Time": "2026-03-04T11:00:00Z"}, [("topic", [2], ELEVEN.timestamp())]),
         (
@@ -87,9 +88,11 @@ def test_json_as_python_and_windows_write_it():
 @pytest.mark.parametrize(
     ("payload", "reason"),
     [
-        (b"", "empty"),
+        (b"[1, 2]", "has 2 values"),
+        (b'{"amps": [1]}', "[1] in channel 'amps' is not a number"),
+        (b'{"amps": 1, "probabilities": {}, "surprise": 1}', "own records"),
         (b"{", "not valid JSON"),
-        (b"x", "not valid JSON"),
+        (b"x", "'x' in channel 'amps' is not a number"),
         (b'{"amps": "\xff"}', "not valid JSON"),
         (b"\x81\xa4amps", "not valid msgpack"),
         (b"\xdd\xff\xff\xff\xff", "not valid msgpack"),
@@ -120,3 +123,70 @@ def test_a_bad_item_does_not_cost_the_rest_of_its_list():
     rows, reasons = decode(b'[{"amps": 1}, {"amps": 2, "time": "soon"}, {"amps": 3}]')
     assert [values for _, values, _ in rows] == [[1], [3]]
     assert len(reasons) == 1
+
+
+@pytest.mark.parametrize("word", ["nan", "NaN", "unavailable", "Unknown", "None", "", " \n", "inf"])
+def test_words_for_a_missing_value_bare_or_in_an_object(word):
+    for payload in (word, json.dumps(word), json.dumps({"a": word, "b": None})):
+        [(_, values, _)], _ = decode(payload.encode(), channels=["a", "b"])
+        assert list(map(math.isnan, values)) == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("word", "number"),
+    [("ON", 1), ("off", 0), ("true", 1), ("False", 0), ("+4.50", 4.5), ("007", 7), ("5\r\n", 5)],
+)
+def test_switches_and_numbers_as_text(word, number):
+    for payload in (word, json.dumps({"amps": word})):
+        assert decode(payload.encode()) == ([("topic", [number], ARRIVAL)], [])
+
+
+def test_a_models_symbols_come_before_switches_and_missing_words():
+    symbols = ["ON", "unknown", "true"]
+    model = HMM([1], [[1]], Categorical([[0.5, 0.25, 0.25]], symbols=symbols))
+    assert [decode(word.encode(), model=model)[0][0][1][0] for word in symbols] == symbols
+    assert "one of the symbols" in decode(b"ajar", model=model)[1][0]
+
+
+@pytest.mark.parametrize("scale", [1, 10**3, 10**6, 10**9])
+def test_epoch_times_in_any_unit(scale):
+    payload = json.dumps({"amps": 1, "time": int(ELEVEN.timestamp()) * scale}).encode()
+    assert decode(payload)[0][0][2] == ELEVEN.timestamp()
+
+
+TASMOTA = b'{"Time":"2026-03-04T11:00:00","ENERGY":{"Total":1.9,"Power":9,"Current":[0.1,0.2]}}'
+ZIGBEE2MQTT = b'{"state":"ON","power":9,"linkquality":99,"update":{"state":"idle"},"action":"up"}'
+SHELLY = (
+    b'{"src":"plug","method":"NotifyStatus","params":{"ts":1772622000,"switch:0":{"apower":9}}}'
+)
+
+
+@pytest.mark.parametrize(
+    ("payload", "channels", "options", "expected"),
+    [
+        (TASMOTA, ["ENERGY.Power", "energy.current.2"], {}, ("topic", [9, 0.2], 1772622000)),
+        (ZIGBEE2MQTT, ["power", "state", "update.size"], {}, ("topic", [9, 1, None], ARRIVAL)),
+        (
+            SHELLY,
+            ["params.switch:0.apower"],
+            {"key": "src", "time": "params.ts"},
+            ("plug", [9], 1772622000),
+        ),
+        (b'{"a": {"x": 0}, "a.b": {"c": 1}}', ["a.b.c"], {}, ("topic", [1], ARRIVAL)),
+    ],
+)
+def test_devices_messages(payload, channels, options, expected):
+    assert decode(payload, channels=channels, **options) == ([expected], [])
+
+
+@pytest.mark.parametrize(
+    ("payload", "values"),
+    [
+        (TASMOTA, {"ENERGY.Total": 1.9, "ENERGY.Power": 9}),
+        (ZIGBEE2MQTT, {"state": 1, "power": 9, "linkquality": 99}),
+        (b"4.5", {"value": 4.5}),
+        (b"[4, 5]", {"1": 4, "2": 5}),
+    ],
+)
+def test_with_no_model_every_number_is_a_channel(payload, values):
+    assert decode(payload, model=None)[0][0][1] == values

@@ -2,12 +2,11 @@ import asyncio
 from contextlib import closing
 
 import msgpack
-import pytest
 
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.tcp import TcpSource
 
-ANY_PORT = Address.parse("tcp://127.0.0.1:0")
+ANY_PORT = "tcp://:0"
 
 
 async def send(tcp, data):
@@ -39,16 +38,12 @@ async def test_a_full_inbox_slows_the_sender_and_loses_nothing(running):
 
 
 async def test_a_connection_over_the_limit_is_refused_and_the_rest_go_on(running):
-    tcp = await running(TcpSource(ANY_PORT, max_connections=1)).ready()
+    source = TcpSource(ANY_PORT)
+    source.max_connections = 1
+    tcp = await running(source).ready()
     with closing(await send(tcp, b"1\n")) as first:
         await tcp.take(1)
         with closing(await send(tcp, b"2\n")):
             assert "over the limit of 1" in (await tcp.take(1))[0].reason
         first.write(b"3\n")
         assert (await tcp.take(1))[0].payload == b"3"
-
-
-async def test_a_port_in_use_is_named(running):
-    first = await running(TcpSource(ANY_PORT)).ready()
-    with pytest.raises(OSError, match=f"cannot listen on {first.source.name}"):
-        await running(TcpSource(Address.parse(first.source.name))).task

@@ -1,8 +1,10 @@
+from urllib.parse import unquote
+
 import pytest
 
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.sources import sources_named
-from streamhmm.transports.topics import TopicPattern
+from streamhmm.transports.topics import TopicPattern, as_level
 
 
 @pytest.mark.parametrize(
@@ -27,8 +29,11 @@ def test_urls_keep_their_topics_and_default_to_loopback(url, address):
         ("mqtt://me:secret@broker/a/#/b", "because of '#'"),
         ("mqtt://broker/pump{key}", "one whole level"),
         ("mqtt://broker/{key}/{key}", "only one level"),
-        ("http://me:secret@broker/a", "mqtt:// or tcp://"),
+        ("http://me:secret@broker/a", "mqtt://, mqtts://, tcp://"),
+        ("mqtt://broker/{channel}/{channel}", "only one level"),
         ("tcp://127.0.0.1", "tcp://HOST:PORT"),
+        ("udp://127.0.0.1:9/a", "udp://HOST:PORT"),
+        ("unix://", "names no file"),
     ],
 )
 def test_a_wrong_url_is_explained_without_its_password(url, reason):
@@ -47,4 +52,37 @@ def test_a_wrong_url_is_explained_without_its_password(url, reason):
 )
 def test_a_level_of_the_topic_can_be_the_key(pattern, topic_filter, key):
     assert TopicPattern(pattern).filter == topic_filter
-    assert TopicPattern(pattern).key_of("plant/pump1/data") == key
+    assert TopicPattern(pattern).message(b"", "plant/pump1/data", 0).key == key
+
+
+def test_a_level_can_be_the_channel_and_the_rest_then_names_the_sensor():
+    topic = "boiler/sensor/heat/state"
+    named = TopicPattern("{key}/+/{channel}/state").message(b"1", topic, 0)
+    unnamed = TopicPattern("+/sensor/{channel}/#").message(b"1", topic, 0)
+    assert (named.key, named.channel) == ("boiler", "heat")
+    assert (unnamed.key, unnamed.channel) == ("boiler/sensor/state", "heat")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "overlap"),
+    [
+        ("a/#", "a", True),
+        ("#", "b/{key}", True),
+        ("a/+/c", "a/{key}/c", True),
+        ("$share/g/a/b", "a/{key}", True),
+        ("a/+", "a/{key}/c", False),
+        ("a/{key}/data", "a/{key}/state", False),
+        ("a/b/#", "a", False),
+    ],
+)
+def test_whether_two_patterns_share_a_topic(one, other, overlap):
+    one, other = TopicPattern(one), TopicPattern(other)
+    assert one.overlaps(other) == other.overlaps(one) == overlap
+
+
+@pytest.mark.parametrize("key", ["a/b", "+", "#", "$SYS", "50%2F", "a\0\n\x85\uffff", "kjøkken 1"])
+def test_any_key_is_one_level_and_can_be_read_back(key):
+    level = as_level(key)
+    assert level.isprintable()
+    assert set(level).isdisjoint("/+#$")
+    assert unquote(level) == key
