@@ -30,6 +30,7 @@ class HomeAssistantSink(Publisher):
     def __init__(self, address: Address) -> None:
         self._service = topic_of(address)  # tells two services with the same keys apart
         super().__init__(address, availability=f"{_OWN}/{_digest(self._service)}/availability")
+        self.name += " (Home Assistant)"
         self._topics: dict[str, str] = {}
         self._stale: set[str] = set()
 
