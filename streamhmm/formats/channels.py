@@ -41,30 +41,32 @@ class KnownChannels:
                 )
             return self.in_row([fields[names[0]]])
         try:
-            return self._values([fields[name] for name in self._names])
+            cells = [fields[name] for name in self._names]
         except KeyError:
             cells = [find(fields, name, _ABSENT, self._names) for name in self._names]
-        if all(cell is _ABSENT for cell in cells):
-            raise ValueError(
-                f"none of the channels {list(self._names)} is among {list(fields)!r:.200}"
-            )
+            if all(cell is _ABSENT for cell in cells):
+                raise ValueError(
+                    f"none of the channels {list(self._names)} is among {list(fields)!r:.200}"
+                ) from None
         return self._values(cells)
 
     def in_row(self, cells: Sequence[Any]) -> Values:
         count = len(self._words)
         if len(cells) == count:
-            return self._values(cells)
+            return self._values(list(cells))
         if len(cells) == 1 and not has_value([_value(cells[0])]):
             return [nan] * count
         raise ValueError(f"the message has {len(cells)} values, but the model has {count} channels")
 
-    def _values(self, cells: Sequence[Any]) -> Values:
-        return [
-            cell if type(cell) is float and isfinite(cell) else self._value(cell, channel)
-            for channel, cell in enumerate(cells)
-        ]
+    def _values(self, cells: list[Any]) -> Values:
+        for channel, cell in enumerate(cells):
+            if type(cell) is not float or not isfinite(cell):
+                cells[channel] = self._value(cell, channel)
+        return cells
 
     def _value(self, cell: Any, channel: int) -> Value:
+        if type(cell) is int and abs(cell) < 1e300:
+            return float(cell)
         words = self._words[channel]
         word = str(cell).lower() if isinstance(cell, bool) else cell
         if isinstance(word, str) and word in words:

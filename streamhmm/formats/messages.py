@@ -59,7 +59,7 @@ class MessageDecoder:
             value = parse_payload(value) if isinstance(value, bytes) else value
         except ValueError as error:
             return [Rejection(message.origin, str(error), value)]
-        if isinstance(value, list) and any(isinstance(item, Mapping | list) for item in value):
+        if type(value) is list and any(isinstance(item, Mapping | list) for item in value):
             return [self._reading(item, message) for item in value]
         return [self._reading(value, message)]
 

@@ -16,6 +16,8 @@ def parse_time(value: object, zone: tzinfo = UTC) -> float:
     A count is seconds, milliseconds, microseconds or nanoseconds, told apart by its size.
     A time that names no zone is in `zone`. Anything else raises ValueError.
     """
+    if (type(value) is float or type(value) is int) and 0 <= value < 1e11:  # the usual case
+        return float(value)
     try:
         moment = _number_or_datetime(value) if isinstance(value, str) else value
         if isinstance(moment, datetime):

@@ -1,6 +1,6 @@
 """When a sensor has given no value for far longer than is usual for it."""
 
-from math import inf, nan
+from math import inf, isnan, nan
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -55,9 +55,9 @@ class Silence(Struct):
             self.usual = min(time, self.deadline(patience)) - self.since
         elif gap > 0:
             self.usual = max(gap, self.usual - gap / _MEMORY)
-        self.since, self.blanks, self.stale = time, 0, False
+        self.since, self.blanks, self.stale = self.since if isnan(time) else time, 0, False
 
     def hear_blank(self, time: float) -> None:
         self.blanks += 1
-        if not self.since <= time:  # the first reading, or a clock set back
+        if isnan(self.since) or time < self.since:  # the first reading, or a clock set back
             self.since = time

@@ -98,6 +98,13 @@ def test_held_values_follow_the_devices_clock_however_wrong_it_is():
     assert found(intake(every=10), events) == [(50, 1), (60, 1), (70, 1), (5, 2), (15, 2)]
 
 
+@pytest.mark.parametrize("between", [[1], [math.nan]])
+@pytest.mark.parametrize("time", [math.nan, -1e9])
+def test_no_jump_in_time_makes_a_value_held_without_bound(between, time):
+    rows = table([0, time, 1e6, 1e6 + 1], [[1], between, [1], [1]])
+    assert 100 < len(found(intake(every=1), [rows])) < 110
+
+
 def test_a_refused_value_is_rejected_once_and_not_held():
     model = HMM([1], [[1]], Poisson([3]), every=10)
     items = found(intake(model), [message(0, 2), message(5, -1), Tick(15)])
