@@ -130,7 +130,7 @@ async def monitor(
     recipe = Recipe(model, states, lag, learn, sensitivity, max_sensors=max_sensors)
     sources, handover = _sources(source, model), Handover(record_types(emit))
     sinks: list[Sink] = [handover, AlarmLog()]
-    make = partial(Pipeline, recipe, sinks)
+    make: Callable[[], Pipeline] = partial(Pipeline, recipe, sinks)
     if state is not None:
         rejections = Rejections(dead_letters_of(Path(state)))
         make = partial(DurablePipeline, Path(state), recipe, sinks, rejections, handover)

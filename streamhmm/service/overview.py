@@ -6,7 +6,7 @@ from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.terminal import printable
 from streamhmm.service.pipeline import Pipeline
 
-_HEADER = ["sensor", "readings", "last reading", "state", "alarm", "largest drift"]
+_HEADER = ["sensor", "readings", "last reading", "state", "alarm", "learning", "largest drift"]
 
 
 def overview(pipeline: Pipeline) -> str:
@@ -19,11 +19,21 @@ def overview(pipeline: Pipeline) -> str:
 def _row(pipeline: Pipeline, key: str) -> list[str]:
     known = pipeline.tracker.last(key)
     if not known:
-        return [key, "", "", "warming up", "", ""]
+        return [key, "", "", "warming up", "", "", ""]
     last, fleet = known[0], pipeline.fleet_of(key)
     time = f"{last.time:%Y-%m-%d %H:%M:%S}Z" if last.time else ""
-    drift = _drift(fleet, key) if key in fleet else ""
-    return [key, str(last.index + 1), time, last.state, "on" if last.alarm else "off", drift]
+    learning, drift = "on" if fleet.learn else "off", ""
+    if fleet.learn and key in fleet:
+        learning, drift = "frozen" if fleet.is_frozen(key) else "on", _drift(fleet, key)
+    return [
+        key,
+        str(last.index + 1),
+        time,
+        last.state,
+        "on" if last.alarm else "off",
+        learning,
+        drift,
+    ]
 
 
 def _drift(fleet: Fleet, key: str) -> str:

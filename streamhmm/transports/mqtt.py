@@ -5,17 +5,19 @@ import logging
 import random
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from functools import partial
 from typing import Any
 
-from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.client import topic_matches_sub
 
 from streamhmm.formats.payloads import MAX_BYTES
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt_connection import MQTT_5, MQTT_311, Connection, HandshakeError
+from streamhmm.transports.mqtt_connection import Connection
+from streamhmm.transports.mqtt_handshake import MQTT_5, MQTT_311, HandshakeError, shake_hands
+from streamhmm.transports.mqtt_packets import Publish
 from streamhmm.transports.mqtt_session import WINDOW, Session
 from streamhmm.transports.source import Inbox, Source
+from streamhmm.transports.threads import abandonable
 from streamhmm.transports.topics import TopicPattern
 
 log = logging.getLogger(__name__)
@@ -45,7 +47,6 @@ class MqttSource(Source):
         while True:
             try:
                 connection = await self._connect(inbox)
-                connection.subscribe(self._pattern.filter)
                 while not connection.subscribed:
                     await self._receive(connection, inbox)
                 announce()
@@ -71,9 +72,10 @@ class MqttSource(Source):
             version, expiry = MQTT_5, _KEPT_SECONDS if self._keeps_state else _BRIEF_SECONDS
         else:  # there a session never ends, so only one that we can come back to is kept
             version, expiry = MQTT_311, _KEPT_SECONDS if self._keeps_state else 0
-        self._connection = Connection(self._address, version, self._session.client_id, expiry)
-        await self._connection.open(WINDOW)
-        resumed = self._connection.resumed
+        client, resumed = await abandonable(
+            partial(shake_hands, self._address, version, self._session.client_id, expiry, WINDOW)
+        )
+        self._connection = Connection(client, self._pattern.filter)
         if not (resumed or self._session.is_new):
             log.warning("%s: the broker kept no session; messages in between are lost", self.name)
         if forgotten := self._session.connected(resumed=resumed):
@@ -83,11 +85,11 @@ class MqttSource(Source):
     async def _speaks_mqtt_5(self) -> bool:
         # Asked apart, with no window: an older broker may misread that field and never answer.
         # And under another id, since a clean start would end the session.
-        with closing(Connection(self._address, MQTT_5, self._session.client_id[:-1])) as probe:
-            try:
-                await probe.open()
-            except HandshakeError:
-                return False
+        probe = partial(shake_hands, self._address, MQTT_5, self._session.client_id[:-1])
+        try:
+            (await abandonable(probe)).client.disconnect()
+        except HandshakeError:
+            return False
         return True
 
     async def _receive(self, connection: Connection, inbox: Inbox) -> None:
@@ -104,6 +106,6 @@ class MqttSource(Source):
         acknowledge = partial(connection.acknowledge, packets)
         await inbox.put([*messages, *bookmarks] if self._keeps_state else messages, acknowledge)
 
-    def _is_ours(self, packet: MQTTMessage) -> bool:
+    def _is_ours(self, packet: Publish) -> bool:
         # amqtt hands a new client the retained messages of other clients' subscriptions too.
         return not packet.retain or topic_matches_sub(self._pattern.filter, packet.topic)

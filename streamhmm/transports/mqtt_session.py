@@ -5,9 +5,8 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from paho.mqtt.client import MQTTMessage
-
 from streamhmm.formats.events import Bookmark
+from streamhmm.transports.mqtt_packets import Publish
 
 # How many messages may await their acknowledgement. Mosquitto's own window is 20, and it drops
 # what does not fit the 1,000 queued behind that. This many ordinary messages fit the inbox, so the
@@ -47,12 +46,14 @@ class Session:
         self._taken_before = set[int]().union(*self._pages.values())
         return [] if resumed else self._saved(self._pages)
 
-    def sift(self, packets: Iterable[MQTTMessage]) -> tuple[list[MQTTMessage], list[Bookmark]]:
+    def sift(self, packets: Iterable[Publish]) -> tuple[list[Publish], list[Bookmark]]:
         """The messages that have not been taken yet."""
         fresh, bookmarks, pages = [], [], set()
         for packet in packets:
             topic = packet.topic
-            receipt = packet.mid << 32 | zlib.crc32(packet.payload, zlib.crc32(topic.encode()))
+            receipt = packet.packet_id << 32 | zlib.crc32(
+                packet.payload, zlib.crc32(topic.encode())
+            )
             if packet.dup and receipt in self._taken_before:
                 continue
             if topic not in self._topics and len(self._topics) < MAX_TOPICS:
@@ -60,7 +61,7 @@ class Session:
                 bookmarks.append(Bookmark(f"{self.client_id} topic {topic}", True))
             elif packet.retain:  # it is sent at every subscription, and is news only the first time
                 continue
-            if packet.qos:
+            if packet.packet_id:
                 pages.add(self._keep(receipt))
             fresh.append(packet)
         return fresh, bookmarks + self._saved(sorted(pages & self._pages.keys()))

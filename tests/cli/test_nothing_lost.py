@@ -72,9 +72,9 @@ def test_twenty_kills_under_load_give_the_records_of_an_unbroken_run(run, mosqui
         np.testing.assert_allclose(probabilities, expected, atol=1e-9)
 
 
-def test_a_restart_goes_on_with_what_was_published_meanwhile(run, broker, state_folder):
+def test_a_restart_goes_on_with_what_was_published_meanwhile(run, mosquitto, state_folder):
+    url = (broker := mosquitto.start()).url(TOPIC)
     publish(broker, [4], retain=True)
-    url = broker.url(TOPIC, "me@")  # amqtt keeps no session for an anonymous client
     first = run(url, "--lag", 2)
     assert state_of(first).startswith(str(state_folder))
     publish(broker, [1] * 4)
@@ -137,13 +137,13 @@ def test_commands_reach_a_running_service_and_outlast_a_kill(run, start, mosquit
         state = state_of(service)
         publish(mosquitto, part)
         expected += stream.update_many(part).filtered[:, 1].tolist()
-        service.wait_for(lambda s=service: len(expected) - 1 in indexes(s))
+        service.wait_for(lambda s=service, last=stream.count - 1: last in indexes(s))
         assert "is in effect" in start(action, state, "pump1").ended().errors
         getattr(stream, action)()
         if action == "resume":
             assert "no sensor has the key 'x'" in start(action, state, "x").ended(1).errors
             shown = start("show", state).ended().output
-            assert re.search(r"pump1 +1200 .* \+0\.\d+ sd: amps \+0\.\d+ when", shown)
+            assert re.search(r"pump1 +1200 .* on +\+0\.\d+ sd: amps \+0\.\d+ when", shown)
         service.stop(signal.SIGKILL, -signal.SIGKILL)
         found |= {r["index"]: r["probabilities"]["running"] for r in service.records}
     np.testing.assert_allclose(list(found.values()), expected, atol=1e-9)

@@ -1,10 +1,13 @@
 import asyncio
+import signal
 import subprocess
 
 import pytest
 
+from streamhmm.formats.events import Bookmark, Message
 from streamhmm.transports import mqtt
 from streamhmm.transports.addresses import Address
+from streamhmm.transports.mqtt_session import Session
 from tests.brokers import wait_until
 
 
@@ -84,3 +87,67 @@ async def test_a_wrong_password_is_an_error_at_once(running, mosquitto, tmp_path
     subscriber = await running(source(mosquitto, login="me@")).ready()
     await publish(mosquitto, [1], auth={"username": "me", "password": "right"})
     assert numbers(await subscriber.take(1)) == [1]
+
+
+@pytest.mark.parametrize("speaks_5", [True, False])
+async def test_a_session_resends_and_queues_and_each_message_counts_once(
+    running, mosquitto, monkeypatch, speaks_5
+):
+    async def answer(_):
+        return speaks_5
+
+    monkeypatch.setattr(mqtt.MqttSource, "_speaks_mqtt_5", answer)
+    bookmarks = dict(Session(mosquitto.start().url("plant/{key}/data"), {}).identity())
+    taken = []
+    for turn in range(3):
+        (each := source(mosquitto)).resume(bookmarks)
+        subscriber = running(each)
+        await subscriber.take(1)  # its identity
+        await subscriber.ready()
+        await publish(mosquitto, [2 * turn] * 2)
+        while taken.count(2 * turn) < 2:
+            events = await subscriber.take(1, acknowledge=False)
+            bookmarks.update(event for event in events if isinstance(event, Bookmark))
+            taken += numbers(event for event in events if isinstance(event, Message))
+        subscriber.task.cancel()
+        await asyncio.wait([subscriber.task])
+        each.close()
+        await publish(mosquitto, [2 * turn + 1] * 2)
+    assert taken == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+
+
+async def test_a_large_message_with_properties_arrives_whole(running, mosquitto):
+    subscriber = await running(source(mosquitto.start())).ready()
+    command = f"mosquitto_pub -p {mosquitto.port} -V 5 -q 1 -t plant/é/data -s"
+    properties = ["-D", "publish", "user-property", "note", "x" * 300]
+    subprocess.run([*command.split(), *properties], input=b"7" * 300_000, check=True)
+    [message] = await subscriber.take(1)
+    assert (message.key, message.payload) == ("é", b"7" * 300_000)
+
+
+async def test_pings_keep_a_quiet_connection_and_find_a_dead_one(running, mosquitto, caplog):
+    subscriber = await running(source(mosquitto.start())).ready()
+    subscriber.source._connection._patience = 2
+    await publish(mosquitto, [1])
+    await asyncio.sleep(3)
+    assert "trying again" not in caplog.text
+    mosquitto._process.send_signal(signal.SIGSTOP)
+    try:
+        await logged(caplog, "has not answered")
+    finally:
+        mosquitto._process.send_signal(signal.SIGCONT)
+    await logged(caplog, "subscribed again")
+
+
+async def test_a_refused_subscription_is_an_error_at_once(running, mosquitto):
+    # Mosquitto's access lists only withhold messages, so this broker is scripted.
+    async def refuse(reader, writer):
+        await reader.read(1000)
+        writer.write(b"\x20\x03\x00\x00\x00")
+        await reader.read(1000)
+        writer.write(b"\x90\x04\x00\x01\x00\x87")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", mosquitto.port):
+        with pytest.raises(PermissionError, match="refused the subscription"):
+            await running(source(mosquitto)).task

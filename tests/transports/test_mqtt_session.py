@@ -1,15 +1,13 @@
 import pytest
-from paho.mqtt.client import MQTTMessage
 
+from streamhmm.transports.mqtt_packets import Publish
 from streamhmm.transports.mqtt_session import WINDOW, Session
 
 URL = "mqtt://broker/#"
 
 
-def packet(mid, payload=b"1", topic=b"a", *, dup=False, retain=False):
-    made = MQTTMessage(mid, topic)
-    made.payload, made.qos, made.dup, made.retain = payload, 1, dup, retain
-    return made
+def packet(packet_id, payload=b"1", topic="a", **flags):
+    return Publish(topic, payload, packet_id, **flags)
 
 
 def restarted(packets, *, resumed=True):
@@ -31,9 +29,9 @@ def restarted(packets, *, resumed=True):
         (packet(1), True),
         (packet(2, dup=True), True),
         (packet(1, b"2", dup=True), True),
-        (packet(1, topic=b"b", dup=True), True),
+        (packet(1, topic="b", dup=True), True),
         (packet(2, b"0", retain=True), False),
-        (packet(2, topic=b"b", retain=True), True),
+        (packet(2, topic="b", retain=True), True),
     ],
 )
 def test_a_repeat_is_known_by_its_flag_id_and_content_together(again, counts):

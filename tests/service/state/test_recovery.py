@@ -97,7 +97,9 @@ def test_the_journal_is_read_as_it_was_though_the_flags_have_changed(pump, path)
     with closing(DurablePipeline(path, Recipe(pump, channels=("old",)), [])) as pipeline:
         for _ in range(3):
             pipeline.process([message({"old": 1})])
-    with closing(DurablePipeline(path, Recipe(pump, channels=("new",)), [kept])) as pipeline:
+    with closing(
+        DurablePipeline(path, Recipe(pump, channels=("new",), sensitivity=2), [kept])
+    ) as pipeline:
         pipeline.process([message({"new": 1})])
     assert [record.index for record in kept.of("filtered")] == [2, 3]
 
@@ -121,7 +123,8 @@ def execute(statement):
 
 def overwrite(text):
     def change(path):
-        assert text in (data := path.read_bytes())
+        data = path.read_bytes()
+        assert text in data
         path.write_bytes(data.replace(text, text[::-1]))
 
     return change
