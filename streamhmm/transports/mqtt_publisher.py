@@ -71,7 +71,7 @@ class Publisher:
         client, self.connected = new_client(self._address, version), None
         client.on_connect = lambda client, _u, _flags, reason, _p: self._on_answer(client, reason)
         client.on_disconnect = lambda *_: self._on_loss()
-        client.on_publish = lambda _c, _u, _id, reason, _p: self._on_acknowledgement(reason)
+        client.on_publish = lambda client, _u, _id, reason, _p: self._on_receipt(client, reason)
         client.on_socket_open = _send_without_delay
         client.reconnect_delay_set(max_delay=_LONGEST_DELAY)
         if self._availability:
@@ -128,7 +128,10 @@ class Publisher:
             self.connected = False
             self._changed.notify_all()
 
-    def _on_acknowledgement(self, reason: ReasonCode) -> None:
+    def _on_receipt(self, client: Client, reason: ReasonCode) -> None:
+        # Mosquitto holds its next receipt back until TCP confirms this one, which can take 40 ms.
+        if hasattr(socket, "TCP_QUICKACK") and isinstance(link := client.socket(), socket.socket):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         with self._changed:
             self._awaited -= 1
             if reason.is_failure:

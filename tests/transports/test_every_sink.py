@@ -19,6 +19,7 @@ from streamhmm.transports.file_sink import FileSink
 from streamhmm.transports.mqtt_sink import MqttSink
 from tests.brokers import wait_until
 from tests.subscribers import subscribed
+from tests.transports.test_mqtt_login import keys, secure  # noqa: F401
 
 TYPES, STATES = frozenset(["smoothed"]), ["idle", "running"]
 files = pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
@@ -68,11 +69,11 @@ def test_records_are_out_in_order_when_write_returns_and_a_later_run_adds_to_the
 
 def test_keys_stay_text_and_a_record_keeps_its_values(sink):
     opened, read = sink
-    keys = ["a/b", "#", 'say "hi", {key}', "kjøkken", "50%2F"]
+    names = ["a/b", "#", 'say "hi", {key}', "kjøkken", "50%2F"]
     with closing(opened()) as each:
-        each.write([record(0, key, surprise=math.inf) for key in keys])
-    found = read(len(keys))
-    assert [row["key"] for row in found] == keys
+        each.write([record(0, key, surprise=math.inf) for key in names])
+    found = read(len(names))
+    assert [row["key"] for row in found] == names
     assert (found[0]["time"], found[0]["state"]) == ("2026-03-04T11:00:00Z", "idle")
     assert not found[0]["surprise"]
 
@@ -145,3 +146,11 @@ def test_a_refused_password_or_topic_is_an_error(mosquitto, tmp_path):
     sink = MqttSink(Address.parse(mosquitto.url("out", "me:right@")), TYPES)
     with closing(sink), pytest.raises(PermissionError, match="refused a message"):
         sink.write([record(0)])
+
+
+def test_tls_is_verified(secure):  # noqa: F811
+    with pytest.raises(PermissionError, match="certificate"):
+        MqttSink(Address.parse(secure(trusted="stranger").name.rstrip("#")), TYPES)
+    with closing(MqttSink(Address.parse(secure().name.rstrip("#")), TYPES)) as sink:
+        sink.write([record(0)])
+        assert sink.connected
