@@ -42,7 +42,7 @@ def _overheating(t: int) -> Sequence[float]:
 def _pump(seed: int, trouble: Callable[[int], Sequence[float]] | None = None) -> Pump:
     rng, state, clock = np.random.default_rng(seed), "running" if seed % 2 else "idle", count()
     while True:
-        for t in islice(clock, rng.integers(15, 60)):
+        for t in islice(clock, int(rng.integers(15, 60))):
             reading = rng.normal(_LEVELS[state], _NOISE) + (trouble(t) if trouble else 0)
             yield state, reading.round(2).tolist()
         state = str(rng.choice(["idle", "straining"])) if state == "running" else "running"

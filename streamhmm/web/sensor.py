@@ -16,6 +16,9 @@ class Stay(NamedTuple):
     time: float = nan
 
 
+_NO_STAY = Stay()
+
+
 @dataclass(slots=True)
 class Sensor:
     key: str
@@ -24,8 +27,8 @@ class Sensor:
     time: float = nan
     confidence: float = nan
     alarm_channels: tuple[str, ...] = ()
-    filtered: Stay = Stay()
-    smoothed: Stay = Stay()
+    filtered: Stay = _NO_STAY
+    smoothed: Stay = _NO_STAY
     settled: int = -1  # the index of the last smoothed reading
     counts: dict[str, int] = field(default_factory=dict)  # of smoothed readings, by state
 

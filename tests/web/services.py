@@ -11,6 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
+FAULT = list(range(40, 60))
 START = 1_772_622_000  # 2026-03-04T11:00:00Z
 
 
@@ -22,12 +23,12 @@ class Service:
         self.headers = {}
 
     def send(self, *messages):
-        """Returns once each has been taken or rejected."""
-        wanted = self._handled() + len(messages)
+        """Sends them as one list, and returns once that batch's records are written."""
+        handled, batches = self._handled() + len(messages), self._batches()
         port = int(re.search(r"ready: tcp://\S+:(\d+)", self.command.errors)[1])
         with socket.create_connection(("127.0.0.1", port)) as sender:
-            sender.sendall("".join(json.dumps(each) + "\n" for each in messages).encode())
-        self.command.wait_for(lambda: self._handled() >= wanted)
+            sender.sendall(json.dumps(messages).encode() + b"\n")
+        self.command.wait_for(lambda: self._handled() == handled and self._batches() > batches)
 
     def ask(self, path, method="GET", **headers):
         with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
@@ -46,6 +47,9 @@ class Service:
         families = text_string_to_metric_families(self.ask("/metrics").text)
         samples = [sample for family in families for sample in family.samples]
         return {(each.name, *each.labels.values()): each.value for each in samples}
+
+    def _batches(self):
+        return self.metrics()["streamhmm_latency_seconds_count",]
 
     def _handled(self):
         status = self.json("/api/status")

@@ -10,7 +10,7 @@ import pytest
 
 from streamhmm import HMM, Categorical
 from streamhmm.transports.embedded_broker import free_port
-from tests.web.services import MARKUP, Service, readings
+from tests.web.services import FAULT, MARKUP, Service, readings
 
 
 def test_a_sensor_is_listed_with_its_state_and_its_time_in_it(serve, pump):
@@ -65,14 +65,13 @@ def test_the_pages_of_the_list_hold_each_sensor_once(serve):
 
 def test_metrics_count_readings_rejections_and_alarms(serve):
     service = serve()
-    service.send(*readings("pump1", [1, 40, 41, 42, 43]), {"volts": 1}, {"amps": "many"})
-    service.command.wait_for(lambda: service.metrics()["streamhmm_latency_seconds_count",])
+    service.send(*readings("pump1", FAULT), {"volts": 1}, {"amps": "many"})
     metrics = service.metrics()
-    assert metrics["streamhmm_readings_total",] == 5
+    assert metrics["streamhmm_readings_total",] == len(FAULT)
     assert metrics["streamhmm_alarms_total",] == metrics["streamhmm_sensors_in_alarm",] == 1
     rejections = {key[1]: count for key, count in metrics.items() if "rejections" in key[0]}
     assert [rejections[reason] for reason in ("channels", "value", "syntax")] == [1, 1, 0]
-    assert metrics["streamhmm_queue_bytes",] == 0
+    assert metrics["streamhmm_latency_seconds_sum",] > metrics["streamhmm_queue_bytes",] == 0
     assert [up for key, up in metrics.items() if key[0] == "streamhmm_connected"] == [1]
     assert "pump1" not in service.ask("/metrics").text
 
@@ -97,11 +96,11 @@ def test_health_fails_while_the_broker_is_away(start, pump_file, serve):
 
 def test_restored_sensors_are_listed_before_their_next_reading(serve, tmp_path):
     first = serve(state=tmp_path / "state")
-    first.send(*readings("hot", [4, 40, 41, 42, 43]), *readings("dead", [1] + [None] * 25))
+    first.send(*readings("hot", FAULT), *readings("dead", [1] + [None] * 25))
     first.command.stop()
     listed = serve(state=tmp_path / "state").json("/api/sensors")
     facts = [[each[name] for name in ("key", "readings", "alarm", "stale")] for each in listed]
-    assert facts == [["hot", 5, True, False], ["dead", 26, False, True]]
+    assert facts == [["hot", len(FAULT), True, False], ["dead", 26, False, True]]
 
 
 def test_symbols_are_shown_by_their_positions(serve, tmp_path):

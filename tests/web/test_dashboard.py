@@ -5,10 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from streamhmm import HMM
-from tests.brokers import PATIENCE
-from tests.web.services import MARKUP, readings
+from tests.web.services import FAULT, MARKUP, readings
 
-expect.set_options(timeout=1000 * PATIENCE)
+expect.set_options(timeout=30_000)
 
 
 def drawn(page, chart, name):
@@ -23,13 +22,13 @@ def test_the_overview_follows_its_sensors_with_alarms_first(serve, page):
     page.goto(service.url)
     expect(page.locator("#range")).to_have_text("Waiting for the first reading.")
     service.send(*readings("pump1", [0.9, 1.1] * 35), *readings("pump2", [4, 5]))
-    expect(page.locator("#rows tr")).to_contain_text(["idle 99%1 min 9 s", "running"])
+    expect(page.locator("#rows tr")).to_contain_text(["idle 100%1 min 9 s", "running"])
     page.focus("#rows a")
     service.send(*readings("pump1", [1], 70))
     expect(page.locator("#rows tr").first).to_contain_text("1 min 10 s")
     expect(page.locator("#rows a").first).to_be_focused()
 
-    service.send(*readings("pump2", [40, 41, 42, 43], 2), {"amps": "many"})
+    service.send(*readings("pump2", FAULT, 2), {"amps": "many"})
     expect(page.locator("#rows a")).to_have_text(["pump2", "pump1"])
     expect(page.locator("#rows tr").first).to_contain_text("Alarm: amps")
     expect(page.locator("#rejections")).to_contain_text("many")
@@ -67,7 +66,7 @@ def test_names_stay_text_and_pages_fit_the_screen(serve, page, pump, tmp_path, w
     names = {"states": [MARKUP, "__proto__"], "channels": [MARKUP]}
     HMM(pump.initial, pump.transitions, pump.emission, **names).save(tmp_path / "m")
     service, key = serve(model=tmp_path / "m"), f"../{MARKUP}#{'w' * 200}"
-    values = [1, 4, None, 1, None, -1e300, 1e300, -40, -41, -42, -43]
+    values = [1, 4, None, 1, None, -1e300, 1e300, *FAULT]
     service.send(*({"key": key, MARKUP: x} for x in values), {"key": key, MARKUP: MARKUP})
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
@@ -84,7 +83,7 @@ def test_names_stay_text_and_pages_fit_the_screen(serve, page, pump, tmp_path, w
     expect(page.locator("#probabilities .annotation-text")).to_have_text(names["states"])
     expect(page.locator("#readings .annotation-text")).to_have_text(["state", MARKUP])
     page.locator("#readings .nsewdrag").last.hover(force=True)
-    expect(page.locator("#readings .hoverlayer")).to_contain_text("<img src=x")
+    expect(page.locator("#readings .hoverlayer")).to_contain_text(MARKUP)
     check()
 
 

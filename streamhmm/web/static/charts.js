@@ -38,6 +38,7 @@ function stack(element, x, lanes) {
     height: height + MARGIN.b,
     margin: MARGIN,
     hovermode: "x unified",
+    hoverlabel: { namelength: -1 },
     dragmode: false,
     annotations: [],
     xaxis: timeAxis(x, element.clientWidth),
