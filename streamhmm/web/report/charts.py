@@ -51,7 +51,7 @@ def _tracks(findings: Findings, rows: slice, most: int) -> list[timeline.Curve |
     surprise = np.minimum(surprise, surprise[np.isfinite(surprise)].max(initial=0)).round(3)
     channels = zip(findings.channels, findings.values[rows].T, findings.symbols, strict=True)
     return [
-        timeline.lanes("state", findings.states.names, x, state, state, most),
+        timeline.lanes("likeliest state", findings.states.names, x, state, state, most),
         timeline.lanes("alarm", ["off", "on"], x, alarm, alarm, most),
         *(
             timeline.track(name, x, values, state, symbols, most)

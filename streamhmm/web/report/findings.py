@@ -23,8 +23,8 @@ class Sensor(NamedTuple):
 class Findings:
     """Columns with a row for each reading, one sensor after another.
 
-    A state is the likeliest given all its sensor's readings. It counts among `states.names`, which
-    in a large model are only the commonest.
+    `likeliest` is the model's state, given all the sensor's readings. `state` is its place among
+    `states.names`, which for a large model are only the commonest.
     """
 
     def __init__(
@@ -45,11 +45,11 @@ class Findings:
         self.live = Fleet(model, sensitivity=sensitivity).update_many(
             self.sensor, whole.values, whole.times
         )
-        likeliest = np.concatenate(
+        self.likeliest = np.concatenate(
             [model.smooth(each.values, times=each.times).argmax(axis=1) for each in sequences]
         )
-        self.states = timeline.Commonest(model.states, likeliest)
-        self.state = self.states.places[likeliest]
+        self.states = timeline.Commonest(model.states, self.likeliest)
+        self.state = self.states.places[self.likeliest]
         self.counts = np.bincount(self.state, minlength=len(self.states.names))
 
         places, units = zip(*(timeline.positions(each.times) for each in sequences), strict=True)

@@ -5,19 +5,20 @@ function drawChannel(element, histograms, states) {
   const mixed = (field) =>
     histograms.bins.map((_, bin) => rows.reduce((sum, row) => sum + (row[field][bin] * row.count) / (count || 1), 0));
   const all = { name: "all", colour: Plot.colour("muted"), count, seen: mixed("seen"), expected: mixed("expected") };
-  return drawRows(element, histograms.bins, rows.length > 1 ? [all, ...rows] : rows, "reading", 1);
+  const mode = typeof histograms.bins[0] === "string" ? "markers" : "lines"; // symbols have no order
+  return drawRows(element, histograms.bins, rows.length > 1 ? [all, ...rows] : rows, { noun: "reading", mode });
 }
 
 function drawStays(element, histograms, states) {
   const binsToALabel = Math.ceil((90 * histograms.bins.length) / element.clientWidth);
-  return drawRows(element, histograms.bins, rowsOf(histograms, states), "stay", binsToALabel);
+  return drawRows(element, histograms.bins, rowsOf(histograms, states), { noun: "stay", mode: "lines+markers", binsToALabel });
 }
 
 function rowsOf({ seen, expected, counts }, states) {
   return counts.map((count, i) => ({ name: states[i], colour: Plot.stateColour(i), count, seen: seen[i], expected: expected[i] }));
 }
 
-function drawRows(element, bins, rows, noun, binsToALabel) {
+function drawRows(element, bins, rows, { noun, mode, binsToALabel = 1 }) {
   const named = typeof bins[0] === "string";
   const x = named ? [...bins.keys()] : bins;
   const percent = (share) => `${+(100 * share).toPrecision(3)}%`;
@@ -36,9 +37,9 @@ function drawRows(element, bins, rows, noun, binsToALabel) {
     const line = {
       x,
       y: expected.map((share) => share * scale - row),
-      mode: x.length > 24 ? "lines" : "lines+markers",
+      mode,
       line: { color: Plot.colour("ink"), width: 1.2 },
-      marker: { size: 5 },
+      marker: { color: Plot.colour("ink"), size: 5 },
       hoverinfo: "skip",
     };
     return [bars, line];
@@ -56,7 +57,7 @@ function drawRows(element, bins, rows, noun, binsToALabel) {
     xaxis: { ...fixed, ...(named && { tickvals: labelled, ticktext: labelled.map((i) => shortened(bins[i])), showgrid: false }) },
     yaxis: {
       ...fixed,
-      range: [0.95 - rows.length, 1],
+      range: [0.9 - rows.length, 1],
       tickvals: rows.map((_, row) => 0.3 - row),
       ticktext: rows.map(({ name, count }) => `<b>${shortened(name)}</b><br>${caption(count)}`),
       ticklabelstandoff: 6,

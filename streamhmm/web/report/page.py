@@ -5,6 +5,7 @@ from string import Template
 
 from streamhmm.model.describe import describe_in_html
 from streamhmm.model.markup import Markup, html, tag
+from streamhmm.model.timeline import MOST_NAMES
 from streamhmm.web import assets
 from streamhmm.web.report import charts, tables, words
 from streamhmm.web.report.findings import Findings
@@ -59,6 +60,8 @@ def _left_out(findings: Findings, drawn: int) -> str:
             f"There is room for {drawn:,} of {len(findings.sensors):,} sensors, those with most "
             "alarms first: name any other with --sensor."
         )
+    if len(findings.states.kept) < len(findings.model.states):
+        notes.append(f"The tables and histograms have the {MOST_NAMES} commonest states.")
     if len(findings.channels) > charts.MOST_CHANNELS:
         notes.append(f"The first {charts.MOST_CHANNELS} channels are drawn.")
     return " ".join(notes)

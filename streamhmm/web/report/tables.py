@@ -1,11 +1,10 @@
 """The report's tables."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamhmm.kernels.layout import IntArray
 from streamhmm.model.markup import Markup, html, table, tag
 from streamhmm.model.timeline import Commonest
 from streamhmm.web.report import words
@@ -16,17 +15,17 @@ MOST_ROWS = 100
 
 def tiles(findings: Findings) -> Markup:
     alarm, missing = findings.live.alarm, ~np.isfinite(findings.values)
-    changes = np.diff(findings.state)[np.diff(findings.sensor) == 0]
-    facts = {
-        "readings": f"{len(alarm):,}",
-        "sensors": f"{len(findings.sensors):,}" if len(findings.sensors) > 1 else "",
-        "values missing": words.share(missing.mean()) if missing.any() else "",
-        "changes of state": f"{np.count_nonzero(changes):,}",
-        "alarms": f"{len(findings.alarms):,}",
-        "in alarm": words.share(alarm.mean()),
-    }
-    shown = ((name, fact) for name, fact in facts.items() if fact)
-    return html(*(tag("div", tag("strong", fact), name, class_="tile") for name, fact in shown))
+    changes = np.diff(findings.likeliest)[np.diff(findings.sensor) == 0]
+    facts = [words.counted(len(alarm), "reading")]
+    facts += [words.counted(len(findings.sensors), "sensor")] * (len(findings.sensors) > 1)
+    facts += [f"{words.share(missing.mean())} values missing"] * bool(missing.any())
+    facts += [
+        words.counted(int(np.count_nonzero(changes)), "change") + " of state",
+        words.counted(len(findings.alarms), "alarm"),
+        f"{words.share(alarm.mean())} in alarm",
+    ]
+    split = (fact.split(" ", 1) for fact in facts)
+    return html(*(tag("div", tag("strong", figure), name, class_="tile") for figure, name in split))
 
 
 def states(findings: Findings) -> Markup:
@@ -45,9 +44,9 @@ def states(findings: Findings) -> Markup:
 def transitions(findings: Findings) -> Markup:
     kept, moves = findings.states.kept, findings.moves()
     names = [_state(findings, state) for state in range(len(kept))]
-    rows = [["From ↓ to →", *names]]
+    rows = [["From\u00a0↓ to\u00a0→", *names]]
     for name, expected, seen in zip(names, findings.model.transitions[kept], moves, strict=False):
-        notes = [f"seen {words.share(n / seen.sum())} ({n:,})" if n else "not seen" for n in seen]
+        notes = [f"seen {words.share(n / seen.sum())}" if n else "not seen" for n in seen]
         cells = zip(expected[kept], notes, strict=False)  # the counts may go on to "more"
         rows.append([name, *(_shaded(_noted(words.share(p), note), p) for p, note in cells)])
     return _scrolling(rows)
@@ -73,21 +72,43 @@ def sensors(findings: Findings, ranked: list[Sensor]) -> Markup:
 
 
 def confusion(findings: Findings) -> Markup:
-    """Labels down, states across."""
-    pairs = Counter(zip(findings.labels or (), findings.state.tolist(), strict=True))
-    labels = sorted({label for label, _ in pairs} - {None})
-    if not labels:
+    pairs = zip(findings.labels or (), findings.likeliest.tolist(), strict=True)
+    counts = Counter(pair for pair in pairs if pair[0] is not None)
+    if not counts:
         return tag("p", "No reading has a label.")
-    names = findings.states.names
-    counts = np.array([[pairs[label, state] for state in range(len(names))] for label in labels])
-    shown = Commonest(list(map(str, labels)), np.repeat(np.arange(len(labels)), counts.sum(axis=1)))
-    rows = [["Label ↓ state →", *(_state(findings, state) for state in range(len(names)))]]
-    for place, label in enumerate(shown.names):
-        row = counts[shown.places == place].sum(axis=0)
+    labels = {label: n for n, label in enumerate(sorted({label for label, _ in counts}))}
+    down, across = np.array([(labels[label], state) for label, state in counts]).T
+    shown = Commonest(list(map(str, labels)), np.repeat(down, list(counts.values())))
+    matrix = np.zeros((len(shown.names), len(findings.states.names)), np.int64)
+    np.add.at(matrix, (shown.places[down], findings.states.places[across]), list(counts.values()))
+
+    rows = [
+        [
+            "Label\u00a0↓ state\u00a0→",
+            *(_state(findings, state) for state in range(matrix.shape[1])),
+        ]
+    ]
+    for label, row in zip(shown.names, matrix, strict=True):
         cells = zip(row, row / row.sum(), strict=True)
         rows.append([label, *(_shaded(_noted(f"{n:,}", words.share(p)), p) for n, p in cells)])
-    same = np.array([[str(a).casefold() == b.casefold() for b in names] for a in labels])
-    return html(tag("p", _agreement(counts, same)), _scrolling(rows))
+    return html(*_agreement(counts, findings.model.states), _scrolling(rows))
+
+
+def _agreement(counts: Counter[tuple[object, int]], names: Sequence[str]) -> Iterator[Markup]:
+    """A model that was fitted without labels has other names, or the same ones by chance."""
+    by_name, largest = 0, Counter[int]()
+    for (label, state), count in counts.items():
+        by_name += count * (str(label).casefold() == names[state].casefold())
+        largest[state] = max(largest[state], count)
+
+    def claim(count: int, ending: str) -> Markup:
+        share, whole = words.share(count / counts.total()), counts.total()
+        return tag("p", tag("strong", share), f" of {whole:,} labelled readings {ending}.")
+
+    if by_name:
+        yield claim(by_name, "are in the state of that name")
+    if largest.total() > by_name:
+        yield claim(largest.total(), "agree if each state stands for its commonest label")
 
 
 def _alarm(findings: Findings, first: int, last: int) -> list[str]:
@@ -101,16 +122,6 @@ def _alarm(findings: Findings, first: int, last: int) -> list[str]:
     blamed = np.flatnonzero(findings.live.alarm_channels[first : last + 1].any(axis=0))
     names = ", ".join(findings.channels[at] for at in blamed[:8]) + ", …" * (len(blamed) > 8)
     return [sensor.key, words.moment(findings.x[first], sensor.unit), length, names]
-
-
-def _agreement(counts: IntArray, same: NDArray[np.bool_]) -> Markup:
-    """A model that was fitted without labels has other names, or the same ones by chance."""
-    total, by_name, at_best = counts.sum(), counts[same].sum(), counts.max(axis=0).sum()
-    claims = [(by_name, "are in the state of that name")] if same.any() else []
-    if at_best > by_name:
-        claims.append((at_best, "agree if each state stands for its commonest label"))
-    of = f" of {words.counted(total, 'labelled reading')} "
-    return html(*(html(tag("strong", words.share(n / total)), of, f"{c}. ") for n, c in claims))
 
 
 def _state(findings: Findings, state: int) -> Markup:

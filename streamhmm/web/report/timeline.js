@@ -3,7 +3,7 @@ function drawTimeline(element, sensor, states) {
   const dated = sensor.unit === "date";
   // As text, since Plotly would show a number in the browser's own time zone.
   const place = (x) => (dated ? new Date(Math.round(x * 1000)).toISOString().slice(0, -1) : x);
-  const [TITLE, LANE, CURVE, AXIS] = [26, 18, 110, 56];
+  const [TITLE, LANE, CURVE, AXIS] = [26, 18, sensor.tracks.length > 5 ? 110 : 170, 56];
   const heights = sensor.tracks.map((track) => (track.names ? LANE * track.names.length : CURVE));
   const total = heights.reduce((sum, height) => sum + TITLE + height, 0);
   const layout = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from streamhmm import HMM, Gaussian, Poisson
+from streamhmm import HMM, Categorical, Gaussian, Poisson
 
 MOVES = [[0.9, 0.1], [0.2, 0.8]]
 CLEAR = HMM([0.5, 0.5], MOVES, Gaussian([0, 20], [1, 4]), channels=["amps"], interval=1)
@@ -48,6 +48,12 @@ def test_a_model_of_held_values_holds_them_here_too(report):
     columns = {"time": [0, 50, 60, 100], "amps": [0, 20, 0, 0]}
     data = report(CLEAR.replace(every=10, interval=10), columns).data
     assert data["sensors"][0]["tracks"][2]["y"] == [0] * 5 + [20] + [0] * 5
+
+
+def test_symbols_are_held_too(report):
+    model = HMM([1], [[1]], Categorical([[0.5, 0.5]], ["eco", "max"]), channels=["mode"], every=10)
+    (mode,) = report(model, {"time": [0, 30, 40], "mode": ["eco", "max", "eco"]}).data["channels"]
+    assert (mode["bins"], mode["seen"]) == (["eco", "max"], [[0.8, 0.2]])
 
 
 def test_a_reading_that_the_model_refuses_is_named_and_left_out(report, capsys):

@@ -62,7 +62,7 @@ def test_the_tables_count_states_moves_and_labels(report, page):
         ["idle", "75.0% expected 66.7%", "20 s expected 20 s"],
         ["on", "25.0% expected 33.3%", "4 s expected 10 s"],
     ]
-    assert rows(page, "transitions")[1] == ["on", "10.0% seen 11.1% (1)", "90.0% seen 88.9% (8)"]
+    assert rows(page, "transitions")[1] == ["on", "10.0% seen 11.1%", "90.0% seen 88.9%"]
     assert rows(page, "confusion") == [["Idle", "27 100%", "0 0%"], ["ON", "2 16.7%", "10 83.3%"]]
     assert "94.9% of 39 labelled readings" in page.inner_text("#confusion")
     assert "No alarms" in page.inner_text("#alarms")
@@ -97,7 +97,7 @@ def test_every_family_is_drawn_with_missing_values_and_a_gap(report, page):
     time = np.arange(600) + 500 * (np.arange(600) > 300)
     report(model, {"time": time, **dict(zip(model.channels, X.T, strict=True))}).open_in(page)
     headings = page.locator("#timeline .annotation-text").all_text_contents()
-    assert headings == ["state", "alarm", *model.channels, "surprise, in nats"]
+    assert headings == ["likeliest state", "alarm", *model.channels, "surprise, in nats"]
     assert page.locator("#distributions .js-plotly-plot").count() == 9
     assert {"eco", "max", "14 more"} <= set(page.locator("#timeline text").all_text_contents())
     assert "values missing" in page.inner_text(".tiles")
@@ -111,18 +111,35 @@ def test_every_family_is_drawn_with_missing_values_and_a_gap(report, page):
         (PUMP, {"time": [0, None, 2], "amps": [5, 5, 5]}),
         (PUMP.replace(transitions=np.eye(2), channels=None), {"amps": [0.5, 1, 0]}),
         (HMM([0.5, 0.5], MOVES, LogLikelihoods(2)), {"a": [-1, -3, -2.5], "b": [-2, -1, -7]}),
-        (
-            HMM(np.full(40, 1 / 40), np.full((40, 40), 1 / 40), Gaussian(range(40), [0.01] * 40)),
-            {"level": np.arange(200) * 7 % 40},
-        ),
     ],
-    ids=["one reading", "no values", "constant", "no moves", "log-likelihoods", "40 states"],
+    ids=["one reading", "no values", "constant", "no moves", "log-likelihoods"],
 )
 def test_odd_recordings_and_models_give_a_page(report, page, model, columns):
     report(model, columns).open_in(page)
     assert page.inner_text(".tile strong") == str(len(next(iter(columns.values()))))
     assert page.locator("#timeline .js-fill").count() >= 2
     assert "nan" not in page.inner_text("main").lower()
+
+
+def test_the_figures_of_a_large_model_count_the_states_that_are_not_shown(report, page):
+    model = HMM(np.full(40, 1 / 40), np.full((40, 40), 1 / 40), Gaussian(range(40), [0.01] * 40))
+    states = np.arange(200) * 7 % 40
+    report(model, {"level": states, "truth": states}, "--labels", "truth").open_in(page)
+    assert "199\nchanges of state" in page.inner_text(".tiles")
+    assert "100% of 200 labelled readings are in" in page.inner_text("#confusion")
+    assert rows(page, "confusion")[-1][::17] == ["24 more", "120 100%"]
+
+
+def test_dragging_zooms_and_pointing_names_the_state(report, page):
+    report(PUMP, {"amps": [20] * 100}).open_in(page)
+    box = page.locator("#timeline .xy3 .nsewdrag").bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] / 2, middle)
+    assert page.wait_for_selector("#timeline .hovertext").text_content().endswith(", 20)on")
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.75, middle, steps=4)
+    page.mouse.up()
+    assert page.evaluate("timeline.layout.xaxis.range") == pytest.approx([50, 75], abs=1)
 
 
 def test_users_names_stay_text(report, page):
