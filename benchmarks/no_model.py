@@ -2,16 +2,16 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-SENSORS, READINGS = 1000, 300
+SENSORS, READINGS = 100, 300
 
 
 def run(path, *options):
@@ -44,12 +44,16 @@ def many_sensors():
     table = pd.DataFrame({"key": keys, "amps": 6 * truth + rng.normal(size=len(truth))})
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "pumps.csv"), index=False)
-        began = time.perf_counter()
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
         records = run(path, "--states", 2)
-    seconds = time.perf_counter() - began
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds, megabytes = after.ru_utime - before.ru_utime, after.ru_maxrss / 1024
     found = records.sort_values(["key", "index"]).eval("key + state")
     right = agreement(found, table.assign(truth=truth).sort_values("key", kind="stable").truth)
-    print(f"{SENSORS:,} sensors of {READINGS} readings: {seconds:.0f} s, {right:.1f}% right\n")
+    print(
+        f"{SENSORS:,} sensors of {READINGS} readings: {right:.1f}% right, "
+        f"{seconds:.0f} s of processor time, {megabytes:.0f} MB at the peak\n"
+    )
 
 
 def main():

@@ -18,6 +18,7 @@ from streamhmm.model.hmm import HMM
 
 # Heavy tails, because a state is fitted before its surges and its full range have been seen.
 FAMILY = "student"
+ITERATIONS = 12  # readings wait, and after a search little but the tails still moves
 FAR = 2.5  # standard deviations
 
 
@@ -41,7 +42,9 @@ class Refit:
     def run(self) -> HMM:
         """The model in force, if the readings are beyond fitting."""
         values, times = self._sequences()
-        fit_these = partial(fit, values, times=times, channels=self.model.channels)
+        fit_these = partial(
+            fit, values, times=times, channels=self.model.channels, max_iterations=ITERATIONS
+        )
         try:
             with np.errstate(all="ignore"):
                 best = _with_fair_tails(self._best(fit_these))
