@@ -37,7 +37,7 @@ class Findings:
     ) -> None:
         self.model, self.channels = model, channels
         self.symbols = timeline.symbols_of(model.emission)
-        self.labels = labels and [label for some in labels for label in some]
+        self.labels = [label for some in labels or () for label in some]
 
         whole, sizes = Batch.join(sequences), np.array([len(each) for each in sequences])
         self.values = model.encoder.many(whole.values)

@@ -72,7 +72,7 @@ def sensors(findings: Findings, ranked: list[Sensor]) -> Markup:
 
 
 def confusion(findings: Findings) -> Markup:
-    pairs = zip(findings.labels or (), findings.likeliest.tolist(), strict=True)
+    pairs = zip(findings.labels, findings.likeliest.tolist(), strict=True)
     counts = Counter(pair for pair in pairs if pair[0] is not None)
     if not counts:
         return tag("p", "No reading has a label.")
