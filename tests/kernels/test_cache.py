@@ -91,3 +91,28 @@ def test_an_edit_to_a_callee_in_another_file_is_not_missed(filled, tmp_path):
     with (package / "kernels/arithmetic.py").open("a") as source:
         source.write("# edited\n")
     assert run(ONE_KERNEL, filled, cwd=tmp_path)[1] == ["count_steps"]
+
+
+def test_the_compile_command_leaves_nothing_to_compile(tmp_path):
+    command = [sys.executable, "-m", "streamhmm", "compile"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    widest = EVERY_KERNEL + "fit(np.arange(400.0) % 20, 20, emission='gaussian', max_iterations=1)"
+    assert run(widest)[1:] == [[], False]
+
+    (tmp_path / "a file").touch()
+    environment = os.environ | {"STREAMHMM_CACHE_DIR": str(tmp_path / "a file" / "cache")}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 1
+    assert "a file" in done.stderr
+
+
+def test_a_processor_with_narrower_vectors_gives_the_same_results(monkeypatch):
+    program = """
+from benchmarks.workloads import model_of, readings_of
+model = model_of(20, 3)
+result = model.smooth(readings_of(model, 50)).ravel().tolist()
+"""
+    expected = run(program)[0]
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    assert run(program)[0] == pytest.approx(expected, abs=1e-12)
