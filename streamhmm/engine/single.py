@@ -84,7 +84,7 @@ def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
                 cells[:] = x  # refuses any other shape or type of number
                 return
             if kind is dict:
-                values = [x[name] for name in names]
+                values: Any = [x[name] for name in names]
             else:
                 values = x if kind is list or kind is tuple else (x,)
             if _PLAIN.issuperset(map(type, values)):

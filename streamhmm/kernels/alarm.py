@@ -268,21 +268,27 @@ def _name_channels(job: Alarm, block: Block, t: int) -> None:
     named, channels = block.sensor + job.named, block.channels
     suspects = meanless = 0
     for channel in range(channels):
-        suspects += _is_suspect(job, block.sensor + channel)
+        suspects += _is_suspect(job, block, t, channel)
         meanless += job.least_limits[channel] == 0.0
     unnamed = row_max(named, job.span) == 0.0
     flags = block.batch.alarm_channels + block.positions[t] * channels
     for channel in range(channels):
         if suspects:
-            named[channel] = _is_suspect(job, block.sensor + channel)
+            named[channel] = _is_suspect(job, block, t, channel)
         elif unnamed:
             named[channel] = meanless == 0 or job.least_limits[channel] == 0.0
         flags[channel] = named[channel] > 0.0
 
 
 @kernel
-def _is_suspect(job: Alarm, cell: Floats) -> bool:
-    return cell[job.hold] > 0.0 or cell[job.distance] > SUSPECT * cell[job.limit]
+def _is_suspect(job: Alarm, block: Block, t: int, channel: int) -> bool:
+    """In or near alarm; or, in an impossible reading, out of every state's reach."""
+    cell, wild = block.sensor + channel, block.surprise[t] == INFINITY
+    summary = block.parameters + (job.part.summary + channel * block.width)
+    value, plane = block.values[t * block.channels + channel], job.part.summary_plane
+    for j in range(block.states if wild else 0):
+        wild &= summary[REACH * plane + j] < abs(value - summary[MEAN * plane + j]) < INFINITY
+    return wild or cell[job.hold] > 0.0 or cell[job.distance] > SUSPECT * cell[job.limit]
 
 
 @kernel

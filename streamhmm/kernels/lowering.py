@@ -18,7 +18,7 @@ from streamhmm.kernels.language import LANES, ROUNDER, SPAN, annotations_of
 DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 VECTOR, WORDS = ir.VectorType(DOUBLE, LANES), ir.VectorType(WORD, LANES)
 ADDRESS = ir.IntType(8).as_pointer()
-VECTORS = {
+VECTORS: dict[type, Any] = {
     language.Lanes: VECTOR,
     language.Span: ir.VectorType(DOUBLE, SPAN),
     language.Mask: ir.VectorType(ir.IntType(1), LANES),
@@ -237,7 +237,9 @@ def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *arguments: Any) -> Any:
         vector = arguments[0].type
         kind = ir.FunctionType(vector, [vector] * len(arguments))
-        callee = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.count}f64")
+        callee = cgutils.get_or_insert_function(
+            builder.module, kind, f"llvm.{name}.v{vector.count}f64"
+        )
         return builder.call(callee, arguments)
 
     return emit

@@ -182,6 +182,11 @@ def test_a_stuck_value_is_an_alarm_each_time(start, value):
         assert stream.update_many(np.full(500, value)).alarm[60:].all()
 
 
+def test_an_impossible_reading_names_the_channel_that_overflowed():
+    stream = Stream(two_states(FAMILIES["product"]))
+    assert stream.update([0, 0, 0.0, 1.7e308, 0.0]).alarm_channels.tolist() == [0, 0, 0, 1, 0]
+
+
 def test_values_held_on_a_clock_are_never_stuck():
     assert not Stream(fitted().replace(every=10)).update_many(np.full(5000, 3.0)).alarm.any()
 
