@@ -13,7 +13,7 @@ from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.layout import Array, Fields
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online import OnlineEM, clear_learned
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
 
@@ -39,6 +39,7 @@ def fields(program: LiveProgram, rows: Sequence[Array]) -> dict[str, Fields]:
     stacked = np.array(rows).reshape(len(rows), len(program.template))
     groups = {"memory": program.memory.views(stacked)}
     if program.settings.learn:
+        clear_learned(groups["memory"], program.settings.learn.every)
         groups["parameters"] = program.parameters.views(stacked[:, program.memory.size :])
     return groups
 

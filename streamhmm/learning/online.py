@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.kernels.chain import prepare_chain
 from streamhmm.kernels.edges import count_slots
 from streamhmm.kernels.gaps import MOST_STEPS
-from streamhmm.kernels.layout import buffer
+from streamhmm.kernels.layout import Fields, buffer
 from streamhmm.kernels.online_em import Learner, learn
 from streamhmm.kernels.part import Rules
 from streamhmm.kernels.sweep import new_sweep, sweep
@@ -52,6 +52,15 @@ class OnlineEM:
 
     def start_weight(self, model: HMM) -> float:
         return self.memory if model.anchored else min(TYPED_WEIGHT, self.memory)
+
+
+def clear_learned(memory: Fields, every: int) -> None:
+    """Blank the readings that these sensors have already learned from, so that they compress."""
+    learned = np.arange(every + 1) > memory["count"] % every
+    for name in "kept", "steps", "trusted":
+        memory[f"learning/{name}"][learned] = 0.0
+    values = memory["learning/values"]
+    values[learned.repeat(values.shape[1] // (every + 1), axis=1)] = math.nan
 
 
 def add_learner(program: Program, settings: OnlineEM) -> None:

@@ -26,6 +26,14 @@ def test_any_rows_of_the_fields_restore_their_sensors():
     identical(table(other.update_many(keys, X)), table(fleet.update_many(keys, X)))
 
 
+def test_the_fields_hold_only_the_readings_that_are_still_to_be_learned_from():
+    fleet = Fleet(M, **SETTINGS)
+    fleet.update_many("a", X[: 2 * 16 + 3])
+    values = fleet.fields_of(["a"])["memory"]["learning/values"].reshape(17, -1)
+    assert_array_equal(values[:4], X[31:35])
+    assert np.isnan(values[4:]).all()
+
+
 def test_a_removed_sensor_starts_afresh_and_leaves_the_others_alone():
     fleet = Fleet(M, **SETTINGS)
     fleet.update_many(np.arange(len(X)) % 40, X)
