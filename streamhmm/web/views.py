@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.engine.estimates import Drift
+from streamhmm.formats.terminal import printable
 from streamhmm.service.runner import Runner
 from streamhmm.web.board import Board
 from streamhmm.web.history import History
@@ -46,7 +47,7 @@ class Views:
             "readings": pipeline.readings,
             "rejections": pipeline.rejections.count,
             "recent_rejections": [
-                {name: letter[name] for name in ("time", "origin", "reason")}
+                {name: printable(letter[name] or "") for name in ("time", "origin", "reason")}
                 for letter in list(pipeline.rejections.recent)[-_RECENT_REJECTIONS:]
             ],
             "connections": self.connections(),
@@ -57,7 +58,7 @@ class Views:
         listening = self.runner.ready.is_set()
         sinks = [sink for sink in self.runner.pipeline.sinks if hasattr(sink, "connected")]
         ends: list[Any] = [*self.runner.sources, *sinks]
-        return {end.name: bool(getattr(end, "connected", listening)) for end in ends}
+        return {printable(end.name): bool(getattr(end, "connected", listening)) for end in ends}
 
     def summary(self, key: str) -> Plain:
         sensor = self.board.copy_of(key)

@@ -1,8 +1,13 @@
 import json
+import os
+import pty
 import re
+import signal
 import socket
 import subprocess
 import sys
+from itertools import takewhile
+from types import SimpleNamespace
 from urllib.parse import urljoin
 
 import numpy as np
@@ -118,6 +123,18 @@ def test_a_browser_that_reads_nothing_holds_up_neither_readings_nor_the_stop(ser
         browser.sendall(b"GET /static/plotly.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5)
         service.send(*readings("pump1", [1, 4] * 2000))
         assert "4000 readings" in service.command.stop().errors
+
+
+def test_on_a_terminal_the_server_outlasts_a_file(start, pump_file, tmp_path):
+    (tmp_path / "a.csv").write_text("amps\n1\n4\n")
+    screen, terminal = pty.openpty()
+    run = start("run", tmp_path / "a.csv", "--model", pump_file, "--http", "0", stderr=terminal)
+    os.close(terminal)
+    with open(screen) as lines:
+        shown = "".join(takewhile(lambda line: "until Ctrl-C" not in line, lines))
+        (sensor,) = Service(SimpleNamespace(errors=shown)).json("/api/sensors")
+        assert (sensor["readings"], sensor["time"], sensor["seconds_in_state"]) == (2, None, None)
+        run.stop(signal.SIGINT)
 
 
 def test_the_web_libraries_load_only_with_http(pump_file, tmp_path):

@@ -1,9 +1,16 @@
 // A sensor's three charts. Each is a stack of lanes over one axis of time, with bands behind them.
-import { stateHeight } from "./parts.js";
+import { stateHeight, stateName } from "./parts.js";
 
 const GAP = 22; // pixels above a lane, for its title
-const MARGIN = { l: 44, r: 8, t: 0, b: 40 };
-const VALUE_AXIS = { tickmode: "auto", nticks: 4, ticklabelstandoff: 3, fixedrange: true, hoverformat: ".6~g" };
+const MARGIN = { l: 46, r: 8, t: 0, b: 40 };
+const VALUE_AXIS = {
+  tickmode: "auto",
+  nticks: 4,
+  ticklabelstandoff: 3,
+  automargin: "left",
+  fixedrange: true,
+  hoverformat: ".6~g",
+};
 const NOTHING = { x: [], y: [] }; // an axis with no trace is dropped, and so is one laid over it
 const MOST_STATES = 8;
 
@@ -12,24 +19,50 @@ const stroke = (colour) => ({ color: colour, width: 1.2 });
 /** The last `span` readings. Their axis is local time if that runs forward, or else their index. */
 export function recent({ history, readings }, span) {
   const cut = (column) => (Array.isArray(column[0]) ? column.map(cut) : column.slice(-span));
-  const past = Object.fromEntries(Object.entries(history).map(([name, column]) => [name, cut(column)]));
+  const past = Object.fromEntries(
+    Object.entries(history).map(([name, column]) => [name, cut(column)]),
+  );
   const { time } = past;
   const timed = time.every((at, t) => at !== null && at >= (time[t - 1] ?? at));
   const distinct = new Set(time.map((at) => Math.round(1000 * at))).size > time.length / 2;
-  const x = time.map((at, t) => (timed && distinct ? new Date(1000 * at) : readings - time.length + t));
+  const x = time.map((at, t) =>
+    timed && distinct ? new Date(1000 * at) : readings - time.length + t,
+  );
   return { ...past, x };
 }
 
 function band(x, flags, colour, more = {}) {
   const line = { shape: "hv", width: 0 };
-  return { x, y: flags.map(Number), mode: "lines", line, fill: "tozeroy", fillcolor: colour, hoverinfo: "skip", ...more };
+  return {
+    x,
+    y: flags.map(Number),
+    mode: "lines",
+    line,
+    fill: "tozeroy",
+    fillcolor: colour,
+    hoverinfo: "skip",
+    ...more,
+  };
 }
 
 function timeAxis(x, pixels) {
   const kind = x[0] instanceof Date ? { type: "date" } : { type: "linear", tickprefix: "#" };
-  const ticks = { nticks: Math.ceil(pixels / 100), tickangle: 0, ticks: "outside", tickcolor: Plot.colour("line") };
+  const ticks = {
+    nticks: Math.ceil(pixels / 100),
+    tickangle: 0,
+    ticks: "outside",
+    tickcolor: Plot.colour("line"),
+  };
   const range = x.length > 1 ? [x[0], x.at(-1)] : undefined;
-  return { ...kind, ...ticks, range, anchor: "free", position: 0, showgrid: false, fixedrange: true };
+  return {
+    ...kind,
+    ...ticks,
+    range,
+    anchor: "free",
+    position: 0,
+    showgrid: false,
+    fixedrange: true,
+  };
 }
 
 function stack(element, x, lanes) {
@@ -52,11 +85,27 @@ function stack(element, x, lanes) {
     layout[`yaxis${back}`] = { domain, range: [0, 1], visible: false, fixedrange: true };
     layout[`yaxis${front}`] = { overlaying: `y${back}`, ...VALUE_AXIS, ...lane.axis };
     layout.annotations.push({
-      text: Plot.text(lane.title), font: { color: Plot.colour("ink") }, showarrow: false,
-      xref: "paper", x: 0, xanchor: "left", yref: "paper", y: domain[1], yanchor: "bottom",
+      text: Plot.text(lane.title),
+      font: { color: Plot.colour("ink") },
+      showarrow: false,
+      xref: "paper",
+      x: 0,
+      xanchor: "left",
+      yref: "paper",
+      y: domain[1],
+      yanchor: "bottom",
     });
-    traces.push(...[...(lane.bands ?? []), NOTHING].map((trace) => ({ ...trace, yaxis: `y${back}` })));
-    traces.push(...lane.traces.map((trace) => ({ x, mode: x.length > 1 ? "lines" : "markers", ...trace, yaxis: `y${front}` })));
+    traces.push(
+      ...[...(lane.bands ?? []), NOTHING].map((trace) => ({ ...trace, yaxis: `y${back}` })),
+    );
+    traces.push(
+      ...lane.traces.map((trace) => ({
+        x,
+        mode: x.length > 1 ? "lines" : "markers",
+        ...trace,
+        yaxis: `y${front}`,
+      })),
+    );
     top -= lane.height;
   });
   return Plot.draw(element, traces, layout);
@@ -65,44 +114,81 @@ function stack(element, x, lanes) {
 /** The positions of the states that were visited most. */
 export function mainStates({ states }, past) {
   const visits = states.map((_, state) => past.state.filter((at) => at === state).length);
-  return [...states.keys()].sort((a, b) => visits[b] - visits[a]).slice(0, MOST_STATES).sort((a, b) => a - b);
+  return [...states.keys()]
+    .sort((a, b) => visits[b] - visits[a])
+    .slice(0, MOST_STATES)
+    .sort((a, b) => a - b);
 }
 
 function stateLane({ states }, { x, state }) {
   const step = (k) => state.map((at) => (at === k ? stateHeight(k, states.length) : 0));
   const bands = [...new Set(state)].map((k) => band(x, step(k), Plot.stateColour(k)));
-  const text = state.map((k) => Plot.text(states[k]));
+  const text = state.map((k) => Plot.text(stateName(states[k])));
   const names = { y: state.map(() => 0), text, hoverinfo: "x+text", line: { width: 0 } };
   return { title: "state", height: 26, bands, traces: [names], axis: { visible: false } };
 }
 
 function channelLane(title, y, symbols) {
   const colour = Plot.colour("ink");
-  const trace = { y, name: Plot.text(title), line: { ...stroke(colour), shape: symbols ? "hv" : "linear" } };
+  const trace = {
+    y,
+    name: Plot.text(title),
+    line: { ...stroke(colour), shape: symbols ? "hv" : "linear" },
+  };
   if (y.includes(null)) {
     // A value between two missing ones has no line to be on.
     const size = y.map((_, t) => ((y[t - 1] ?? y[t + 1] ?? null) === null ? 3 : 0));
-    Object.assign(trace, { mode: "lines+markers", marker: { size, color: colour, line: { width: 0 } } });
+    Object.assign(trace, {
+      mode: "lines+markers",
+      marker: { size, color: colour, line: { width: 0 } },
+    });
   }
-  const axis = symbols && { tickmode: "array", tickvals: [...symbols.keys()], ticktext: symbols.map(Plot.text) };
+  const axis = symbols && {
+    tickmode: "array",
+    tickvals: [...symbols.keys()],
+    ticktext: symbols.map(Plot.text),
+  };
   return { title, traces: [trace], axis };
 }
 
 export function drawReadings(element, sensor, past) {
   const { x, state, values } = past;
-  const tint = (k) => band(x, state.map((at) => at === k), Plot.faded(Plot.stateColour(k), 0.24));
-  const shared = { height: Math.max(56, Math.min(160, 210 / values.length)), bands: [...new Set(state)].map(tint) };
-  const lanes = sensor.channels.map((title, d) => ({ ...channelLane(title, values[d], sensor.symbols?.[d]), ...shared }));
+  const tint = (k) =>
+    band(
+      x,
+      state.map((at) => at === k),
+      Plot.faded(Plot.stateColour(k), 0.24),
+    );
+  const shared = {
+    height: Math.max(56, Math.min(160, 210 / values.length)),
+    bands: [...new Set(state)].map(tint),
+  };
+  const lanes = sensor.channels.map((title, d) => ({
+    ...channelLane(title, values[d], sensor.symbols?.[d]),
+    ...shared,
+  }));
   return stack(element, x, [stateLane(sensor, past), ...lanes]);
 }
 
 export function drawProbabilities(element, sensor, past) {
   const lanes = mainStates(sensor, past).map((state) => ({
-    title: sensor.states[state],
+    title: stateName(sensor.states[state]),
     height: 44,
-    axis: { range: [0, 1.04], tickmode: "array", tickvals: [0, 1], tickformat: ".0%", hoverformat: ".1%" },
+    axis: {
+      range: [0, 1.04],
+      tickmode: "array",
+      tickvals: [0, 1],
+      ticktext: ["0", "100%"],
+      hoverformat: ".1%",
+    },
     traces: [
-      { y: past.smoothed[state], name: "smoothed", line: stroke(Plot.stateColour(state)), fill: "tozeroy", fillcolor: Plot.faded(Plot.stateColour(state), 0.55) },
+      {
+        y: past.smoothed[state],
+        name: "smoothed",
+        line: stroke(Plot.stateColour(state)),
+        fill: "tozeroy",
+        fillcolor: Plot.faded(Plot.stateColour(state), 0.55),
+      },
       { y: past.filtered[state], name: "filtered", line: { color: Plot.colour("ink"), width: 1 } },
     ],
   }));
@@ -111,7 +197,15 @@ export function drawProbabilities(element, sensor, past) {
 
 export function drawSurprise(element, _sensor, { x, surprise, alarm }) {
   const colour = Plot.colour("alarm");
-  const fillpattern = { shape: "/", size: 7, solidity: 0.15, fgcolor: Plot.faded(colour, 0.6), bgcolor: Plot.faded(colour, 0.1) };
+  const fillpattern = {
+    shape: "/",
+    size: 7,
+    solidity: 0.15,
+    fgcolor: Plot.faded(colour, 0.6),
+    bgcolor: Plot.faded(colour, 0.1),
+  };
   const traces = [{ y: surprise, name: "surprise", line: stroke(Plot.colour("ink")) }];
-  return stack(element, x, [{ title: "nats", height: 130, traces, bands: [band(x, alarm, colour, { fillpattern })] }]);
+  return stack(element, x, [
+    { title: "nats", height: 130, traces, bands: [band(x, alarm, colour, { fillpattern })] },
+  ]);
 }

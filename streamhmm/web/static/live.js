@@ -9,9 +9,15 @@ class Offline extends Error {}
 /** The answer's value and headers; the value is null if there is no such thing. */
 export async function ask(path, query = {}) {
   try {
-    const address = new URL(`${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
+    const address = new URL(
+      `${path}?${new URLSearchParams(query)}`,
+      location.origin + location.pathname,
+    );
     const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    return { value: response.status === 404 ? null : await response.json(), headers: response.headers };
+    return {
+      value: response.status === 404 ? null : await response.json(),
+      headers: response.headers,
+    };
   } catch (cause) {
     throw new Offline(path, { cause });
   }

@@ -1,6 +1,17 @@
 // The list of sensors. The server searches, sorts and pages, so their number does not matter here.
 import { ask, keepLive } from "./live.js";
-import { byId, condition, fill, make, percent, stateLabel, stateStyle, tile, timeInState, whole } from "./parts.js";
+import {
+  byId,
+  condition,
+  fill,
+  make,
+  percent,
+  stateLabel,
+  stateStyle,
+  tile,
+  timeInState,
+  whole,
+} from "./parts.js";
 
 const PAGE = 50;
 let offset = 0;
@@ -13,7 +24,10 @@ function timeline({ timeline: runs, states }) {
       title: states[state],
     }),
   );
-  const label = runs.slice(-5).map(([state]) => states[state]).join(", then ");
+  const label = runs
+    .slice(-5)
+    .map(([state]) => states[state])
+    .join(", then ");
   return make("div", { class: "timeline", role: "img", "aria-label": label }, ...spans);
 }
 
@@ -23,7 +37,11 @@ function row(sensor) {
   return make(
     "tr",
     { class: sensor.alarm ? "alarm" : "" },
-    make("td", {}, make("a", { href: `sensor?${new URLSearchParams({ key })}` }, key || "(no key)")),
+    make(
+      "td",
+      {},
+      make("a", { href: `sensor?${new URLSearchParams({ key })}` }, key || "(no key)"),
+    ),
     make("td", {}, stateLabel(state, states), sure),
     make("td", {}, timeInState(sensor)),
     make("td", {}, timeline(sensor)),
@@ -44,7 +62,16 @@ function showStatus(status) {
     count("Rejected", status.rejections, "warning"),
   );
   const rejection = ({ time, origin, reason }) =>
-    make("tr", {}, make("td", {}, make("div", { class: "muted" }, `${new Date(time).toLocaleString()}, ${origin}`), reason));
+    make(
+      "tr",
+      {},
+      make(
+        "td",
+        {},
+        make("div", { class: "muted" }, `${new Date(time).toLocaleString()}, ${origin}`),
+        reason,
+      ),
+    );
   fill("rejections", ...status.recent_rejections.map(rejection).reverse());
   byId("rejected").hidden = !status.recent_rejections.length;
 }
@@ -52,7 +79,10 @@ function showStatus(status) {
 function showSensors(sensors, total, search) {
   fill("rows", ...sensors.map(row));
   const none = search ? "No sensor matches." : "Waiting for the first reading.";
-  fill("range", total ? `${whole(offset + 1)}–${whole(offset + sensors.length)} of ${whole(total)}` : none);
+  fill(
+    "range",
+    total ? `${whole(offset + 1)}–${whole(offset + sensors.length)} of ${whole(total)}` : none,
+  );
   byId("pages").hidden = total <= PAGE;
   byId("previous").disabled = offset === 0;
   byId("next").disabled = offset + PAGE >= total;

@@ -28,27 +28,33 @@ function patch(element, wanted) {
 export const whole = (number) => number.toLocaleString();
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const badge = (text, kind = "") => make("span", { class: `badge ${kind}` }, text);
-export const tile = (label, value, kind = "") => make("div", { class: `tile ${kind}` }, label, make("strong", {}, value));
+export const tile = (label, value, kind = "") =>
+  make("div", { class: `tile ${kind}` }, label, make("strong", {}, value));
 
 export const stateHeight = (state, count) => (count > 1 ? 0.3 + (0.7 * state) / (count - 1) : 0.6);
-export const stateStyle = (state, count) => `--colour: var(--state-${state % 8}); --height: ${stateHeight(state, count)};`;
+export const stateStyle = (state, count) =>
+  `--colour: var(--state-${state % 8}); --height: ${stateHeight(state, count)};`;
+
+export const stateName = (name) => (/^\d+$/.test(name) ? `state ${name}` : name);
 
 export function stateLabel(name, states) {
   if (name === null) return make("span", {}, "warming up");
   const style = stateStyle(states.indexOf(name), states.length);
-  return make("span", {}, make("i", { class: "key state", style }), name);
+  return make("span", {}, make("i", { class: "key state", style }), stateName(name));
 }
 
 export function condition({ alarm, alarm_channels: channels, stale, state }) {
   const badges = [];
-  if (alarm) badges.push(badge(`▲ Alarm${channels.length ? `: ${channels.join(", ")}` : ""}`, "alarm"));
+  if (alarm)
+    badges.push(badge(`▲ Alarm${channels.length ? `: ${channels.join(", ")}` : ""}`, "alarm"));
   if (stale) badges.push(badge("Stale", "warning"));
   return badges.length || state === null ? badges : [badge("Normal", "good")];
 }
 
 export function timeInState({ state, seconds_in_state: seconds, readings_in_state: readings }) {
   if (state === null) return "";
-  if (seconds === null || seconds < 0) return `${whole(readings)} reading${readings === 1 ? "" : "s"}`;
+  if (seconds === null || seconds < 0)
+    return `${whole(readings)} reading${readings === 1 ? "" : "s"}`;
   const count = (unit, within = Infinity) => Math.floor((seconds % within) / unit);
   if (seconds < 60) return `${count(1)} s`;
   if (seconds < 3600) return `${count(60)} min ${count(1, 60)} s`;

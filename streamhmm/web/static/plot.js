@@ -10,7 +10,8 @@ const Plot = {
   },
 
   // Plotly reads tags and entities in every label, so users' text must pass through here.
-  text: (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
+  text: (text) =>
+    String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
 
   draw(element, traces, layout) {
     const [ink, muted, line, card] = ["ink", "muted", "line", "card"].map(Plot.colour);

@@ -1,12 +1,24 @@
 // One sensor's page.
 import { drawProbabilities, drawReadings, drawSurprise, mainStates, recent } from "./charts.js";
 import { ask, keepLive } from "./live.js";
-import { byId, condition, fill, make, percent, stateLabel, stateStyle, tile, timeInState, whole } from "./parts.js";
+import {
+  byId,
+  condition,
+  fill,
+  make,
+  percent,
+  stateLabel,
+  stateStyle,
+  tile,
+  timeInState,
+  whole,
+} from "./parts.js";
 
 const MOST_DRIFTS = 6;
 const key = new URLSearchParams(location.search).get("key") ?? "";
 
-const signed = (number, digits) => number.toLocaleString(undefined, { signDisplay: "exceptZero", ...digits });
+const signed = (number, digits) =>
+  number.toLocaleString(undefined, { signDisplay: "exceptZero", ...digits });
 
 /** A row with a state, a bar from `start` to `end` (both from 0 to 1), and figures. */
 function barRow(states, state, note, [start, end], ...figures) {
@@ -38,31 +50,42 @@ function showShares({ states, counts }) {
   const total = counts.reduce((sum, count) => sum + count, 0);
   const shares = counts.map((count) => count / (total || 1));
   fill("counted", `Of the ${whole(total)} smoothed readings of this run.`);
-  fill("shares", ...shares.map((share, state) => barRow(states, state, "", [0, share], percent(share))));
+  fill(
+    "shares",
+    ...shares.map((share, state) => barRow(states, state, "", [0, share], percent(share))),
+  );
 }
 
 function showLearning({ states, channels, learned }) {
   const moves = (learned?.deviations ?? [])
     .flatMap((row, state) => row.map((deviation, channel) => ({ state, channel, deviation })))
     .filter(({ state, deviation }) => deviation !== null && state < states.length);
-  const largest = new Set([...moves].sort((a, b) => Math.abs(b.deviation) - Math.abs(a.deviation)).slice(0, MOST_DRIFTS));
+  const largest = new Set(
+    [...moves].sort((a, b) => Math.abs(b.deviation) - Math.abs(a.deviation)).slice(0, MOST_DRIFTS),
+  );
   const scale = 2 * Math.max(2, ...moves.map(({ deviation }) => Math.abs(deviation)));
   const row = ({ state, channel, deviation }) =>
     barRow(
-      states, state, ` ${channels[channel]}`,
+      states,
+      state,
+      ` ${channels[channel]}`,
       [0.5 + Math.min(0, deviation) / scale, 0.5 + Math.max(0, deviation) / scale],
       signed(learned.shift[state][channel], { maximumSignificantDigits: 2 }),
       `${signed(deviation, { minimumFractionDigits: 1, maximumFractionDigits: 1 })} σ`,
     );
-  const which = moves.length > MOST_DRIFTS ? `The ${MOST_DRIFTS} largest moves` : "How far each mean has moved";
+  const which =
+    moves.length > MOST_DRIFTS ? `The ${MOST_DRIFTS} largest moves` : "How far each mean has moved";
   fill("learning", learned ? `${which} from the starting model.` : "Learning is off.");
   fill("drift", ...moves.filter((move) => largest.has(move)).map(row));
 }
 
 function notice(sensor) {
   if (!sensor) return "No sensor has this key.";
-  if (sensor.state === null) return "This sensor is warming up: its states appear once a model is fitted to its first readings.";
-  return sensor.history.time.length ? "" : "This sensor has sent no reading since the service started.";
+  if (sensor.state === null)
+    return "This sensor is warming up: its states appear once a model is fitted to its first readings.";
+  return sensor.history.time.length
+    ? ""
+    : "This sensor has sent no reading since the service started.";
 }
 
 fill("key", key);
@@ -78,7 +101,10 @@ const refresh = keepLive(async () => {
   if (text) return;
 
   const past = recent(sensor, Number(byId("span").value));
-  fill("legend", ...mainStates(sensor, past).map((state) => stateLabel(sensor.states[state], sensor.states)));
+  fill(
+    "legend",
+    ...mainStates(sensor, past).map((state) => stateLabel(sensor.states[state], sensor.states)),
+  );
   fill("lag", `smoothed, ${whole(sensor.lag)} later`);
   showShares(sensor);
   showLearning(sensor);
