@@ -22,14 +22,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import paho.mqtt.client as paho
 
 from benchmarks.timing import print_table
 from streamhmm import HMM, Gaussian
 from streamhmm.transports.embedded_broker import free_port
 
 SENSORS, LAG, ROUNDS = 1000, 10, 3
-TCP_MESSAGES, MQTT_MESSAGES, PACED_MESSAGES, SOAK_MESSAGES = 600_000, 60_000, 600, 10_000_000
+TCP_MESSAGES, MQTT_MESSAGES, PACED_MESSAGES, SOAK_MESSAGES = 500_000, 60_000, 600, 10_000_000
 PACE = 0.005  # seconds between the messages whose latency is measured
 MODEL = HMM(
     [1 / 3] * 3,
@@ -90,6 +89,26 @@ class Contestant:
     def memory(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024
+
+
+class Publisher:
+    """Bare MQTT 3.1.1 at QoS 1, for packets under 128 bytes: a library would be the bottleneck."""
+
+    def __init__(self, connection):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sendall(b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00")
+        connection.recv(4, socket.MSG_WAITALL)
+        self._connection = connection
+
+    def publish(self, batch):
+        """Returns once the broker has acknowledged them all."""
+        packets = []
+        for number, (key, payload) in enumerate(batch, 1):
+            topic = f"plant/{key}/data".encode()
+            body = len(topic).to_bytes(2) + topic + number.to_bytes(2) + payload
+            packets.append(bytes([0x32, len(body)]) + body)
+        self._connection.sendall(b"".join(packets))
+        self._connection.recv(4 * len(packets), socket.MSG_WAITALL)
 
 
 @contextmanager
@@ -159,23 +178,18 @@ def subscriber(ours, every, *flags):
     """A contestant and a publisher, on a broker of their own."""
     with mosquitto() as port:
         url = f"mqtt://127.0.0.1:{port}/plant/{{key}}/data"
-        with service(url, *flags) if ours else python("-c", AIOMQTT_LOOP, port, every) as each:
-            publisher = paho.Client(paho.CallbackAPIVersion.VERSION2)
-            publisher.connect("127.0.0.1", port)
-            publisher.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            publisher.loop_start()
-            try:
-                yield each, lambda key, payload: publisher.publish(f"plant/{key}/data", payload, 1)
-            finally:
-                publisher.disconnect()
-                publisher.loop_stop()
+        starting = service(url, *flags) if ours else python("-c", AIOMQTT_LOOP, port, every)
+        with starting as contestant, socket.create_connection(("127.0.0.1", port)) as connection:
+            yield contestant, Publisher(connection)
 
 
 def mqtt_rate(ours):
     """The contestant is paused while the broker is filled, or this would time the publisher."""
-    with subscriber(ours, 1000) as (contestant, publish):
+    with subscriber(ours, 1000) as (contestant, publisher):
         contestant.process.send_signal(signal.SIGSTOP)
-        [publish(*message) for message in messages(MQTT_MESSAGES)][-1].wait_for_publish()
+        unsent = messages(MQTT_MESSAGES)
+        while batch := list(islice(unsent, 1000)):
+            publisher.publish(batch)
         started = time.perf_counter()
         contestant.process.send_signal(signal.SIGCONT)
         contestant.wait_for(MQTT_MESSAGES - LAG * SENSORS * ours)
@@ -184,11 +198,11 @@ def mqtt_rate(ours):
 
 def latencies(ours):
     """From publishing a message to reading its line: for us, its filtered record."""
-    with subscriber(ours, 1, "--emit", "filtered") as (contestant, publish):
+    with subscriber(ours, 1, "--emit", "filtered") as (contestant, publisher):
         for count, message in enumerate(messages(PACED_MESSAGES), 1):
             time.sleep(PACE)
             started = time.perf_counter()
-            publish(*message)
+            publisher.publish([message])
             contestant.wait_for(count)
             yield time.perf_counter() - started
 
@@ -221,9 +235,11 @@ def soak():
 
 
 def main():
+    pinned = os.sched_getaffinity(0)
     os.sched_setaffinity(0, range(os.cpu_count()))  # the broker and the sender need a core too
     speed()
     soak()
+    os.sched_setaffinity(0, pinned)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,8 @@ def test_commands_reach_a_running_service_and_outlast_a_kill(run, start, mosquit
         state = state_of(service)
         publish(mosquitto, part)
         expected += stream.update_many(part).filtered[:, 1].tolist()
-        service.wait_for(lambda s=service, last=stream.count - 1: last in indexes(s))
+        last = len(expected) - 1
+        service.wait_for(lambda service=service, last=last: last in indexes(service))
         assert "is in effect" in start(action, state, "pump1").ended().errors
         getattr(stream, action)()
         if action == "resume":

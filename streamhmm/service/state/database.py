@@ -89,7 +89,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection | None]:
             yield None
             return
         check_format(database, path)
-        if (verdict := _value(database, "PRAGMA quick_check(1)")) != "ok":
+        if (verdict := _value(database, "PRAGMA integrity_check(1)")) != "ok":
             raise DamageError(str(verdict).splitlines()[-1])
         yield database
 
@@ -124,7 +124,8 @@ def explained(path: Path) -> Iterator[None]:
     """Turn SQLite's errors into an OSError for the disk's faults, a ValueError for the file's."""
     try:
         yield
-    except (sqlite3.DatabaseError, DamageError) as error:
+    # SQLite quotes a damaged schema in its message, which may then not be UTF-8.
+    except (sqlite3.DatabaseError, DamageError, UnicodeDecodeError) as error:
         if is_the_disks_fault(error):
             raise OSError(
                 f"cannot use the state file {path} ({error}): "

@@ -137,6 +137,10 @@ def overwrite(text):
         (lambda path: path.write_text(json.dumps({"a": [1] * 500})), "no state file"),
         (overwrite(b"learning/frozen"), "damaged"),
         (overwrite(b"a note"), "damaged"),
+        (
+            lambda path: path.write_bytes(path.read_bytes().replace(b"TABLE j", b"TABL\xe6 j")),
+            "damaged",
+        ),
         (execute("UPDATE sensors SET key = 'another'"), "damaged"),
         (execute("DELETE FROM checkpoint WHERE name = 'recipe'"), "damaged"),
         (execute("DROP TABLE journal"), "damaged"),
