@@ -58,7 +58,7 @@ def run(
         "index": np.empty(size, np.int64),
         "state": np.empty(size, np.int64),
         "filtered": filtered,
-        "smoothed": np.empty_like(filtered) if settings.lag else filtered,
+        "smoothed": np.empty_like(filtered),
         "surprise": np.empty(size),
         "alarm": np.empty(size, bool),
         "alarm_channels": np.zeros(values.shape, bool),

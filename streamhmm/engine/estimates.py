@@ -47,7 +47,7 @@ class Places(NamedTuple):
     @classmethod
     def of(cls, states: int, channels: int, lag: int) -> Places:
         filtered, flags = slice(4, 4 + states), 4 + 2 * states
-        return cls(filtered, slice(4 + states, flags) if lag else filtered, flags, channels, lag)
+        return cls(filtered, slice(4 + states, flags), flags, channels, lag)
 
     @property
     def size(self) -> int:

@@ -32,8 +32,7 @@ class Sensor:
     def pending(self) -> Array:
         program = self.program
         out = np.empty((min(program.settings.lag, self.count), program.states))
-        if program.window:
-            program.pending(program.window, self.row, out)
+        program.pending(self.row, out)
         return out
 
     def sample_posterior(self, n: int, rng: np.random.Generator) -> IntArray:
@@ -123,6 +122,6 @@ class Sensor:
             program.prepare(self.parameters)
             for transitions in self._history():
                 prepare_chain(program.chain, transitions)
-        if program.window and program.sliding_pays(program.settings.lag):
+        if program.slides:
             program.block.set(sensor=self.row)
             rebuild_products(program.window, program.block, self.count)

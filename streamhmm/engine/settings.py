@@ -53,7 +53,8 @@ class LiveProgram(Program):
         )
         self.settings = settings
         self.add_forward(keep=lag > 0 or learn is not None)
-        self.window = self.add_window(lag, lag // learn.every + 2 if learn else 0) if lag else None
+        if lag:
+            self.add_window(lag, lag // learn.every + 2 if learn else 0)
         if settings.viterbi:
             self._add_survivors(settings.viterbi)
         add_alarm(self, settings.sensitivity, learning=learn is not None)

@@ -6,7 +6,7 @@ None is a channel that the message does not mention, and NaN one that it says is
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from math import isfinite, nan
+from math import inf, isfinite, nan
 from typing import Any
 
 from streamhmm.formats.tables.numbers import SWITCHES, is_missing
@@ -67,6 +67,8 @@ class KnownChannels:
     def _value(self, cell: Any, channel: int) -> Value:
         if type(cell) is int and abs(cell) < 1e300:
             return float(cell)
+        if isinstance(cell, float) and cell == -inf:  # missing, unless it is a log-likelihood
+            return -inf
         words = self._words[channel]
         word = str(cell).lower() if isinstance(cell, bool) else cell
         if isinstance(word, str) and word in words:
@@ -123,7 +125,7 @@ def find(fields: Any, name: str, default: Any = None, taken: Collection[str] = (
 
 def has_value(values: Values) -> bool:
     for value in values.values() if isinstance(values, dict) else values:
-        if value is not None and value == value:
+        if value is not None and value == value != -inf:
             return True
     return False
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from datetime import UTC, tzinfo
 from math import nan
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from streamhmm.formats.channels import AnyChannels, KnownChannels, find
@@ -14,7 +14,7 @@ from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time
 from streamhmm.model.hmm import HMM
-from streamhmm.model.readings import as_array
+from streamhmm.model.readings import as_array, is_missing
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class MessageDecoder:
                 if key is None and (own_key := _field(item, self._key_names)) is not None:
                     key = own_key if type(own_key) is str else _as_key(own_key)
                 if (own_time := _field(item, self._time_names)) is not None:
-                    time = parse_time(own_time, self._timezone)
+                    time = self._time(own_time, time)
             if channel is not None:
                 values = self.channels.in_fields({channel: item})
             elif named:
@@ -84,6 +84,15 @@ class MessageDecoder:
         except ValueError as error:
             return Rejection(origin, str(error), item)
         return Reading(origin if key is None else key, values, time, origin, arrival)
+
+    def _time(self, given: Any, otherwise: float) -> float:
+        """A number that no calendar has is a bad clock, which must not cost the reading."""
+        try:
+            return parse_time(given, self._timezone)
+        except ValueError:
+            if isinstance(given, bool | str) or not (isinstance(given, Real) or is_missing(given)):
+                raise
+        return otherwise
 
 
 def _cells(item: Any) -> Sequence[Any]:

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from numbers import Integral, Real
 from zoneinfo import ZoneInfo
 
 # Years 1 to 9999, less a day at each end so that any zone can show them.
@@ -22,8 +23,11 @@ def parse_time(value: object, zone: tzinfo = UTC) -> float:
         moment = _number_or_datetime(value) if isinstance(value, str) else value
         if isinstance(moment, datetime):
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-        elif isinstance(moment, int | float) and not isinstance(moment, bool):
-            seconds = moment / _counts_per_second(moment)
+        elif type(moment).__name__ == "datetime64":  # numpy's, which this module does not load
+            return parse_time(str(moment), zone)
+        elif isinstance(moment, Real) and not isinstance(moment, bool):
+            count = int(moment) if isinstance(moment, Integral) else float(moment)
+            seconds = count / _counts_per_second(count)
         else:
             seconds = math.nan
     except (ValueError, OverflowError):

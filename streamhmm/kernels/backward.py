@@ -6,7 +6,16 @@ the expected use of an edge is a(t-1)[i] A[i, j] g(t)[j] / p(t)[j].
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import TINY, lanes_times_matrix, multiply_rows, copy, exp, fill, normalise, split
+from streamhmm.kernels.arithmetic import (
+    TINY,
+    copy,
+    exp,
+    fill,
+    lanes_times_matrix,
+    multiply_rows,
+    normalise,
+    split,
+)
 from streamhmm.kernels.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.language import (
     INFINITY,

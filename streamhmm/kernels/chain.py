@@ -55,7 +55,9 @@ class Powers(Struct):
     leap: Routine  # (chain, transitions, direction, out, row, steps)
     longest_walk: int  # a shorter gap is cheaper step by step
     cache: Floats
+    entries: int
     entry_size: int
+    oldest: int
     scratch: Floats
 
 

@@ -25,6 +25,7 @@ class Drive(Struct):
     stages: Stage
     block: Block
     capacity: int
+    lagless: int  # then the smoothed rows are the filtered ones
     every: int  # no block crosses a multiple of it; 0 if not learning
     interval: float  # 0 to count every reading as one step
     blank: Floats  # (width,) scores before any is added
@@ -56,6 +57,8 @@ def drive(job: Drive, batch: Batch) -> None:
                 call(stage.run, stage, block)
                 stage = stage.following
             _report(block, batch)
+            if job.lagless:
+                _write_rows(block, batch.smoothed, block.filtered)
             copy(block.previous, block.values + (size - 1) * block.channels, block.channels)
             sensor[job.count] += size
             start += size

@@ -8,8 +8,8 @@ from streamhmm.kernels.language import (
     LANES,
     Floats,
     call,
-    lane,
     kernel,
+    lane,
     load,
     rint,
     routine,
@@ -19,7 +19,9 @@ from streamhmm.kernels.language import (
 from streamhmm.kernels.layout import buffer, padded
 from streamhmm.kernels.wide import normalise_wide, to_logs, wide_row_times_matrix, widen
 
-CACHED_POWERS = 3  # a smoother meets each gap again at every reading of its lag
+# A smoother meets each gap again at every reading of its lag, and a jittery clock repeats a few.
+CACHED_POWERS, CACHE_BYTES = range(2, 9), 64 << 20
+SHORT_WALK = 4
 MOST_STEPS = 2.0**53  # the last whole number whose neighbour a float can hold
 
 
@@ -27,11 +29,13 @@ def new_powers(states: int, edges: int, wide: bool) -> Powers:
     width = padded(states)
     matrix_size = width * width * (2 if wide else 1)
     entry_size = 3 * matrix_size + padded(edges + 1)
+    entries = min(max(CACHE_BYTES // (8 * entry_size), CACHED_POWERS[0]), CACHED_POWERS[-1])
     return Powers(
         find=find_power,
         leap=leap,
-        longest_walk=max(4, states**3 // edges),
-        cache=buffer(CACHED_POWERS, entry_size),
+        longest_walk=max(SHORT_WALK, states**3 // edges),
+        cache=buffer(entries, entry_size),
+        entries=entries,
         entry_size=entry_size,
         scratch=buffer(4 * width),
     )
@@ -53,7 +57,7 @@ def count_steps(steps: Floats, times: Floats, size: int, interval: Floats) -> No
 @kernel
 def _row_times(chain: Chain, out: Floats, row: Floats, matrix: Floats) -> None:
     if chain.wide:
-        wide_row_times_matrix(out, row, matrix, chain.width)
+        wide_row_times_matrix(out, row, matrix, chain.width, chain.width)
     else:
         row_times_matrix(out, row, matrix, chain.width)
 
@@ -74,19 +78,32 @@ def leap(
         row = target
 
 
+@kernel
+def _holds(chain: Chain, source: Floats, transitions: Floats, steps: int) -> bool:
+    """An entry of the cache ends with the transitions and the steps that it was made from."""
+    same = source[chain.edges] == steps
+    for edge in range(chain.edges if same else 0):
+        same &= source[edge] == transitions[edge]
+    return same
+
+
 @routine
 def find_power(chain: Chain, transitions: Floats, steps: int) -> None:
     powers, width = chain.powers, chain.width
     stride = 2 * width if chain.wide else width
-    powers.matrix = powers.cache + steps % CACHED_POWERS * powers.entry_size
-    powers.transposed = powers.matrix + width * stride
-    powers.logs = powers.transposed + width * stride
-    source = powers.logs + width * stride
-    known = source[chain.edges] == steps
-    for edge in range(chain.edges):
-        known &= source[edge] == transitions[edge]
+    size, known = width * stride, False
+    for entry in range(powers.entries):
+        powers.matrix = powers.cache + entry * powers.entry_size
+        known = _holds(chain, powers.matrix + 3 * size, transitions, steps)
+        if known:
+            break
+    if not known:
+        powers.matrix = powers.cache + powers.oldest * powers.entry_size
+        powers.oldest = (powers.oldest + 1) % powers.entries
+    powers.transposed, powers.logs = powers.matrix + size, powers.matrix + 2 * size
     if known:
         return
+    source = powers.matrix + 3 * size
     copy(source, transitions, chain.edges)
     source[chain.edges] = steps
     _raise_to_power(chain, transitions, steps, stride)

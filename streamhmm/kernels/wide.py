@@ -79,21 +79,21 @@ def store_sum(at: Floats, width: int, total: Lanes, top: Lanes) -> None:
 
 
 @kernel
-def wide_row_times_matrix(out: Floats, row: Floats, matrix: Floats, width: int) -> None:
-    """Each sum is taken relative to its largest term. Zeros in the row cost nothing."""
+def wide_row_times_matrix(out: Floats, row: Floats, matrix: Floats, depth: int, width: int) -> None:
+    """The row is `depth` long. Each sum is relative to its largest term; zeros cost nothing."""
     tops = out + width
     for j in range(0, width, LANES):
         store_wide(out + j, width, (splat(0.0), splat(-INFINITY)))
-    for i in range(width):
-        if row[width + i] > -INFINITY:
+    for i in range(depth):
+        if row[depth + i] > -INFINITY:
             exponents = matrix + (2 * i + 1) * width
             for j in range(0, width, LANES):
-                store(tops + j, maximum(load(exponents + j) + row[width + i], load(tops + j)))
-    for i in range(width):
-        if row[width + i] > -INFINITY:
+                store(tops + j, maximum(load(exponents + j) + row[depth + i], load(tops + j)))
+    for i in range(depth):
+        if row[depth + i] > -INFINITY:
             at = matrix + 2 * i * width
             for j in range(0, width, LANES):
-                weight = power_of_two(load(at + (width + j)) + row[width + i] - load(tops + j))
+                weight = power_of_two(load(at + (width + j)) + row[depth + i] - load(tops + j))
                 store(out + j, fma(load(at + j) * row[i], weight, load(out + j)))
     for j in range(0, width, LANES):
         store_sum(out + j, width, load(out + j), load(tops + j))

@@ -65,6 +65,10 @@ def fit(
         form = Form.asked(emission, channels, columns, arguments.whole("components", components, 1))
         like = form.blank()
     elif isinstance(start, HMM) and emission == "auto":
+        if start.channels and channels is not None and start.channels != list(channels):
+            raise ValueError(
+                f"the starting model's channels are {start.channels}: leave channels out"
+            )
         channels, like = start.channels or channels, start.emission
     else:
         raise ValueError("start must be an HMM, and sets the family: give no emission with it")
@@ -101,7 +105,12 @@ def fit(
         accuracies=dict(choice.accuracies),
     )
     model = model.replace(
-        states=names, channels=channels, interval=interval, anchored=True, report=report
+        states=names,
+        channels=channels,
+        interval=interval,
+        every=start.every if start else None,
+        anchored=True,
+        report=report,
     )
     model = model.replace(calibration=calibrate(model, training.readings))
     tell("done", 1.0)

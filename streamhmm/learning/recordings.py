@@ -28,6 +28,10 @@ class Recordings:
     """One sequence or several, each with its labels and times if there are any."""
 
     def __init__(self, X: Any, labels: Any, times: Any) -> None:
+        if isinstance(labels, str) and labels in (named_columns(X) or ()):
+            raise ValueError(
+                f"labels is a name: give frame[{labels!r}], and leave that column out of X"
+            )
         several = isinstance(X, list | tuple) and len(X) > 0
         several = several and (all(map(_is_sequence, X)) or _is_nested(labels) or _is_nested(times))
         self._sequences = [_as_table(each) for each in (X if several else [X])]
@@ -94,7 +98,9 @@ class Recordings:
             return None, states
         cells: list[Any] = []
         for number, (given, size) in enumerate(zip(self._labels, sizes, strict=True)):
-            column = as_array([None] * size if given is None else _as_table(given))
+            column = as_array(
+                [None] * size if given is None else list(given) if isinstance(given, str) else given
+            )
             with self._naming(number):
                 if column.shape not in ((size,), (size, 1)):
                     raise ValueError(f"labels has shape {column.shape}, but X has {size} readings")
@@ -141,6 +147,8 @@ def _has_names(columns: Mapping[Any, Any]) -> bool:
 def _as_table(sequence: Any) -> Mapping[Any, Any] | NDArray[Any]:
     if (columns := named_columns(sequence)) is not None:
         return columns
+    if isinstance(name := getattr(sequence, "name", None), str) and name:  # a frame's column
+        return {name: sequence}
     table = as_array(list(sequence) if isinstance(sequence, str) else sequence)
     if table.ndim == 1 and len(table) and all(isinstance(row, Mapping) for row in table):
         names = dict.fromkeys(name for row in table for name in row)

@@ -95,7 +95,10 @@ def edges_of(transitions: Any, states: int) -> Edges:
             f"transitions[{place}] is {value:g}, but must be a probability, not negative"
         )
     divisors = checks.divisors("transitions", edges.row_sums(edges.probabilities))
-    return Edges(edges.row_starts, edges.targets, edges.probabilities / divisors[edges.sources])
+    edges = Edges(edges.row_starts, edges.targets, edges.probabilities / divisors[edges.sources])
+    for array in (edges.row_starts, edges.targets, edges.probabilities):
+        array.flags.writeable = False
+    return edges
 
 
 def _check_shape(shape: tuple[int, ...], states: int) -> None:

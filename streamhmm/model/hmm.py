@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias, overload
@@ -103,6 +104,11 @@ class HMM(Immutable):
     @functools.cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.emission, self.channels)
+
+    @functools.cached_property
+    def programs(self) -> threading.local:
+        """The batch algorithms' set-ups, which hold scratch and so are kept for each thread."""
+        return threading.local()
 
     def encode(self, x: Any) -> Array:
         """One reading as floats, or ValueError if the model would refuse it."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from streamhmm.kernels.gap_counts import gap_counts
 from streamhmm.kernels.layout import Array, Fields, IntArray, buffer, within
 from streamhmm.kernels.reverse import reversal_for
 from streamhmm.kernels.sweep import Sweep, new_sweep, sweep
-from streamhmm.model.program import Program
+from streamhmm.model.program import BATCH_BYTES, Program
 from streamhmm.model.results import Forecast, ForwardBackward
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
+
+PROGRAMS_KEPT = 6
 
 
 class Readings(NamedTuple):
@@ -42,18 +44,38 @@ class Expectations:
     log_likelihood: float
 
 
-_latest = threading.local()
+def _program(
+    model: HMM, readings: Readings, add_stages: Callable[..., None], *settings: Any, **options: Any
+) -> Program:
+    """Setting one up takes as long as thousands of readings, so a model keeps its last few."""
+    programs: dict[object, Program] = vars(model.programs).setdefault(
+        "kept", {}
+    )  # this thread's own
+    gaps = readings.has_gaps
+    task = (gaps, add_stages, settings, *options.items())
+    program = programs.get(task)
+    if program is None:
+        program = Program(model, gaps=gaps, **options)
+        add_stages(program, *settings)
+        program.finish()
+        if len(programs) == PROGRAMS_KEPT:
+            programs.clear()
+        if not options.get("tallies"):  # each step of EM has a new model
+            programs[task] = program
+    return program
 
 
 def _filtering(model: HMM, readings: Readings, keep: bool = False, **options: Any) -> Program:
-    """Setting up takes as long as thousands of readings, so each thread keeps its last program."""
-    task = (id(model), readings.has_gaps, keep, options)  # the program keeps the model alive
-    if getattr(_latest, "task", None) != task:
-        program = Program(model, gaps=task[1], **options)
-        program.add_forward(keep)
-        program.finish()
-        vars(_latest).update(task=task, program=program)
-    return cast(Program, _latest.program)
+    return _program(model, readings, Program.add_forward, keep, **options)
+
+
+def _add_smoother(program: Program, lag: int) -> None:
+    program.add_forward(keep=True)
+    program.add_window(lag, most_bytes=BATCH_BYTES)
+
+
+def _add_viterbi(program: Program) -> None:
+    program.add_viterbi(decoding.Viterbi(run=decoding.viterbi.at_width(program.width)))
 
 
 def _rows(model: HMM, readings: Readings) -> Array:
@@ -86,12 +108,9 @@ def smoothed(model: HMM, readings: Readings) -> Array:
 
 def smoothed_at_lag(model: HMM, readings: Readings, lag: int) -> Array:
     """For a lag from 1 to the number of readings."""
-    program, size = Program(model, gaps=readings.has_gaps), len(readings.values)
-    program.add_forward(keep=True)
-    window = program.add_window(lag)
-    program.finish()
+    program, size = _program(model, readings, _add_smoother, lag), len(readings.values)
     rows = np.empty((size + lag, program.states))
-    program.pending(window, program.run(*readings, smoothed=rows), rows[size:])
+    program.pending(program.run(*readings, smoothed=rows), rows[size:])
     return rows[lag:]
 
 
@@ -149,25 +168,18 @@ def forward_backward(model: HMM, readings: Readings) -> ForwardBackward:
 def viterbi(
     model: HMM, readings: Readings, beam: float = 0.0, dropped: Array | None = None
 ) -> IntArray:
-    program = Program(model, gaps=readings.has_gaps, beam=beam)
-    stage = decoding.Viterbi(
-        run=decoding.viterbi.at_width(program.width),
-        pointers=_rows(model, readings),
-        dropped=dropped,
-    )
-    program.add_viterbi(stage)
-    program.finish()
-    path = np.empty(len(readings.values), np.int64)
+    program = _program(model, readings, _add_viterbi, beam=beam)
+    (stage,), path = program.stages, np.empty(len(readings.values), np.int64)
+    stage.set(pointers=_rows(model, readings), dropped=dropped)
     decoding.trace_path(stage, program.run(*readings), path, len(path))
+    stage.set(pointers=None, dropped=None)
     return path
 
 
 def sample_states(model: HMM, size: int, rng: np.random.Generator) -> IntArray:
-    program, path = Program(model), np.empty(size, np.int64)
+    program, path = _filtering(model, Readings(np.empty(0))), np.empty(size, np.int64)
     if size:
-        sampling.draw_states(
-            program.chain, program.parameters.new_row(), rng.random(size), path, size
-        )
+        sampling.draw_states(program.chain, program.fitted, rng.random(size), path, size)
     return path
 
 

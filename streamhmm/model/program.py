@@ -16,7 +16,7 @@ from streamhmm.kernels.chain import prepare_chain
 from streamhmm.kernels.drive import Drive, drive
 from streamhmm.kernels.edges import new_chain
 from streamhmm.kernels.forward import forward_dense, forward_wide
-from streamhmm.kernels.gaps import MOST_STEPS
+from streamhmm.kernels.gaps import MOST_STEPS, SHORT_WALK
 from streamhmm.kernels.layout import Array, Layout, buffer, padded
 from streamhmm.kernels.reverse import reversal_for
 from streamhmm.kernels.viterbi import Viterbi
@@ -24,7 +24,8 @@ from streamhmm.kernels.viterbi import Viterbi
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
 
-MOST_SLIDING_BYTES = 64 << 20  # for each sensor; past it the smoother saves memory, not time
+# Past these the smoother saves memory, not time.
+SENSOR_BYTES, BATCH_BYTES = 64 << 20, 2 << 30
 
 
 class Program:
@@ -65,6 +66,8 @@ class Program:
             alarm=np.zeros(self.capacity, bool),
         )
         self.stages: list[Stage] = []
+        self.window: sliding.Sliding | None = None
+        self.slides = False
 
     def add_forward(self, keep: bool) -> None:
         """The filter. With `keep`, it also writes the rows that a backward step needs."""
@@ -84,7 +87,7 @@ class Program:
             filtered = self.block.get("filtered")
             self.block.set(kept=buffer(*filtered.shape) if self.wide else filtered)
 
-    def add_window(self, lag: int, history_size: int = 0) -> sliding.Sliding:
+    def add_window(self, lag: int, history_size: int = 0, most_bytes: int = SENSOR_BYTES) -> None:
         """The fixed-lag smoother, by whichever method is cheaper."""
         reserve, states, padding = self.memory.reserve, self.states, self.kept_padding
         stage = sliding.Sliding(
@@ -105,7 +108,11 @@ class Program:
                 last_version=reserve("window/last_version", 1, whole=(0, history_size - 1)),
                 versions=reserve("window/versions", lag, start=window.FITTED, whole=slots),
             )
-        if self.sliding_pays(lag):
+        self.slides = self._sliding_pays(lag) and lag * self.width**2 * 4 <= most_bytes
+        if self.has_gaps:  # it meets each gap many times, and only a power is remembered
+            powers = self.chain.get("powers")
+            powers.set(longest_walk=max(SHORT_WALK, powers.get("longest_walk") // lag))
+        if self.slides:
             matrices = (lag // 2 + 2, self.width, self.width)
             stage.set(
                 run=sliding.smooth_sliding.at_width(self.width),
@@ -113,20 +120,20 @@ class Program:
                 products=reserve("window/products", *matrices, derived=True),
                 scratch=buffer(2 * self.width + 2, self.width),
             )
+        self.window = stage
         self.stages.append(stage)
-        return stage
 
     @property
     def has_gaps(self) -> bool:
         return self.chain.get("powers") is not None
 
-    def sliding_pays(self, lag: int) -> bool:
+    def _sliding_pays(self, lag: int) -> bool:
         """By rough counts of cycles. It must win clearly, since it takes K times the memory."""
         width = self.width
         product = width * width / 7 + 20
         step = 7 * self.chain.get("edges") + 25 * width if self.wide else 2 * (product + width)
         slide = 2 * self.states * (product + (6 * width + 40 if self.wide else width + 10))
-        return lag >= 4 and 1.5 * slide < lag * step and lag * width**2 * 4 <= MOST_SLIDING_BYTES
+        return lag >= 4 and 1.5 * slide < lag * step
 
     def add_viterbi(self, stage: Viterbi) -> None:
         stage.set(
@@ -149,6 +156,7 @@ class Program:
         self.run_batch = drive.at_width(self.width)
         self.drive = Drive(
             part=self.part,
+            lagless=self.window is None,
             stages=self.stages[0] if self.stages else None,
             block=self.block,
             capacity=self.capacity,
@@ -185,9 +193,9 @@ class Program:
         self.run_batch(self.drive, batch)
         return sensor
 
-    def pending(self, stage: window.Window, sensor: Array, out: Array) -> None:
+    def pending(self, sensor: Array, out: Array) -> None:
         """The smoother's present view of a sensor's last readings, as many as `out` has rows."""
         if len(out):
             self.block.set(sensor=sensor)
             count = int(sensor[self.drive.get("count")])
-            window.smooth_pending(stage, self.block, count, out)
+            window.smooth_pending(self.window, self.block, count, out)

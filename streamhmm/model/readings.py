@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,13 @@ class Encoder:
     def _cells(self, reading: Any) -> Sequence[Any]:
         if isinstance(reading, np.void) and (fields := reading.dtype.names):
             reading = {name: reading[name] for name in fields} if self._channels else reading.item()
+        elif self._channels and any(self._match(list(getattr(reading, "_fields", ())))):
+            reading = reading._asdict()
+        elif not isinstance(reading, Mapping) and (columns := named_columns(reading)) is not None:
+            picked = self._pick(columns)
+            if len(picked[0]) != 1:
+                raise ValueError(f"a table of {len(picked[0])} rows is not one reading")
+            return [column[0] for column in picked]
         if hasattr(reading, "keys") and (
             isinstance(reading, Mapping) or any(isinstance(name, str) for name in reading.keys())  # noqa: SIM118
         ):
@@ -144,6 +152,8 @@ class Encoder:
             return to_number(cell)
         except (KeyError, TypeError, ValueError):
             reason = unknown_symbol(symbols) if symbols else "not a number"
+            if isinstance(cell, date | np.datetime64):
+                reason = "a time: give it in `times`, and leave its column out of the channels"
             raise ValueError(f"{repr(cell)[:60]} in {self._names[channel]} is {reason}") from None
 
 
@@ -185,7 +195,8 @@ def _is_cell(value: Any) -> bool:
 
 
 def _has_names_or_mask(kind: type) -> bool:
-    return hasattr(kind, "keys") or issubclass(kind, np.ma.MaskedArray | np.void)
+    named = hasattr(kind, "keys") or hasattr(kind, "_fields")
+    return named or issubclass(kind, np.ma.MaskedArray | np.void)
 
 
 def _listed(names: Iterable[Any] | None) -> str:
@@ -200,6 +211,8 @@ def _narwhals(data: Any, **options: bool) -> Any:
     import narwhals
 
     wrapped = narwhals.from_native(data, pass_through=True, **options)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        return wrapped.collect()
     return wrapped if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else None
 
 

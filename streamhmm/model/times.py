@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any
 
@@ -26,6 +26,8 @@ def epoch_seconds(time: Any) -> float:
         return float((time - _EPOCH) / _SECOND)
     if isinstance(time, np.timedelta64):
         return float(time / _SECOND)
+    if isinstance(time, timedelta):
+        return time.total_seconds()
     if isinstance(time, Real) and not isinstance(time, bool):
         return to_number(time)
     try:
@@ -39,6 +41,8 @@ def epoch_seconds(time: Any) -> float:
 
 
 def all_epoch_seconds(times: Any, count: int) -> Array:
+    if isinstance(times, str):
+        raise ValueError(f"times is a name: give the column itself, such as frame[{times!r:.60}]")
     given = as_array(times)
     if given.shape != (count,):
         raise ValueError(f"times has shape {given.shape}, but there are {count} readings")

@@ -156,3 +156,11 @@ def test_a_sensor_moves_only_to_a_fleet_of_the_same_model():
     retuned.restore_sensor("pump", fleet.snapshot_of("pump"))
     assert retuned.is_frozen("pump")
     assert retuned.update("pump", 1.0).index == 1
+
+
+def test_results_and_the_model_cannot_be_changed_through_each_other():
+    for estimate in (Stream(M).update(0.0), Stream(M).update_many([0.0])):
+        assert_array_equal(estimate.smoothed, estimate.filtered)
+        assert not np.shares_memory(estimate.smoothed, estimate.filtered)
+    with pytest.raises(ValueError, match="read-only"):
+        M.edges.probabilities[:2] = 0.5

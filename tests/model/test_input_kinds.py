@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+import streamhmm
 from streamhmm import Categorical, Gaussian, Product, Stream
 from tests.model.cases import M
 
@@ -127,3 +128,28 @@ def test_neither_readings_nor_earlier_results_are_overwritten():
     assert_array_equal(X, HOLED)
     assert_array_equal([first.filtered, *batch.filtered], MODEL.filter(HOLED))
     assert first.smoothed is None
+
+
+def test_named_tuples_and_small_frames_are_matched_by_name():
+    emission = streamhmm.Gaussian([[0, 0], [3, 9]], 1)
+    model = streamhmm.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission, channels=["a", "b"])
+    frame = pd.DataFrame({"b": [5.0, 1.0], "a": [0.0, 2.0]})
+    expected, rows = model.filter(frame), list(frame.itertuples())
+    assert (model.filter(rows) == expected).all()
+    assert (model.filter(pl.LazyFrame(frame.to_dict("list"))) == expected).all()
+    for reading in (rows[0], frame.iloc[:1]):
+        assert (streamhmm.Stream(model).update(reading).filtered == expected[0]).all()
+    with pytest.raises(ValueError, match="2 rows is not one reading"):
+        streamhmm.Stream(model).update(frame)
+
+
+def test_a_column_given_by_its_name_is_explained():
+    frame = pd.DataFrame({"x": [0.0, 1, 5, 6], "y": [0, 0, 1, 1]})
+    timed = frame.assign(t=pd.date_range("2026", periods=4))
+    with pytest.raises(ValueError, match=r"give frame\['y'\]"):
+        streamhmm.fit(frame, labels="y")
+    with pytest.raises(ValueError, match=r"such as frame\['t'\]"):
+        streamhmm.fit(frame, 2, times="t")
+    with pytest.raises(ValueError, match="channel 't' is a time: give it in `times`"):
+        streamhmm.fit(timed, 2)
+    assert streamhmm.fit(frame["x"], labels=frame["y"]).channels == ["x"]

@@ -7,6 +7,7 @@ import aiomqtt
 import numpy as np
 import pytest
 
+import streamhmm
 from streamhmm import OnlineEM, Stream, monitor
 from tests.brokers import wait_until
 
@@ -195,3 +196,22 @@ async def test_sensitivity_sets_the_alarm(pump):
             counts.append(sum([record.alarm async for record in live]))
         assert counts[-1] == Stream(pump, sensitivity=sensitivity).update_many(X).alarm.sum()
     assert counts[0] < counts[1]
+
+
+async def test_it_takes_every_reading_that_a_stream_takes(pump):
+    async def records(model, readings):
+        async def source():
+            for reading in readings:
+                yield reading
+
+        async with monitor(source(), model) as live:
+            return [record async for record in live]
+
+    times = [np.datetime64("2020-01-01"), np.int64(1_577_836_801), np.nan, 1e300]
+    found = await records(pump, [{"amps": 3.0, "time": time} for time in times])
+    assert [record.index for record in found] == [0, 1, 2, 3]
+    assert [record.time.timestamp() for record in found[:2]] == [1_577_836_800, 1_577_836_801]
+
+    scored = pump.replace(emission=streamhmm.LogLikelihoods(2), channels=None)
+    (record,) = await records(scored, [[-np.inf, 0.0]])
+    assert list(record.probabilities.values()) == [0, 1]
