@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 import tempfile
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from streamhmm import OnlineEM
 
 MODEL = model_of(4, 3).replace(channels=["a", "b", "c"], interval=1.0)
 SCHEMA = "key string, time timestamp, a double, b double, c double"
-LAG, BUCKETS, WARM_UP, BATCHES = 10, 16, 3, 5
+LAG, BUCKETS, WARM_UP, BATCHES = 10, 16, 3, 8
 
 
 def write_batches(folder, sizes):
@@ -43,6 +44,7 @@ def passed_through(frame):
     from pyspark.sql import functions
 
     def count(_, groups, state):
+        warnings.simplefilter("ignore", FutureWarning)  # pandas' of PySpark, in every task
         rows = state.get[0] if state.exists else 0
         for group in groups:
             rows += len(group)
@@ -63,37 +65,46 @@ def tracked(**settings):
     return lambda frame: track(frame, MODEL, key="key", time="time", **settings)
 
 
-def seconds_a_batch(spark, folder, job):
-    """The median, as Spark reports it: from finding the input to committing the checkpoint."""
-    frame = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).parquet(str(folder))
-    with tempfile.TemporaryDirectory() as checkpoint:
-        writer = job(frame).writeStream.format("noop").option("checkpointLocation", checkpoint)
-        query = writer.trigger(availableNow=True).start()
-        query.awaitTermination()
-    return statistics.median(batch.batchDuration for batch in query.recentProgress[WARM_UP:]) / 1000
+def race(spark, sizes, jobs):
+    """Each job's median seconds from finding a micro-batch to committing it. They take turns."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_batches(Path(scratch, "all"), sizes)
+        queries = {}
+        for number, job in enumerate(jobs):
+            (folder := Path(scratch, f"in{number}")).mkdir()
+            writer = job(spark.readStream.schema(SCHEMA).parquet(str(folder))).writeStream
+            queries[folder] = writer.start(format="noop", checkpointLocation=f"{folder}.checkpoint")
+        for name in (f"{number}.parquet" for number in range(len(sizes))):
+            for folder, query in queries.items():
+                (folder / name).hardlink_to(Path(scratch, "all", name))
+                query.processAllAvailable()
+        seconds = []
+        for query in queries.values():
+            query.stop()
+            batches = [batch for batch in query.recentProgress if batch.numInputRows][WARM_UP:]
+            seconds.append(statistics.median(batch.batchDuration for batch in batches) / 1000)
+        return seconds
 
 
-def rates(spark, scratch):
+def rates(spark):
     jobs = {
         "Passing rows through": passed_through,
         "`track`": tracked(),
         "`track`, learning": tracked(learn=OnlineEM()),
+        "`track`, 64 buckets": tracked(buckets=64),
     }
-    for sensors, readings in [(1000, 300), (10_000, 10)]:
-        folder = scratch / f"rate-{sensors}"
-        write_batches(folder, [(sensors, readings)] * (WARM_UP + BATCHES))
-        seconds = {name: seconds_a_batch(spark, folder, job) for name, job in jobs.items()}
-        for name, taken in seconds.items():
-            rate, share = sensors * readings / taken, seconds["Passing rows through"] / taken
-            yield f"{sensors:,} x {readings}", name, f"{rate:,.0f}", f"{share:.0%}"
+    for sensors, readings in [(1000, 300), (5000, 10)]:
+        seconds = race(spark, [(sensors, readings)] * BATCHES, jobs.values())
+        for name, taken in zip(jobs, seconds, strict=True):
+            rate = sensors * readings / taken
+            yield f"{sensors:,} x {readings}", name, f"{rate:,.0f}", f"{seconds[0] / taken:.0%}"
 
 
-def idle_sensors(spark, scratch):
-    for seen, buckets in [(10, 64), (100_000, 64), (100_000, 1024)]:
-        folder = scratch / f"idle-{seen}-{buckets}"
-        write_batches(folder, [(seen, 1)] + [(10, 100)] * (WARM_UP + BATCHES - 1))
-        taken = seconds_a_batch(spark, folder, tracked(buckets=buckets))
-        yield f"{seen:,}", buckets, f"{taken:.2f}"
+def idle_sensors(spark):
+    for seen in 10, 100_000:
+        sizes = [(seen, 1)] + [(10, 100)] * (BATCHES - 1)
+        seconds = race(spark, sizes, [tracked(buckets=64), tracked(buckets=1024)])
+        yield f"{seen:,}", *(f"{taken:.2f}" for taken in seconds)
 
 
 def main(cores=None):
@@ -105,9 +116,9 @@ def main(cores=None):
 
     alone = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cores or alone)
-    with session("local[2]") as spark, tempfile.TemporaryDirectory() as scratch:
-        header = ["Sensors x readings in a micro-batch", "Job", "Rows a second", "Share"]
-        print_table(header, rates(spark, Path(scratch)))
-        header = ["Sensors ever seen", "Buckets", "Seconds for 10 sensors x 100 readings"]
-        print_table(header, idle_sensors(spark, Path(scratch)))
+    # So that the queries which wait for their turn take nothing from the one that runs.
+    with session("local[2]", {"spark.sql.streaming.pollingDelay": "200ms"}) as spark:
+        print_table(["Sensors x readings a batch", "Job", "Rows a second", "Share"], rates(spark))
+        header = ["Sensors ever seen", "Seconds with 64 buckets", "With 1,024"]
+        print_table(header, idle_sensors(spark))
     os.sched_setaffinity(0, alone)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from streamhmm.engine import snapshots
 from streamhmm.engine.fleet import Fleet
@@ -18,6 +19,7 @@ from streamhmm.spark.parcels import Contents
 from streamhmm.spark.records import Columns, Recorder
 
 _KIND, _VERSION = "Spark bucket", snapshots.FORMAT_VERSION  # most columns are a snapshot's fields
+_CODEC = "lz4"  # Spark takes far longer over a byte of state than this does
 
 Table = dict[str, Fields]  # columns, in groups
 
@@ -30,7 +32,8 @@ class Bucket:
         self._keys: list[Any] = []
         self._table = self._rows_of(self._fleet, Recorder(job, []))
         if saved is not None:
-            with storage.unsealed(_KIND, _VERSION, saved, "the checkpoint") as content:
+            sealed = pa.input_stream(pa.py_buffer(saved), _CODEC).read()
+            with storage.unsealed(_KIND, _VERSION, sealed, "the checkpoint") as content:
                 fixed, then = content["job"], content["now"]
                 self._keys, self._table = content["keys"], content["table"]
             job.check_restart(fixed)
@@ -39,7 +42,8 @@ class Bucket:
 
     def save(self) -> bytes:
         content = {"now": self._now, "keys": self._keys, "table": self._table}
-        return storage.seal(_KIND, _VERSION, content | {"job": self._job.fixed()})
+        sealed = storage.seal(_KIND, _VERSION, content | {"job": self._job.fixed()})
+        return bytes(pa.compress(sealed, _CODEC, asbytes=True))
 
     def update(self, readings: Contents) -> list[Columns]:
         """The records of these readings, each sensor's taken in time order."""

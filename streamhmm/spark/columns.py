@@ -52,29 +52,27 @@ def channel_column(frame: DataFrame, name: str, words: frozenset[str]) -> Column
 
 
 def record_fields(job: Job) -> dict[str, str]:
-    """What the tasks write. Spark adds the states' names and the map far faster than Python."""
-    fields = {"key": "string", "index": "long", "micros": "double", "state": "int"}
-    fields |= {f"p{state}": "double" for state in range(len(job.model.states))}
-    fields |= {"surprise": "double", "alarm": "boolean"}
+    """What the tasks write. Every number is a float, the one type that PySpark does not box."""
+    numbers = ["index", "micros", "state", "surprise", "alarm", *_shares(job)]
+    fields = {"key": "string"} | dict.fromkeys(numbers, "double")
     if job.emit != {"smoothed"}:
         fields |= {"type": "string", "previous": "double", "channels": "array<string>"}
     return fields | ({"reason": "string"} if "rejected" in job.emit else {})
 
 
 def as_records(written: DataFrame, job: Job, frame: DataFrame, key: str) -> DataFrame:
+    """Spark adds the states' names and the map far faster than Python would."""
     kind = _field(frame, key).dataType
     names = functions.array(*map(functions.lit, job.model.states))
-    shares = functions.array(*(f"p{state}" for state in range(len(job.model.states))))
+    probabilities = functions.map_from_arrays(names, functions.array(*_shares(job)))
     columns = {
         "key": written["key"].cast(kind if isinstance(kind, types.IntegralType) else "string"),
-        "index": written["index"],
+        "index": written["index"].cast("long"),
         "time": functions.timestamp_micros(written["micros"].try_cast("long")),
-        "state": functions.get(names, written["state"]),
-        "probabilities": functions.when(
-            written["state"].isNotNull(), functions.map_from_arrays(names, shares)
-        ),
+        "state": functions.get(names, written["state"].cast("int")),
+        "probabilities": functions.when(written["state"].isNotNull(), probabilities),
         "surprise": written["surprise"],
-        "alarm": written["alarm"],
+        "alarm": written["alarm"].cast("boolean"),
     }
     if "type" in written.columns:
         previous = functions.get(names, written["previous"].cast("int"))
@@ -83,6 +81,10 @@ def as_records(written: DataFrame, job: Job, frame: DataFrame, key: str) -> Data
     if "reason" in written.columns:
         columns["reason"] = written["reason"]
     return written.select(*(column.alias(name) for name, column in columns.items()))
+
+
+def _shares(job: Job) -> list[str]:
+    return [f"p{state}" for state in range(len(job.model.states))]
 
 
 def _plain(column: Column, kind: types.DataType) -> Column:

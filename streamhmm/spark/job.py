@@ -8,6 +8,8 @@ from streamhmm.engine.fleet import Fleet
 from streamhmm.learning.online import OnlineEM
 from streamhmm.model.hmm import HMM
 
+_FREE = ("sensitivity", "expire", "emit")  # a restart may change these
+
 # A process keeps its models between tasks, and with them the calibration of their alarms.
 _model_from = functools.lru_cache(maxsize=8)(HMM.from_bytes)
 
@@ -47,6 +49,3 @@ class Job:
                 f"the checkpoint was made with {' and '.join(changes)}: restart with what it was "
                 "made with, or start every sensor afresh with a new checkpointLocation"
             )
-
-
-_FREE = ("expire", "emit")

@@ -1,5 +1,6 @@
 """The query: pack the rows into parcels, shuffle those by bucket, and run each bucket."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
@@ -113,6 +114,8 @@ def _deliver(bucket: Bucket, group: pd.DataFrame) -> list[Columns]:
 
 
 def _frame(job: Job, records: list[Columns]) -> pd.DataFrame:
+    # PySpark pads what it is given with empty rows, and pandas would warn of that in every task.
+    warnings.filterwarnings("ignore", "The behavior of DataFrame concatenation", FutureWarning)
     names = columns.record_fields(job)
     frames = [
         pd.DataFrame({name: some.get(name) for name in names})

@@ -99,11 +99,11 @@ class Recorder:
         return {
             "type": kind,
             "key": self.keys[rows.sensors],
-            "index": rows.indexes,
+            "index": rows.indexes.astype(float),
             "micros": np.rint(time * 1e6),
-            "state": rows.probabilities.argmax(axis=1),
+            "state": rows.probabilities.argmax(axis=1).astype(float),
             "surprise": surprise,
-            "alarm": alarm > 0,
+            "alarm": alarm,
             **{f"p{state}": column for state, column in enumerate(rows.probabilities.T)},
         }
 

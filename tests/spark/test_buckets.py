@@ -1,5 +1,6 @@
 """What the tasks do, with no JVM: rows to parcels, and parcels to records."""
 
+import dataclasses
 from datetime import UTC, datetime
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn):
         assert datetime.fromtimestamp(row["micros"] / 1e6, UTC) == record.time
         assert [row["p0"], row["p1"]] == list(record.probabilities.values())
         assert (row["surprise"], row["alarm"]) == (record.surprise, record.alarm)
-        assert str(row["state"]) == record.state
+        assert MODEL.states[int(row["state"])] == record.state
         assert {0: "0", 1: "1"}.get(row.get("previous")) == record.previous
         assert tuple(row.get("channels", ())) == (record.channels or ())
 
@@ -113,6 +114,13 @@ def test_an_unusable_row_costs_only_itself(caplog):
 def test_rows_that_are_all_unusable_give_no_parcel():
     readings, rejected = packed(job_of(emit=["rejected"]), [b"a"], [b"?"], [1.0], [1.0])
     assert (readings, len(rejected)) == ([], 1)
+
+
+def test_a_keys_bucket_is_the_one_that_checkpoints_have_it_in():
+    job = dataclasses.replace(job_of(), buckets=1000)
+    batch = pa.record_batch([[b"123456789"], [0.0], [0.0], [0.0]], [*"0123"])
+    (out,) = parcels.pack(job, Expected.of(MODEL, TableOptions()), 0, [batch])
+    assert out["bucket"].to_pylist() == [parcels.OFFICE, 0xCBF43926 % 1000]  # CRC-32's check value
 
 
 def micro_batches(job, keys_by_time):

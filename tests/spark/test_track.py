@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from benchmarks.spark_session import ENVIRONMENT, SETTINGS, session
 from streamhmm import HMM, Fleet, Gaussian, OnlineEM
 from streamhmm.spark import track
 
+ROOT = Path(__file__).parents[2]
 PUMP = HMM(
     [0.5, 0.5],
     [[0.9, 0.1], [0.1, 0.9]],
@@ -81,8 +83,8 @@ def test_a_batch_frame_gets_a_record_for_every_row(spark):
 
 
 def test_other_types_of_record_have_their_own_columns(spark):
-    amps = ["0.1", "-0.2", "3.2", "3.1", "broken", "1000", "1001", "999"]
-    rows = [("a", f"2026-03-04T11:00:0{second}Z", value) for second, value in enumerate(amps)]
+    amps = ["0.1", "-0.2", "3.2", "3.1", "broken", *map(str, range(1000, 1050))]
+    rows = [("a", f"2026-03-04T11:00:{second:02}Z", value) for second, value in enumerate(amps)]
     frame = spark.createDataFrame([*rows, (None, None, None)], "key string, time string, x string")
     emit = ["change", "alarm", "rejected"]
     records = records_of(track(frame, PUMP, key="key", time="time", channels=["x"], emit=emit))
@@ -153,7 +155,8 @@ def test_a_restart_with_other_settings_is_refused_and_loses_nothing(go_on):
     for second, (cause, change) in enumerate(changes.items(), 2):
         with pytest.raises(StreamingQueryException, match=f"the checkpoint was made with {cause}"):
             go_on([("a", second, 0.1)], **{"buckets": 1} | change)
-    assert [row["index"] for row in go_on([("a", 9, 0.1)], buckets=1)] == list(range(6))
+    records = go_on([("a", 9, 0.1)], buckets=1, sensitivity=2)
+    assert [row["index"] for row in records] == list(range(6))
 
 
 def test_an_idle_sensor_expires(go_on):
@@ -164,8 +167,23 @@ def test_an_idle_sensor_expires(go_on):
     assert (record["key"], record["state"]) == ("b", "running")
 
 
+def test_the_manuals_python_runs(spark, capsys):
+    page, names = (ROOT / "docs/spark.md").read_text(), {}
+    for block in re.findall(r"make test-spark runs it -->\n```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert "running" in capsys.readouterr().out
+
+    payloads = b'{"time": 1800000000000, "amps": 4.2}', b"{not JSON", b'{"amps": "n/a"}'
+    arrival = datetime(2027, 6, 1, tzinfo=UTC)
+    rows = [(b"pump1", payload, arrival) for payload in payloads]
+    messages = spark.createDataFrame(rows, "key binary, value binary, timestamp timestamp")
+    first, second = records_of(track(names["readings_of"](messages), PUMP, key="key", time="time"))
+    assert (first["time"].timestamp(), first["state"]) == (1.8e9, "running")
+    assert (second["key"], second["time"]) == ("pump1", arrival)
+
+
 def test_the_example_runs_as_it_is(tmp_path):
-    example = Path(__file__).parents[2] / "examples/spark_job.py"
+    example = ROOT / "examples/spark_job.py"
     private = [f"--conf {name}={value}" for name, value in SETTINGS.items()]
     environment = os.environ | ENVIRONMENT
     del environment["PYSPARK_PYTHON"]
