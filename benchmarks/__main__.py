@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-SECTIONS = ["speed", "growth", "peak", "learning", "accuracy", "alarms", "spark"]
+SECTIONS = ["speed", "growth", "peak", "learning", "accuracy", "alarms", "no_model", "spark"]
 PLOT = Path("build/speed.png")
 
 
