@@ -109,6 +109,19 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 
 
 @kernel
+def copy_row(target: Floats, source: Floats, states: int, width: int) -> None:
+    """K floats. All but the last lanes are whole, which a constant width unrolls."""
+    last = width - LANES
+    for j in range(0, last, LANES):
+        store(target + j, load(source + j))
+    if states == width:
+        store(target + last, load(source + last))
+    else:
+        for j in range(last, states):
+            target[j] = source[j]
+
+
+@kernel
 def all_finite(values: Floats, count: int) -> bool:
     """0 x is zero for a finite x, and NaN for any other."""
     whole, sums, rest = count // (2 * LANES) * 2 * LANES, splat(0.0), 0.0

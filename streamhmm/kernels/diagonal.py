@@ -16,6 +16,7 @@ from streamhmm.kernels.language import (
     kernel,
     load,
     routine,
+    routine_by_width,
     splat,
     sqrt,
     store,
@@ -50,7 +51,7 @@ def prepare_diagonal(part: Diagonal, parameters: Floats) -> None:
         prepare_cell(part, parameters, cell)
 
 
-@routine
+@routine_by_width
 def score_diagonal(part: Diagonal, block: Block, scores: Floats) -> None:
     complete = all_finite(block.values, block.size * block.channels)
     for first in range(0, part.channels, 4):
@@ -72,8 +73,8 @@ def _score_four(
     for _ in range(block.size):
         (za, ca), (zb, cb) = _term(a, reading, complete), _term(b, reading, complete)
         (zc, cc), (zd, cd) = _term(c, reading, complete), _term(d, reading, complete)
-        score = load(row) + ((ca + cb) + (cc + cd))
-        store(row, fma(zd, -zd, fma(zc, -zc, fma(zb, -zb, fma(za, -za, score)))))
+        score = fma(zb, -zb, fma(za, -za, (ca + cb) + (cc + cd)))
+        store(row, fma(zd, -zd, fma(zc, -zc, load(row))) + score)
         reading, row = reading + block.channels, row + part.width
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy, row_argmax
+from streamhmm.kernels.arithmetic import copy, copy_row, row_argmax
 from streamhmm.kernels.block import Batch, Block, Stage
 from streamhmm.kernels.gaps import steps_between
 from streamhmm.kernels.language import (
@@ -100,7 +100,8 @@ def _take(job: Drive, batch: Batch, start: int) -> None:
 def _write_rows(block: Block, target: Floats, rows: Floats) -> None:
     if target:
         for t in range(block.size):
-            copy(target + block.positions[t] * block.states, rows + t * block.width, block.states)
+            row, out = rows + t * block.width, target + block.positions[t] * block.states
+            copy_row(out, row, block.states, block.width)
 
 
 @kernel

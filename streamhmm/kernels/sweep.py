@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy
+from streamhmm.kernels.arithmetic import copy, copy_row
 from streamhmm.kernels.backward import Backward, from_kept, new_backward
 from streamhmm.kernels.block import Block, block_capacity
 from streamhmm.kernels.chain import Chain
@@ -59,12 +59,13 @@ def sweep(job: Sweep, parameters: Floats) -> None:
                 counted *= job.trusted[t - 1] * job.trusted[t]
             backward.counted[t - start] = counted
             if t > 0 or steps > 0:
-                copy(job.rows + (t - start) * width, job.kept + (t - 1) * job.stride, states)
+                copy_row(job.rows + (t - start) * width, job.kept + (t - 1) * job.stride, states, width)
         copy(posteriors + n * width, posteriors, width)
         call(backward.run, backward, parameters + chain.transitions, job.rows, block.steps, n)
         if job.posteriors:
             for t in range(n):
-                copy(job.posteriors + (start + t) * states, posteriors + (t + 1) * width, states)
+                out = job.posteriors + (start + t) * states
+                copy_row(out, posteriors + (t + 1) * width, states, width)
         if job.part:
             block.size = n
             block.values = job.values + start * block.channels

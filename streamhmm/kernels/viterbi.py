@@ -5,7 +5,7 @@ Each d(t) is lowered so that its best is 0. Ties go to the lowest state.
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy, exp, fill, log, row_argmax, row_max
+from streamhmm.kernels.arithmetic import copy_row, exp, fill, log, row_argmax, row_max
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.chain import Chain
 from streamhmm.kernels.language import (
@@ -23,12 +23,15 @@ from streamhmm.kernels.language import (
     load,
     load_span,
     maximum,
+    prefetch,
     routine,
     routine_by_width,
     splat,
     store,
     where,
 )
+
+AHEAD = 16  # readings: how early a row of pointers is fetched
 
 
 class Viterbi(Stage):
@@ -124,8 +127,12 @@ def _prune(best: Floats, width: int, log_beam: float) -> float:
 def viterbi(stage: Viterbi, block: Block) -> None:
     pointers = stage.scratch + block.width
     for t in range(block.size):
+        out = stage.pointers + block.positions[t] * block.states
+        for j in range(0, block.width, 8):
+            prefetch(out + (AHEAD * block.states + j))
+        prefetch(block.values + (block.size + t) * block.channels)
         dropped = viterbi_step(stage, block, t, pointers)
-        copy(stage.pointers + block.positions[t] * block.states, pointers, block.states)
+        copy_row(out, pointers, block.states, block.width)
         if stage.dropped:
             stage.dropped[block.positions[t]] = dropped
 
@@ -135,4 +142,5 @@ def trace_path(stage: Viterbi, sensor: Floats, path: Ints, size: int) -> None:
     state = row_argmax(sensor + stage.best, stage.chain.width)
     for t in range(size - 1, -1, -1):
         path[t] = state
+        prefetch(stage.pointers + ((t - AHEAD) * stage.chain.states + state))  # states tend to last
         state = int(stage.pointers[t * stage.chain.states + state])
