@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from streamhmm.engine.estimates import Decisions, Estimate, Places
 from streamhmm.engine.rows import Key, Rows, checked_key
@@ -43,7 +44,7 @@ def updater(
         **outputs,
     )
     take, run = _taker(program.model, reading), program.run_batch.native
-    arguments = [ctypes.c_void_p.from_param(each.address) for each in (program.drive, batch)]
+    job, one = (ctypes.c_void_p.from_param(each.address) for each in (program.drive, batch))
     clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
     address_of, copy = rows.addresses.get, results.copy
 
@@ -56,7 +57,7 @@ def updater(
                 clock[0] = epoch_seconds(time)  # type: ignore[call-overload]
             known = type(key) is int or type(key) is str
             sensor[0] = (known and address_of(key)) or rows.address(checked_key(key))
-            run(*arguments)
+            run(job, one)
             estimate = Estimate()
             estimate._results, estimate._places, estimate.path = copy(), places, None
             if alarm[0]:
@@ -80,7 +81,7 @@ def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
     def take(x: Any) -> None:
         kind = type(x)
         try:
-            if kind is np.ndarray:
+            if kind is ndarray:
                 cells[:] = x  # refuses any other shape or type of number
                 return
             if kind is dict:

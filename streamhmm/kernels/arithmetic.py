@@ -41,13 +41,25 @@ TINY = 1e-300  # stands in for a divisor of zero where the dividend is zero too
 TWO_TO_64 = 2.0**64  # lifts any subnormal number into the normal range
 
 
+# exp(r) to 1e-15 for |r| <= ln 2 / 2: a Chebyshev fit, from the tenth power down to the second.
+EXP_SERIES = (
+    2.761380686153829e-07,
+    2.762511557828763e-06,
+    2.4801536388690766e-05,
+    0.00019841208732536384,
+    0.0013888888905881542,
+    0.008333333353729397,
+    0.04166666666665136,
+    0.1666666666664829,
+    0.5,
+)
+
+
 @kernel
-def exp_near_zero(r: Lanes) -> Lanes:
-    """For |r| <= ln 2 / 2, to 1e-15: a Chebyshev fit of degree 10."""
-    p = fma(fma(r, 2.761380686153829e-07, 2.762511557828763e-06), r, 2.4801536388690766e-05)
-    p = fma(fma(p, r, 0.00019841208732536384), r, 0.0013888888905881542)
-    p = fma(fma(p, r, 0.008333333353729397), r, 0.04166666666665136)
-    return fma(fma(fma(fma(p, r, 0.1666666666664829), r, 0.5), r, 1.0), r, 1.0)
+def _exp_near_zero(r: Lanes, c: Floats | tuple[float, ...]) -> Lanes:
+    p = fma(fma(fma(fma(r, c[0], c[1]), r, c[2]), r, c[3]), r, c[4])
+    p = fma(fma(fma(fma(p, r, c[5]), r, c[6]), r, c[7]), r, c[8])
+    return fma(fma(p, r, 1.0), r, 1.0)
 
 
 @kernel
@@ -56,15 +68,21 @@ def split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
     n = rint(x * LOG2_E)
     rest = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x))
     # Beyond 2^52 the rest is rounding noise, and at minus infinity it is NaN.
-    return exp_near_zero(minimum(maximum(rest, -0.5), 0.5)), n
+    return _exp_near_zero(minimum(maximum(rest, -0.5), 0.5), EXP_SERIES), n
 
 
 @kernel
 def exp(x: Lanes) -> Lanes:
     """exp(x) for x up to 709. It is zero below -600, which keeps slow subnormals out."""
+    return exp_with(x, EXP_SERIES)
+
+
+@kernel
+def exp_with(x: Lanes, series: Floats | tuple[float, ...]) -> Lanes:
+    """`exp`, given EXP_SERIES. Read from memory, it leaves the registers to a span's four lanes."""
     rounded = fma(x, LOG2_E, ROUNDER)
     rest = fma(rounded - ROUNDER, -LN2, x)  # as exact as x itself
-    return where(x > -600.0, times_power_of_two(exp_near_zero(rest), rounded), 0.0)
+    return where(x > -600.0, times_power_of_two(_exp_near_zero(rest, series), rounded), 0.0)
 
 
 @kernel

@@ -10,6 +10,7 @@ from streamhmm.kernels.arithmetic import (
     LN2,
     copy,
     exp,
+    exp_with,
     lanes_times_matrix,
     log,
     multiply_rows,
@@ -46,6 +47,7 @@ LIFT = 2.0**600
 class Forward(Stage):
     chain: Chain
     belief: int  # the latest a(t): a wide row, or in a dense chain one not yet normalised
+    exp_series: Floats
     predicted: Floats  # a wide row of scratch
     totals: Floats  # (n,) scratch: c(t) = totals[t] exp(-block.surprise[t]) until the end
 
@@ -60,12 +62,12 @@ def forward_dense(stage: Forward, block: Block) -> None:
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
     _relative_scores(chain, block)
-    _exponentiate(block.filtered, width)
+    _exponentiate(stage, block.filtered, width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
         row, steps, stage.totals[t] = block.filtered + t * width, block.steps[t], 1.0
         _fetch_ahead(block, t)
-        _exponentiate(row + width, width)  # while the last row's stores settle
+        _exponentiate(stage, row + width, width)  # while the last row's stores settle
         if width == LANES and steps == 1:
             store(predicted, lanes_times_matrix(head, matrix))
         elif steps == 0:
@@ -89,10 +91,10 @@ def forward_dense(stage: Forward, block: Block) -> None:
 
 
 @kernel
-def _exponentiate(row: Floats, width: int) -> None:
+def _exponentiate(stage: Forward, row: Floats, width: int) -> None:
     whole = width // SPAN * SPAN
     for j in range(0, whole, SPAN):
-        store(row + j, exp(load_span(row + j)))
+        store(row + j, exp_with(load_span(row + j), stage.exp_series))
     for j in range(whole, width, LANES):
         store(row + j, exp(load(row + j)))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamhmm.emissions.base import Site
 from streamhmm.kernels import sliding, window
+from streamhmm.kernels.arithmetic import EXP_SERIES
 from streamhmm.kernels.backward import new_backward
 from streamhmm.kernels.beam import BeamForward, forward_beam
 from streamhmm.kernels.block import Batch, Block, Stage, block_capacity
@@ -79,6 +80,7 @@ class Program:
                 chain=self.chain,
                 belief=self.memory.add("belief", belief),
                 predicted=buffer(2 * self.width),
+                exp_series=np.array(EXP_SERIES),
                 totals=buffer(self.capacity),
                 beam=self.beam,
             )
