@@ -7,7 +7,17 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-SECTIONS = ["speed", "growth", "peak", "learning", "accuracy", "alarms", "no_model", "spark"]
+SECTIONS = [
+    "speed",
+    "growth",
+    "peak",
+    "learning",
+    "accuracy",
+    "alarms",
+    "no_model",
+    "service",
+    "spark",
+]
 PLOT = Path("build/speed.png")
 
 

@@ -20,6 +20,7 @@ from streamhmm.model.hmm import HMM
 from streamhmm.model.times import epoch_seconds
 
 NAN = float("nan")
+FEW_STATES = 16
 _PLAIN = frozenset({float, int, np.float64})
 
 
@@ -44,6 +45,8 @@ def updater(
         **outputs,
     )
     take, run = _taker(program.model, reading), program.run_batch.native
+    if program.width <= FEW_STATES:  # it is over sooner than the GIL could be handed back
+        run = ctypes.PYFUNCTYPE(None)(program.run_batch.address)
     job, one = (ctypes.c_void_p.from_param(each.address) for each in (program.drive, batch))
     clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
     address_of, copy = rows.addresses.get, results.copy
