@@ -142,8 +142,7 @@ def _move_nearest_state(sensor: Sensor, levels: Array, moving: NDArray[np.bool_]
                 for kind in ("means", "recent_means", "anchor_means"):
                     np.copyto(fields[stem + kind][:, cells], moved, where=shift != 0)
     program.prepare(sensor.parameters)
-    sensor.field("learning/trusted")[:] = 0.0  # what waits to be learned is of the old normal
-    sensor.field("learning/values")[:] = np.nan
+    sensor.field("learning/values")[:] = np.nan  # what waits to be learned is of the old normal
 
 
 def _families(

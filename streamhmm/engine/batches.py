@@ -16,6 +16,7 @@ from streamhmm.kernels.grouping import group
 from streamhmm.kernels.layout import Array, IntArray
 from streamhmm.model.readings import as_array
 
+PAGE = 4096  # bytes
 LEAST_SHARE = 2000  # fewer readings take less time than starting a thread
 
 
@@ -83,10 +84,16 @@ def run(
         program.run_batch(program.drive, batch)
         return decisions[: decided[0]]
 
+    def touch_share(share: int) -> None:
+        """Every thread writes to every page, and would wait for the others to clear them."""
+        for column in columns.values():
+            np.array_split(column.reshape(-1), threads)[share][:: PAGE // column.itemsize] = 0
+
     threads = min(len(programs), len(addresses), size // LEAST_SHARE)
     if threads > 1:
         cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
         with ThreadPoolExecutor(threads) as pool:  # not kept, so that a fork is safe
+            list(pool.map(touch_share, range(threads)))
             decided = np.concatenate(list(pool.map(run_share, programs, cuts, cuts[1:])))
     else:
         decided = run_share(programs[0], 0, len(addresses))

@@ -103,7 +103,6 @@ class Sensor:
     def reset(self) -> None:
         self._require_learning()
         self.parameters[:] = self.program.fitted
-        self.field("learning/trusted")[:] = 0.0
         self.field("learning/values")[:] = np.nan
         reset_alarm(self)
 

@@ -47,23 +47,22 @@ class Learner(Stage):
     counts: int  # (edges,) in the parameters: recent uses of each edge
     frozen: int  # (1,) in the sensor's row, like the rest
     kept: int  # (every + 1, width); row 0 is the reading before
-    values: int  # (every + 1, D)
+    values: int  # (every + 1, D); all NaN for a reading that is not learned from
     steps: int  # (every + 1,)
-    trusted: int  # (every + 1,)
+    trusted: Floats  # (every + 1,) scratch
 
 
 @routine_by_width
 def learn(job: Learner, block: Block) -> None:
     sensor, width, channels = block.sensor, block.width, block.channels
     first, frozen = block.first % job.every + 1, sensor[job.frozen] != 0
-    values, trusted = sensor + job.values, sensor + job.trusted
+    values = sensor + job.values
     copy(sensor + (job.kept + first * width), block.kept, block.size * width)
     copy(sensor + (job.steps + first), block.steps, block.size)
     copy(values + first * channels, block.values, block.size * channels)
     for t in range(block.size):
         ordinary = _is_ordinary(job.part, block.parameters, block.values + t * channels)
         usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.alarm[t])
-        trusted[first + t] = 1.0 if usable else 0.0
         if not usable:
             for channel in range(channels):
                 values[(first + t) * channels + channel] = NAN
@@ -72,7 +71,6 @@ def learn(job: Learner, block: Block) -> None:
             _update(job, block)
         copy(sensor + job.kept, sensor + (job.kept + job.every * width), width)
         copy(values, values + job.every * channels, channels)
-        trusted[0] = trusted[job.every]
 
 
 @kernel
@@ -94,16 +92,20 @@ def _is_ordinary(part: Part, parameters: Floats, reading: Floats) -> bool:
 @kernel
 def _update(job: Learner, block: Block) -> None:
     sensor, parameters, sweep = block.sensor, block.parameters, job.sweep
-    usable = 0.0
-    for t in range(job.every):
-        usable += sensor[job.trusted + 1 + t]
-    if usable == 0.0:
+    usable = False
+    for t in range(job.every + 1):
+        trusted = False
+        for channel in range(block.channels):
+            trusted |= is_finite(sensor[job.values + t * block.channels + channel])
+        job.trusted[t] = 1.0 if trusted else 0.0
+        usable |= trusted and t > 0
+    if not usable:
         return
     statistics = sweep.block.statistics
     fill(statistics, 0.0, job.statistics_size)
     sweep.kept, sweep.values = sensor + (job.kept + block.width), sensor + job.values
     sweep.values += block.channels
-    sweep.steps, sweep.trusted = sensor + (job.steps + 1), sensor + (job.trusted + 1)
+    sweep.steps, sweep.trusted = sensor + (job.steps + 1), job.trusted + 1
     call(job.run_sweep, sweep, parameters)
     call(job.part.adapt, job.part, parameters, statistics, job.rules)
     call(job.part.prepare, job.part, parameters)

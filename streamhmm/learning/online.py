@@ -57,7 +57,7 @@ class OnlineEM:
 def clear_learned(memory: Fields, every: int) -> None:
     """Blank the readings that these sensors have already learned from, so that they compress."""
     learned = np.arange(every + 1) > memory["count"] % every
-    for name in "kept", "steps", "trusted":
+    for name in "kept", "steps":
         memory[f"learning/{name}"][learned] = 0.0
     values = memory["learning/values"]
     values[learned.repeat(values.shape[1] // (every + 1), axis=1)] = math.nan
@@ -97,6 +97,6 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
             kept=reserve("learning/kept", rows, program.states),
             values=reserve("learning/values", size, start=math.nan),
             steps=reserve("learning/steps", rows, whole=(0, MOST_STEPS if program.has_gaps else 1)),
-            trusted=reserve("learning/trusted", rows),
+            trusted=buffer(rows),
         )
     )
