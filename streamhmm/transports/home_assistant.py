@@ -4,8 +4,9 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from math import isfinite
 
-from streamhmm.formats.records import Record
+from streamhmm.formats.records import READING, Record
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt_publisher import Publisher
 from streamhmm.transports.mqtt_sink import topic_of
@@ -19,20 +20,18 @@ _ENTITIES = {
     "confidence": ("sensor", {"unit_of_measurement": "%", "state_class": "measurement"}),
     "alarm": ("binary_sensor", {"device_class": "problem"}),
 }
-_NO_SURPRISE = 1e-9
 
 
 class HomeAssistantSink(Publisher):
     """All that it sends is retained, so Home Assistant finds it whenever it starts."""
 
-    types = frozenset(["filtered", "stale"])  # the present state, which waits for no lag
+    types = frozenset([READING, "stale"])  # the present state, which waits for no lag
 
     def __init__(self, address: Address) -> None:
         self._service = topic_of(address)  # tells two services with the same keys apart
         super().__init__(address, availability=f"{_OWN}/{_digest(self._service)}/availability")
         self.name += " (Home Assistant)"
         self._topics: dict[str, str] = {}
-        self._stale: set[str] = set()
 
     def write(self, records: Sequence[Record]) -> None:
         self.publish(self._messages(records), retain=True)
@@ -42,10 +41,6 @@ class HomeAssistantSink(Publisher):
             key = record.key
             if key not in self._topics:
                 yield from self._announce(key)
-            if record.type == "stale":
-                self._stale.add(key)
-            elif abs(record.surprise) > _NO_SURPRISE:  # a reading with no value has none
-                self._stale.discard(key)
             status = {
                 "state": record.state,
                 "confidence": round(100 * record.probabilities[record.state]),
@@ -53,7 +48,11 @@ class HomeAssistantSink(Publisher):
             }
             topic = self._topics[key]
             yield f"{topic}/status", json.dumps(status).encode()
-            yield f"{topic}/availability", b"offline" if key in self._stale else b"online"
+            # A reading with no value leaves it as it is, which an earlier run may have set.
+            if record.type == "stale":
+                yield f"{topic}/availability", b"offline"
+            elif any(map(isfinite, record.values or ())):
+                yield f"{topic}/availability", b"online"
 
     def _announce(self, key: str) -> Iterator[tuple[str, bytes]]:
         # An id may hold only these characters; the digest keeps apart keys that differ in others.
