@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
 
 MOST_STATES, MOST_ROWS = 12, 60  # shown; the attributes have the rest
+_DIGITS = range(4, 11)
 
 
 def describe(model: HMM) -> str:
@@ -47,10 +48,10 @@ def _contents(model: HMM) -> tuple[str, list[list[list[str]]], list[str]]:
         title += f"; the first {shown} states are shown"
     rows = [("initial", model.initial), ("mean stay, in steps", model.expected_stay())]
     rows += _parameters(model.emission, channel_names(model))
-    cells = [[_printable(name), *map(_number, values[:shown])] for name, values in rows[:MOST_ROWS]]
+    cells = [[_printable(name), *_numbers(values[:shown])] for name, values in rows[:MOST_ROWS]]
     if len(rows) > MOST_ROWS:
         cells.append([f"and {len(rows) - MOST_ROWS} more rows", *[""] * shown])
-    moves = [[name, *map(_number, model.transitions[i, :shown])] for i, name in enumerate(states)]
+    moves = [[name, *_numbers(model.transitions[i, :shown])] for i, name in enumerate(states)]
     tables = [[["state", *states], *cells], [["transitions to", *states], *moves]]
     return title, tables, [str(model.report)] if model.report else []
 
@@ -87,8 +88,14 @@ def _parameters(emission: Emission, channels: Sequence[str]) -> Iterator[tuple[s
             yield f"{channels[a]}, {channels[b]}: correlation", correlation
 
 
-def _number(value: float) -> str:
-    return f"{value:.6g}" if abs(value) >= 1000 else f"{value:.4g}"
+def _numbers(row: np.ndarray) -> list[str]:
+    """In as many digits as it takes to tell them from each other, and a probability from 1."""
+
+    def written(digits: int) -> list[str]:
+        return [f"{value:.{max(digits, 6 * (abs(value) >= 1000))}g}" for value in row.tolist()]
+
+    # Of equally good ones, `max` takes the first.
+    return max(map(written, _DIGITS), key=lambda texts: len({*texts, "1"}))
 
 
 def _printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def plot(model: HMM, X: Any, times: Any) -> Any:
     except ModuleNotFoundError as error:
         raise ImportError("plot needs matplotlib: pip install matplotlib") from error
 
+    X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
     values = model.encoder.many(X)
     if not len(values):
         raise ValueError("X has no readings to plot")

@@ -40,6 +40,18 @@ def test_a_notebook_shows_the_parameters_with_names_as_text():
     assert moves[2] == [NAMES[1], "0.02", "0.98"]
 
 
+def test_a_printed_model_keeps_close_values_apart():
+    mains = HMM([0.5, 0.5], [[0.99996, 0.00004], [0.5, 0.5]], Gaussian([50.001, 50.004], [1, 1]))
+    rows = [line.split() for line in str(mains).splitlines()]
+    assert ["channel", "0:", "mean", "50.001", "50.004"] in rows
+    assert rows[-2:] == [["0", "0.99996", "4e-05"], ["1", "0.5", "0.5"]]
+
+
+def test_a_plot_takes_readings_from_a_generator(pump):
+    figure = pump.plot(({"amps": x} for x in (1, 4)), times=iter([10, 11]))
+    assert figure.axes[1].collections[0].get_offsets().tolist() == [[10, 1], [11, 4]]
+
+
 def test_a_plot_shows_states_by_name_and_readings_in_their_colours():
     states, X = FRIDGE.sample(500, rng=0)
     X[3], X[4, 0] = None, None
