@@ -40,4 +40,8 @@ def to_frame(estimates: Estimates, model: HMM, lag: int, library: str | None) ->
     columns |= by_name("smoothed", model.states, estimates.smoothed)
     columns |= {"surprise": estimates.surprise, "alarm": estimates.alarm}
     columns |= by_name("alarm", channel_names(model), estimates.alarm_channels)
-    return narwhals.from_dict(columns, backend=backend).to_native()
+    frame = narwhals.from_dict(columns, backend=backend)
+    if backend == "polars":  # which would not join a column of nulls to the next batch's names
+        texts = ["state", "lagged_state"] if lag else ["state"]
+        frame = frame.with_columns(narwhals.col(texts).cast(narwhals.String))
+    return frame.to_native()

@@ -45,3 +45,10 @@ def test_the_library_is_the_one_installed(pump, monkeypatch):
         estimates.to_frame("pandas")
     with pytest.raises(ValueError, match="'pandas' or 'polars'"):
         estimates.to_frame("excel")
+
+
+def test_every_batchs_polars_frame_has_the_same_types(pump):
+    stream = Stream(pump, lag=3)
+    empty, early, later = (stream.update_many([1.0] * n).to_frame("polars") for n in (0, 2, 2))
+    assert empty.schema == early.schema == later.schema
+    assert early.vstack(later)["lagged_state"].to_list() == [None, None, None, "idle"]
