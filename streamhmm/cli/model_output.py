@@ -27,18 +27,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def show(model: HMM, args: argparse.Namespace) -> None:
     """Print the model, and write it out if asked. A model file may replace itself."""
-    from streamhmm.service.state.database import is_database
-
     if args.rename and not args.output:
         args.parser.error("--rename needs -o, the file to write: it may be the model's own")
     if args.rename:
         model = _renamed(model, args.rename)
     if args.output:
-        if args.output.is_file() and is_database(args.output):
-            raise ValueError(f"{args.output} is a state file: give the model another name with -o")
+        spare_state_file(args.output, "model")
         model.save(args.output)
         log.info("wrote %s", args.output)
     print(model.describe())
+
+
+def spare_state_file(output: Path, what: str) -> None:
+    """What a service has learned cannot be made again, as a model or a report can."""
+    from streamhmm.service.state.database import is_database
+
+    if output.is_file() and is_database(output):
+        raise ValueError(f"{output} is a state file: give the {what} another name with -o")
 
 
 def _renamed(model: HMM, names: list[str] | dict[str, str]) -> HMM:

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from streamhmm.cli import table_options
+from streamhmm.cli import model_output, table_options
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.web.report.page import page
 
     recordings.check_output(args.output, [args.data, args.model], "report")
+    model_output.spare_state_file(args.output, "report")
     model = load(args.model)
     channels, readings = recordings.read(args.data, table_options.from_arguments(args), model)
     if args.sensor is not None:

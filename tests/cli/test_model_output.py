@@ -53,3 +53,11 @@ def test_a_sensors_learned_model_comes_out_of_the_state_file(start, pump, pump_f
     assert "--key" in start("show", state, "-o", output).ended(2).errors
     assert "is a state file" in start("show", state, "--key", "pump1", "-o", state).ended(1).errors
     assert state.read_bytes() == before
+
+
+def test_a_report_does_not_replace_a_state_file(start, pump_file, tmp_path):
+    (data := tmp_path / "a.csv").write_text("amps\n1\n4\n")
+    start("run", data, "--model", pump_file, "--state", state := tmp_path / "state").ended()
+    before = state.read_bytes()
+    assert "state file" in start("report", data, "--model", pump_file, "-o", state).ended(1).errors
+    assert state.read_bytes() == before
