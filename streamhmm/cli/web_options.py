@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from streamhmm.transports.addresses import LOOPBACK, Address
 
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser, default: str | None = None) -
     parser.add_argument(
         "--http-name",
         action="append",
-        type=str.lower,
+        type=_host_name,
         default=[],
         metavar="NAME",
         help="a further host name that browsers may use for it, such as a proxy's",
@@ -53,7 +54,7 @@ def board(args: argparse.Namespace) -> Board | None:
         if args.http_name or args.metrics_per_sensor:
             args.parser.error("--http-name and --metrics-per-sensor need --http HOST:PORT")
         return None
-    if not (_is_loopback(args.http) or os.environ.get(TOKEN_VARIABLE)):
+    if not (_is_loopback(args.http) or _token()):
         args.parser.error(
             f"other machines can reach {args.http}, so it needs a token: put a long random one "
             f"in {TOKEN_VARIABLE}, or use --http {LOOPBACK}:{args.http.port}"
@@ -78,7 +79,7 @@ def served(args: argparse.Namespace, board: Board | None, runner: Runner) -> Ite
     views.restore()
     machine = [] if loopback else [name := socket.gethostname().lower(), f"{name}.local"]
     names = frozenset(["localhost", args.http.host, *machine, *args.http_name])
-    access = Access(names, loopback, os.environ.get(TOKEN_VARIABLE) or None)
+    access = Access(names, loopback, _token())
     app = application(views, registry_of(views, per_sensor=args.metrics_per_sensor), access)
     with _listen(args.http) as listener, serving(app, listener):
         log.info("dashboard: %s/", replace(args.http, port=listener.getsockname()[1]))
@@ -95,6 +96,18 @@ def _address(text: str) -> Address:
         if address.port is not None and not address.path and address.username is None:
             return address
     raise argparse.ArgumentTypeError(f"give HOST:PORT, such as 127.0.0.1:8080, not {text!r}")
+
+
+def _host_name(text: str) -> str:
+    """As a browser sends it, from a name or from the address that the browser shows."""
+    with suppress(ValueError):
+        if name := urlsplit(text if "//" in text else f"//{text}").hostname:
+            return name.encode("idna").decode()
+    raise argparse.ArgumentTypeError(f"give a host name, such as plant.example, not {text!r}")
+
+
+def _token() -> str | None:
+    return os.environ.get(TOKEN_VARIABLE, "").strip() or None
 
 
 def _is_loopback(address: Address) -> bool:

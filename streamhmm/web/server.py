@@ -9,15 +9,26 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 log = logging.getLogger(__name__)
+# A client is told what was wrong with its request, and must not be able to fill the log.
+log.addFilter(lambda entry: not isinstance((entry.exc_info or [0, 0])[1], HttpProcessingError))
 
 _SHUTDOWN_SECONDS = 0.2
+_LINE_BYTES = 16_384  # the longest key takes 12,288 in an address, and so in a Referer header
 
 
 @contextmanager
 def serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
-    server = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+    server = web.AppRunner(
+        app,
+        logger=log,
+        access_log=None,
+        shutdown_timeout=_SHUTDOWN_SECONDS,
+        max_line_size=_LINE_BYTES,
+        max_field_size=_LINE_BYTES,
+    )
     with closing(asyncio.new_event_loop()) as loop:
         thread = threading.Thread(target=loop.run_forever, name="streamhmm-http", daemon=True)
         thread.start()

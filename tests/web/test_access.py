@@ -25,14 +25,22 @@ def test_a_bare_port_is_on_loopback_and_nothing_can_be_changed(serve):
 
 
 def test_only_known_host_names_are_answered(serve):
-    service = serve("--http-name", "Plant.example")
-    for host in "localhost:1", "LOCALHOST", "[::1]:80", "plant.example:443":
+    names = "Plant.example", "https://proxy:8443/pumps/", "mühle:80"
+    service = serve(*(f"--http-name={name}" for name in names))
+    for host in (
+        "localhost:1",
+        "LOCALHOST",
+        "[::1]:80",
+        "plant.example:443",
+        "proxy",
+        "xn--mhle-0ra",
+    ):
         assert statuses(service, Host=host) == {200}
     for host in "other.example", "localhost.other.example", "192.0.2.1", "[", "":
         assert statuses(service, Host=host) == {403}
 
 
-@pytest.mark.parametrize("token", [None, ""])
+@pytest.mark.parametrize("token", [None, "", " "])
 def test_any_other_address_is_refused_without_a_token(start, pump_file, monkeypatch, token):
     monkeypatch.delenv("STREAMHMM_HTTP_TOKEN", raising=False)
     if token is not None:
@@ -55,7 +63,7 @@ def test_the_token_is_needed_at_every_address(serve, monkeypatch):
 
 
 def test_a_browser_logs_in_with_the_token_as_its_password(serve, browser, monkeypatch):
-    monkeypatch.setenv("STREAMHMM_HTTP_TOKEN", "of-our-own")
+    monkeypatch.setenv("STREAMHMM_HTTP_TOKEN", "of-our-own\r")  # as a Windows file leaves it
     service = serve()
     service.headers = {"Authorization": "Bearer of-our-own"}
     service.send(*readings("pump1", [1]))
@@ -63,6 +71,12 @@ def test_a_browser_logs_in_with_the_token_as_its_password(serve, browser, monkey
         page = user.new_page()
         page.goto(service.url)
         assert page.text_content("#rows a") == "pump1"
+
+
+def test_a_malformed_request_is_refused_and_not_logged(serve):
+    service = serve()
+    assert service.ask("/", Cookie="a" * 20_000).status == 400
+    assert "request" not in service.command.stop().errors
 
 
 def test_mistakes_in_the_flags_are_named(start, pump_file):
