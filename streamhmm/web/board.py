@@ -45,6 +45,7 @@ class Board:
         with self._lock:
             self._sensors[last.key] = sensor = Sensor(last.key, History(tuple(last.probabilities)))
             sensor.note(last)
+            sensor.restored = last.index
             for keys, belongs in (self.in_alarm, last.alarm), (self.stale, stale):
                 if belongs:
                     keys.add(last.key)
@@ -74,10 +75,11 @@ class Board:
         self._order.sort()
         keys = [key for _, key in self._order]
         if text:
+            names = text, text.removeprefix("state ")  # pages put that word before a number
             keys = [
                 key
                 for key in keys
-                if text in key.casefold() or text == (sensors[key].filtered.state or "").casefold()
+                if text in key.casefold() or (sensors[key].filtered.state or "").casefold() in names
             ]
         for first in self.stale, self.in_alarm:
             if first:

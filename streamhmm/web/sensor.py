@@ -30,6 +30,7 @@ class Sensor:
     filtered: Stay = _NO_STAY
     smoothed: Stay = _NO_STAY
     settled: int = -1  # the index of the last smoothed reading
+    restored: int = -1  # the index of the last reading of an earlier run
     counts: dict[str, int] = field(default_factory=dict)  # of smoothed readings, by state
 
     @property

@@ -31,6 +31,7 @@ def test_a_sensor_is_listed_with_its_state_and_its_time_in_it(serve, pump):
             "readings": 30,
             "time": "2026-03-04T11:00:29Z",
             "since": "2026-03-04T11:00:20Z",
+            "since_is_exact": True,
             "seconds_in_state": 9,
             "readings_in_state": 10,
             "alarm": False,
@@ -106,6 +107,25 @@ def test_restored_sensors_are_listed_before_their_next_reading(serve, tmp_path):
     listed = serve(state=tmp_path / "state").json("/api/sensors")
     facts = [[each[name] for name in ("key", "readings", "alarm", "stale")] for each in listed]
     assert facts == [["hot", len(FAULT), True, False], ["dead", 26, False, True]]
+
+
+def test_a_stay_from_before_a_restart_is_not_passed_off_as_exact(serve, tmp_path):
+    first = serve(state=tmp_path / "state")
+    first.send(*readings("pump1", [0.9, 1.1] * 10))
+    first.command.stop()
+    service = serve(state=tmp_path / "state")
+    service.send(*readings("pump1", [0.9, 1.1] * 5, 20))
+    assert not service.json("/api/sensor", key="pump1")["since_is_exact"]
+    service.send(*readings("pump1", [5.1, 4.9] * 5, 30))
+    sensor = service.json("/api/sensor", key="pump1")
+    assert (sensor["since_is_exact"], sensor["seconds_in_state"]) == (True, 9)
+
+
+def test_a_clock_set_back_gives_no_negative_stay(serve):
+    service = serve()
+    service.send(*readings("pump1", [0.9, 1.1], 100), *readings("pump1", [1]))
+    sensor = service.json("/api/sensor", key="pump1")
+    assert (sensor["seconds_in_state"], sensor["readings_in_state"]) == (None, 3)
 
 
 def test_symbols_are_shown_by_their_positions(serve, tmp_path):

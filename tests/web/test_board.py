@@ -108,3 +108,9 @@ def test_alarms_come_first_then_stale_sensors_then_keys_in_natural_order():
     board.write([record("q", 2, idle=0.0, running=1.0), record("a", 0)])
     assert board.find() == ["a", "p1", "P2", "p10", "q", "z"]
     assert (board.find(" P1"), board.find("Running"), board.alarms) == (["p1", "p10"], ["q"], 1)
+
+
+def test_a_numbered_state_is_found_as_the_pages_name_it():
+    board = Board()
+    board.write([record("a", 0, **{"0": 1, "1": 0}), record("b", 0, **{"0": 0, "1": 1})])
+    assert board.find("State 1") == board.find("1") == ["b"]

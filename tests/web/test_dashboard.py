@@ -99,6 +99,49 @@ def test_the_page_reconnects_by_itself(serve, page, problems):
     problems[:] = [text for text in problems if "net::ERR_" not in text]  # Chromium's own notes
 
 
+def test_a_sensors_page_claims_no_more_than_a_restarted_service_knows(
+    serve, page, problems, tmp_path
+):
+    first = serve(state=tmp_path / "state")
+    first.send(*readings("hot", FAULT))
+    page.goto(first.url + "sensor?key=hot")
+    expect(page.locator("#tiles")).to_contain_text("In this state19 s")
+    first.command.stop()
+    second = serve(http=first.port, state=tmp_path / "state")
+    expect(page.locator("#tiles")).to_contain_text("In this state≥")
+    second.command.stop()
+    serve(http=first.port)
+    expect(page.locator("#notice")).to_have_text("No sensor has this key.")
+    assert "Alarm" not in page.inner_text("main")
+    assert "running" not in page.inner_text("main")
+    problems[:] = [text for text in problems if "Failed to load" not in text]
+
+
+def test_nothing_is_drawn_across_an_outage(serve, page):
+    service, amps = serve(), [3.9, 4.1] * 10
+    service.send(*readings("pump1", amps), *readings("pump1", amps, 100))
+    page.goto(service.url + "sensor?key=pump1")
+    np.testing.assert_array_equal(drawn(page, "readings", "amps"), [amps + [np.nan] * 3 + amps])
+    covered = """chart => [...chart.querySelectorAll('.js-fill')].some(area => {
+        const {x, y, width, height} = area.getBBox();
+        return area.isPointInFill(new DOMPoint(x + SHARE * width, y + height / 2));
+    })"""
+    for chart in map(page.locator, ("#readings", "#probabilities")):
+        assert chart.evaluate(covered.replace("SHARE", "0.1"))
+        assert not chart.evaluate(covered.replace("SHARE", "0.5"))
+
+
+def test_the_longest_key_and_a_blank_one_lead_to_their_pages(serve, page):
+    service, longest = serve(), "🌡" * 1024
+    service.send(*readings(" ", [1]), *readings(longest, [4]))
+    for name, state in ('" "', "idle"), (longest, "running"):
+        page.goto(service.url)
+        link = page.get_by_role("link", name=name)
+        assert link.bounding_box()["height"] < 100
+        link.click()
+        expect(page.locator("#tiles")).to_contain_text(state)
+
+
 def test_a_pause_holds_the_page_still(serve, page):
     service = serve()
     page.goto(service.url)

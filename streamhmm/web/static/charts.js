@@ -13,23 +13,48 @@ const VALUE_AXIS = {
 };
 const NOTHING = { x: [], y: [] }; // an axis with no trace is dropped, and so is one laid over it
 const MOST_STATES = 8;
+const OUTAGE = 5; // times the spacing that nine readings in ten keep, as in a report
 
 const stroke = (colour) => ({ color: colour, width: 1.2 });
 
 /** The last `span` readings. Their axis is local time if that runs forward, or else their index. */
 export function recent({ history, readings }, span) {
-  const cut = (column) => (Array.isArray(column[0]) ? column.map(cut) : column.slice(-span));
-  const past = Object.fromEntries(
-    Object.entries(history).map(([name, column]) => [name, cut(column)]),
-  );
+  const past = eachColumn(history, (column) => column.slice(-span));
   const { time } = past;
   const timed = time.every((at, t) => at !== null && at >= (time[t - 1] ?? at));
   const distinct = new Set(time.map((at) => Math.round(1000 * at))).size > time.length / 2;
-  const x = time.map((at, t) =>
-    timed && distinct ? new Date(1000 * at) : readings - time.length + t,
-  );
-  return { ...past, x };
+  if (!(timed && distinct)) return { ...past, x: time.map((_, t) => readings - time.length + t) };
+  const broken = withOutages(past);
+  return { ...broken, x: broken.time.map((at) => new Date(1000 * at)) };
 }
+
+function eachColumn(history, change) {
+  const changed = (part, name) =>
+    Array.isArray(part[0]) ? part.map((column) => change(column, name)) : change(part, name);
+  return Object.fromEntries(
+    Object.entries(history).map(([name, part]) => [name, changed(part, name)]),
+  );
+}
+
+/** Adds empty rows in each long silence, so that no line or band is drawn across it. */
+function withOutages(past) {
+  const { time } = past;
+  const spacings = time.map((at, t) => at - time[t - 1]);
+  const sorted = spacings.filter((spacing) => spacing > 0).sort((a, b) => a - b);
+  const usual = sorted[Math.floor(0.9 * (sorted.length - 1))];
+  const filler = (name, t) =>
+    ({
+      time: [time[t - 1] + usual, time[t] - usual, time[t] - usual],
+      smoothed: [0, null, 0], // Plotly fills an area across a null
+    })[name] ?? [null, null, null];
+  return eachColumn(past, (column, name) =>
+    column.flatMap((value, t) =>
+      spacings[t] > OUTAGE * usual ? [...filler(name, t), value] : [value],
+    ),
+  );
+}
+
+const visited = (state) => [...new Set(state)].filter((k) => k !== null);
 
 function band(x, flags, colour, more = {}) {
   const line = { shape: "hv", width: 0 };
@@ -122,8 +147,8 @@ export function mainStates({ states }, past) {
 
 function stateLane({ states }, { x, state }) {
   const step = (k) => state.map((at) => (at === k ? stateHeight(k, states.length) : 0));
-  const bands = [...new Set(state)].map((k) => band(x, step(k), Plot.stateColour(k)));
-  const text = state.map((k) => Plot.text(stateName(states[k])));
+  const bands = visited(state).map((k) => band(x, step(k), Plot.stateColour(k)));
+  const text = state.map((k) => (k === null ? "no readings" : Plot.text(stateName(states[k]))));
   const names = { y: state.map(() => 0), text, hoverinfo: "x+text", line: { width: 0 } };
   return { title: "state", height: 26, bands, traces: [names], axis: { visible: false } };
 }
@@ -161,7 +186,7 @@ export function drawReadings(element, sensor, past) {
     );
   const shared = {
     height: Math.max(56, Math.min(160, 210 / values.length)),
-    bands: [...new Set(state)].map(tint),
+    bands: visited(state).map(tint),
   };
   const lanes = sensor.channels.map((title, d) => ({
     ...channelLane(title, values[d], sensor.symbols?.[d]),

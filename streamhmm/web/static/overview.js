@@ -4,6 +4,7 @@ import {
   byId,
   condition,
   fill,
+  keyName,
   make,
   percent,
   stateLabel,
@@ -37,11 +38,7 @@ function row(sensor) {
   return make(
     "tr",
     { class: sensor.alarm ? "alarm" : "" },
-    make(
-      "td",
-      {},
-      make("a", { href: `sensor?${new URLSearchParams({ key })}` }, key || "(no key)"),
-    ),
+    make("td", {}, make("a", { href: `sensor?${new URLSearchParams({ key })}` }, keyName(key))),
     make("td", {}, stateLabel(state, states), sure),
     make("td", {}, timeInState(sensor)),
     make("td", {}, timeline(sensor)),

@@ -35,6 +35,7 @@ export const stateHeight = (state, count) => (count > 1 ? 0.3 + (0.7 * state) / 
 export const stateStyle = (state, count) =>
   `--colour: var(--state-${state % 8}); --height: ${stateHeight(state, count)};`;
 
+export const keyName = (key) => (key.trim() ? key : JSON.stringify(key));
 export const stateName = (name) => (/^\d+$/.test(name) ? `state ${name}` : name);
 
 export function stateLabel(name, states) {
@@ -51,10 +52,12 @@ export function condition({ alarm, alarm_channels: channels, stale, state }) {
   return badges.length || state === null ? badges : [badge("Normal", "good")];
 }
 
-export function timeInState({ state, seconds_in_state: seconds, readings_in_state: readings }) {
-  if (state === null) return "";
-  if (seconds === null || seconds < 0)
-    return `${whole(readings)} reading${readings === 1 ? "" : "s"}`;
+export function timeInState(sensor) {
+  return sensor.state === null ? "" : `${sensor.since_is_exact ? "" : "≥ "}${stayLength(sensor)}`;
+}
+
+function stayLength({ seconds_in_state: seconds, readings_in_state: readings }) {
+  if (seconds === null) return `${whole(readings)} reading${readings === 1 ? "" : "s"}`;
   const count = (unit, within = Infinity) => Math.floor((seconds % within) / unit);
   if (seconds < 60) return `${count(1)} s`;
   if (seconds < 3600) return `${count(60)} min ${count(1, 60)} s`;

@@ -5,6 +5,7 @@ import {
   byId,
   condition,
   fill,
+  keyName,
   make,
   percent,
   stateLabel,
@@ -88,7 +89,7 @@ function notice(sensor) {
     : "This sensor has sent no reading since the service started.";
 }
 
-fill("key", key);
+fill("key", keyName(key));
 document.title = `${key} · streamhmm`;
 
 const refresh = keepLive(async () => {
@@ -97,6 +98,7 @@ const refresh = keepLive(async () => {
   fill("notice", text);
   byId("notice").hidden = !text;
   byId("figures").hidden = Boolean(text);
+  byId("tiles").hidden = byId("condition").hidden = !sensor;
   if (sensor) showFacts(sensor);
   if (text) return;
 
