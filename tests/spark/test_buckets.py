@@ -2,6 +2,7 @@
 
 import dataclasses
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -158,3 +159,14 @@ def test_only_the_sensors_with_readings_enter_the_engine(monkeypatch):
     monkeypatch.setattr(Fleet, "restore_fields", lambda _, keys, fields: restored.extend(keys))
     Bucket(job, bucket.save()).update(readings_of(job, ["7"], [1.0], [[0.0, 0.0]]))
     assert len(restored) == 1
+
+
+def test_a_bucket_that_the_first_release_saved_goes_on():
+    """It holds the first 40 of these readings."""
+    job, times = job_of(lag=3, learn=OnlineEM(every=16)), np.arange(60.0)
+    X = np.column_stack([1.5 + 2 * np.sin(times / 4), np.cos(times)])
+    saved = (Path(__file__).parents[1] / "stored/spark-bucket-1.lz4").read_bytes()
+    (records,) = Bucket(job, saved).update(readings_of(job, "a" * 20, times[40:], X[40:]))
+    wanted = Fleet(MODEL, lag=3, learn=job.learn).update_many("a", X, times)
+    assert records["index"].tolist() == list(range(37, 57))
+    np.testing.assert_allclose(records["p0"], wanted.smoothed[40:, 0], rtol=0, atol=1e-9)
