@@ -10,6 +10,7 @@ import numpy as np
 
 from streamhmm.engine.estimates import Drift
 from streamhmm.formats.terminal import printable
+from streamhmm.service.cold_start import ColdStart
 from streamhmm.service.runner import Runner
 from streamhmm.web.board import Board
 from streamhmm.web.history import History
@@ -88,7 +89,7 @@ class Views:
             "state": state,
             "states": sensor.history.states,
             "confidence": sensor.confidence,
-            "readings": sensor.index + 1,
+            "readings": sensor.index + 1 or self._warm_up_readings(sensor.key),
             "time": _moment(sensor.time),
             "since": _moment(since),
             "since_is_exact": first > sensor.restored,
@@ -106,6 +107,11 @@ class Views:
             return pipeline.fleet_of(key).drift(key) if pipeline.recipe.learn else None
         except (ValueError, KeyError):  # in a warm-up, or between two models
             return None
+
+    def _warm_up_readings(self, key: str) -> int:
+        tracker = self.runner.pipeline.tracker
+        waiting = list(tracker.sensors[key].waiting) if isinstance(tracker, ColdStart) else []
+        return sum(not isinstance(each, str) for each in waiting)  # the text is commands
 
     def _enrol_warm_ups(self) -> None:
         pipeline = self.runner.pipeline

@@ -163,5 +163,6 @@ def test_with_no_model_each_sensor_warms_up_and_shows_its_own_channels(serve, pa
     expect(page.locator("#readings .annotation-text")).to_have_text(["state", "co2"])
     page.goto(service.url + "sensor?key=pump")
     expect(page.locator("#notice")).to_contain_text("warming up")
+    expect(page.locator("#tiles")).to_contain_text("Readings10")
     service.send(*readings("pump", X[10:], 10))
     expect(page.locator("#readings .annotation-text")).to_have_text(["state", "amps"])
