@@ -55,7 +55,8 @@ class Gaussian(Emission):
         states, channels = self.means.shape
         if self.covariances is None:
             part = diagonal.Diagonal(
-                prepare=diagonal.prepare_diagonal, score=diagonal.score_diagonal.at_width(padded(states))
+                prepare=diagonal.prepare_diagonal,
+                score=diagonal.score_diagonal.at_width(padded(states)),
             )
             site.place(part, self, diagonal.tally_diagonal, diagonal.adapt_diagonal)
             site.moments(part, self.means, self.variances)

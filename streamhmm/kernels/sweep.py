@@ -59,7 +59,9 @@ def sweep(job: Sweep, parameters: Floats) -> None:
                 counted *= job.trusted[t - 1] * job.trusted[t]
             backward.counted[t - start] = counted
             if t > 0 or steps > 0:
-                copy_row(job.rows + (t - start) * width, job.kept + (t - 1) * job.stride, states, width)
+                copy_row(
+                    job.rows + (t - start) * width, job.kept + (t - 1) * job.stride, states, width
+                )
         copy(posteriors + n * width, posteriors, width)
         call(backward.run, backward, parameters + chain.transitions, job.rows, block.steps, n)
         if job.posteriors:
