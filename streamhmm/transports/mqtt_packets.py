@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from streamhmm.formats.payloads import MAX_BYTES
+
 PING = b"\xc0\x00"
 DISCONNECT = b"\xe0\x00"
 _PUBLISH, _SUBACK, _DISCONNECT = 3, 9, 14  # packet types
+# A packet may have 256 MiB. This much of it is enough to refuse its message as too large.
+_KEPT_BYTES = 2 * MAX_BYTES
 
 
 class Publish(NamedTuple):
@@ -23,13 +27,18 @@ class PacketReader:
         self.goodbye: int | None = None  # the broker's, for ending the connection
         self._properties = properties
         self._buffer = bytearray()
+        self._dropped = 0  # bytes of the unfinished packet
 
     def feed(self, chunk: bytes) -> list[Publish]:
         """The messages that the chunk completes. ConnectionError if the bytes are not MQTT."""
         buffer, start, messages = self._buffer, 0, []
         buffer += chunk
         try:
-            while (found := _length(buffer, start + 1)) and (end := sum(found)) <= len(buffer):
+            while found := _length(buffer, start + 1):
+                if (end := sum(found) - self._dropped) > len(buffer):
+                    self._dropped += max(0, len(buffer) - found[0] - _KEPT_BYTES)
+                    del buffer[found[0] + _KEPT_BYTES :]
+                    break
                 kind, body = buffer[start] >> 4, bytes(buffer[found[0] : end])
                 if kind == _PUBLISH:
                     messages.append(self._publish(buffer[start], body))
@@ -37,7 +46,7 @@ class PacketReader:
                     self.granted = body[-1]
                 elif kind == _DISCONNECT:
                     self.goodbye = body[0] if body else 0
-                start = end
+                start, self._dropped = end, 0
         except (ValueError, IndexError) as error:
             raise ConnectionError(f"the broker sent a malformed packet ({error})") from None
         del buffer[:start]
@@ -48,7 +57,7 @@ class PacketReader:
         packet_id = 0
         if flags & 0b0110:  # QoS
             packet_id, at = body[at] << 8 | body[at + 1], at + 2
-        if self._properties:
+        if self._properties and len(body) < _KEPT_BYTES:  # else their end may have been dropped
             at = sum(_length(body, at) or [len(body) + 1])
         if at > len(body):
             raise ValueError("its header is longer than itself")

@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 
+from streamhmm.formats.payloads import MAX_BYTES
 from streamhmm.transports.mqtt_packets import PacketReader, Publish, acknowledgements
 
 # Written out by the standard: a repeat at QoS 1 with a property, SUBACK, PINGRESP, and a retained
@@ -37,3 +38,13 @@ def test_damage_is_a_lost_connection_and_no_other_error():
             damaged[rng.randrange(30)] = rng.randrange(256)
         with suppress(ConnectionError):
             PacketReader(properties=rng.random() < 0.5).feed(bytes(damaged))
+
+
+@pytest.mark.parametrize("properties", [b"\x00", b"\x80\x80\x80\x04"], ids=["none", "8 MiB"])
+def test_a_huge_message_is_not_held_whole_and_the_next_ones_are_read(properties):
+    stream = b"\x32\x80\x80\x80\x08" + (b"\x00\x01a\x00\x07" + properties).ljust(16 << 20) + STREAM
+    reader = PacketReader(properties=True)
+    chunks = (stream[start : start + 60_000] for start in range(0, len(stream), 60_000))
+    huge, *rest = [message for chunk in chunks for message in reader.feed(chunk)]
+    assert (huge.topic, huge.packet_id, rest) == ("a", 7, MESSAGES)
+    assert MAX_BYTES < len(huge.payload) < 3 * MAX_BYTES
