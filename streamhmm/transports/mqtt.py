@@ -47,8 +47,10 @@ class MqttSource(Source):
         while True:
             try:
                 connection = await self._connect(inbox)
-                while not connection.subscribed:
+                while connection.qos is None:
                     await self._receive(connection, inbox)
+                if not connection.qos:
+                    log.warning("%s: the broker grants only QoS 0, which can lose data", self.name)
                 announce()
                 announce = partial(log.warning, "%s: subscribed again", self.name)
                 delay, self.connected = _FIRST_DELAY, True
@@ -72,10 +74,10 @@ class MqttSource(Source):
             version, expiry = MQTT_5, _KEPT_SECONDS if self._keeps_state else _BRIEF_SECONDS
         else:  # there a session never ends, so only one that we can come back to is kept
             version, expiry = MQTT_311, _KEPT_SECONDS if self._keeps_state else 0
-        client, resumed = await abandonable(
+        client, resumed, keepalive = await abandonable(
             partial(shake_hands, self._address, version, self._session.client_id, expiry, WINDOW)
         )
-        self._connection = Connection(client, self._pattern.filter)
+        self._connection = Connection(client, self._pattern.filter, keepalive)
         if not (resumed or self._session.is_new):
             log.warning("%s: the broker kept no session; messages in between are lost", self.name)
         if forgotten := self._session.connected(resumed=resumed):

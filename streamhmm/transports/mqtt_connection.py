@@ -26,20 +26,21 @@ _FIRST_FAILURE = 0x80  # of the reason codes
 
 
 class Connection:
-    def __init__(self, client: Client, topic_filter: str) -> None:
+    def __init__(self, client: Client, topic_filter: str, keepalive: int) -> None:
         """The subscription's answer comes through `receive`, behind what the session had queued."""
         self._client = client  # it closes the socket when it is collected
         self._socket = cast(socket.socket, client.socket())
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._reader = PacketReader(properties=client.protocol == MQTT_5)
         self._unsent = bytearray()
-        self._patience = client.keepalive or 60
+        self._patience = keepalive
         self._pinged = time.monotonic()
         client.subscribe(topic_filter, qos=1)
 
     @property
-    def subscribed(self) -> bool:
-        return self._reader.granted is not None
+    def qos(self) -> int | None:
+        """What the broker has granted, once it has answered."""
+        return self._reader.granted
 
     async def receive(self) -> list[Publish]:
         """The messages in the next bytes to arrive. PermissionError if they are a refusal."""

@@ -25,6 +25,7 @@ class HandshakeError(ConnectionError):
 class Welcome(NamedTuple):
     client: Client  # it has read nothing beyond the broker's answer
     resumed: bool  # whether the broker still had the session
+    keepalive: int  # seconds; in MQTT 5 the broker has the last word
 
 
 def shake_hands(
@@ -46,7 +47,7 @@ def shake_hands(
         options = {"clean_start": False, "properties": properties}
     answers: list[Any] = []
     logged: list[tuple[int, str]] = []  # paho tells why a read failed only to its log
-    client.on_connect = lambda _c, _u, flags, reason, _p: answers.extend([flags, reason])
+    client.on_connect = lambda _c, _u, *answer: answers.extend(answer)
     client.on_log = lambda _c, _u, level, text: logged.append((level, text))
     try:
         client.connect(address.host, port_of(address), **options)
@@ -70,12 +71,13 @@ def shake_hands(
     if not answers:
         errors = [text for level, text in logged if level == MQTT_LOG_ERR]
         raise _failure("; ".join(errors) or "the connection was closed")
-    flags, reason = answers
+    flags, reason, terms = answers
     if str(reason) in LASTING_REFUSALS:
         raise PermissionError(f"the broker refused the user name or password ({reason})")
     if reason.is_failure:
         raise HandshakeError(f"the broker refused the connection ({reason})")
-    return Welcome(client, flags.session_present)
+    keepalive = getattr(terms, "ServerKeepAlive", 0) or client.keepalive
+    return Welcome(client, flags.session_present, keepalive)
 
 
 def _failure(cause: str) -> OSError:

@@ -151,3 +151,9 @@ async def test_a_refused_subscription_is_an_error_at_once(running, mosquitto):
     async with await asyncio.start_server(refuse, "127.0.0.1", mosquitto.port):
         with pytest.raises(PermissionError, match="refused the subscription"):
             await running(source(mosquitto)).task
+
+
+async def test_the_brokers_own_terms_are_kept_to_or_told(running, mosquitto, caplog):
+    subscriber = await running(source(mosquitto.start("max_keepalive 10", "max_qos 0"))).ready()
+    assert subscriber.source._connection._patience == 10
+    assert "only QoS 0" in caplog.text
