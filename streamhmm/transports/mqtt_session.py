@@ -25,11 +25,12 @@ class Session:
         self._url = url
         self.client_id: str = bookmarks.get(url) or f"streamhmm{secrets.token_hex(7)}"
         self.is_new = url not in bookmarks
-        self._topics: set[str] = set()
+        # Checksums of a topic's messages at QoS 0: the last known to be retained, and the latest.
+        self._topics: dict[str, tuple[int, ...]] = {}
         self._pages: dict[int, list[int]] = {}  # by their numbers, which only rise
         for name, mark in bookmarks.items():
             if name.startswith(f"{self.client_id} topic "):
-                self._topics.add(name.split(" ", 2)[2])
+                self._topics[name.split(" ", 2)[2]] = () if mark is True else tuple(mark)
             elif name.startswith(f"{self.client_id} receipts "):
                 self._pages[mark[0]] = list(mark[1])
         self._page = max(self._pages, default=0)
@@ -48,22 +49,31 @@ class Session:
 
     def sift(self, packets: Iterable[Publish]) -> tuple[list[Publish], list[Bookmark]]:
         """The messages that have not been taken yet."""
-        fresh, bookmarks, pages = [], [], set()
+        fresh, topics, pages = [], {}, set()
         for packet in packets:
             topic = packet.topic
-            receipt = packet.packet_id << 32 | zlib.crc32(
-                packet.payload, zlib.crc32(topic.encode())
-            )
+            content = zlib.crc32(packet.payload, zlib.crc32(topic.encode()))
+            receipt = packet.packet_id << 32 | content
             if packet.dup and receipt in self._taken_before:
                 continue
-            if topic not in self._topics and len(self._topics) < MAX_TOPICS:
-                self._topics.add(topic)
-                bookmarks.append(Bookmark(f"{self.client_id} topic {topic}", True))
+            known = self._topics.get(topic)
+            if known is None and len(self._topics) < MAX_TOPICS:
+                self._topics[topic] = topics[topic] = () if packet.packet_id else (content, content)
+            elif known is not None and not packet.packet_id:
+                retained = known[0] if known and not packet.retain else content
+                self._topics[topic] = topics[topic] = retained, content
+                # Nothing is queued at QoS 0, so only this copy tells of a change in our absence.
+                if packet.retain and content in known:
+                    continue
             elif packet.retain:  # it is sent at every subscription, and is news only the first time
                 continue
             if packet.packet_id:
                 pages.add(self._keep(receipt))
             fresh.append(packet)
+        bookmarks = [
+            Bookmark(f"{self.client_id} topic {topic}", checksums or True)
+            for topic, checksums in topics.items()
+        ]
         return fresh, bookmarks + self._saved(sorted(pages & self._pages.keys()))
 
     def _keep(self, receipt: int) -> int:

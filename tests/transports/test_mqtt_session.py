@@ -50,3 +50,10 @@ def test_equal_messages_are_told_apart_when_the_ids_come_round_again():
     session = restarted(packets(range(taken)))
     resent = packets(range(taken - WINDOW, taken + WINDOW), dup=True)
     assert session.sift(resent)[0] == resent[WINDOW:]
+
+
+@pytest.mark.parametrize(("payload", "counts"), [(b"1", False), (b"3", False), (b"4", True)])
+def test_at_qos_0_a_retained_message_counts_if_it_changed_in_the_meantime(payload, counts):
+    session = restarted([packet(0, b"1", retain=True), packet(0, b"2"), packet(0, b"3")])
+    copy = packet(0, payload, retain=True)
+    assert session.sift([copy, copy])[0] == [copy] * counts
