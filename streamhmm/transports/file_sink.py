@@ -1,15 +1,16 @@
 """A file of records, as CSV if its name says so and else as JSON lines. It is only added to."""
 
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from streamhmm.formats.csv_records import CsvRecords
-from streamhmm.formats.records import Record, json_lines
+from streamhmm.formats.records import RECORD_TYPES, Record, json_lines
 from streamhmm.transports.sinks import StreamSink
 
-_JSON_START = b'{"type":"'
+_JSON_STARTS = [f'{{"type":"{kind}","key":"'.encode() for kind in RECORD_TYPES]
 _LONGEST_LINE = 1 << 20
 
 
@@ -21,15 +22,24 @@ class FileSink:
         table = CsvRecords(states) if path.suffix.lower() == ".csv" else None
         self._header, self._encode = (table.header, table.encode) if table else (b"", json_lines)
         self._file = self._open()
+        self._unsynced = False
 
     def write(self, records: Sequence[Record]) -> None:
         if self._was_rotated():
+            self.sync()
             self.close()
             self._file = self._open()
+        self._unsynced = True
         try:
             StreamSink(self.types, self._file, self._encode).write(records)
         except OSError as error:
             raise OSError(f"cannot write to {self._path}: {error.strerror}") from None
+
+    def sync(self) -> None:
+        """Make what has been written survive a power cut."""
+        if self._unsynced and stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
+            os.fsync(self._file.fileno())
+        self._unsynced = False
 
     def close(self) -> None:
         self._file.close()
@@ -44,9 +54,10 @@ class FileSink:
 
     def _mend(self) -> None:
         """Refuse a file of anything else, and cut off a record that a kill left half written."""
-        start = self._header or _JSON_START
+        starts = [self._header] if self._header else _JSON_STARTS
         with self._path.open("r+b") as file:
-            if not start.startswith(file.read(len(start))):
+            head = file.read(max(map(len, starts)))
+            if not any(start.startswith(head[: len(start)]) for start in starts):
                 raise ValueError(
                     f"{self._path} holds something other than these records, "
                     "so they cannot be added to it: give --to another file"

@@ -98,11 +98,12 @@ def test_a_half_written_record_is_cut_off(tmp_path, name):
 
 
 @files
-def test_a_file_of_something_else_is_left_as_it_is(tmp_path, name):
-    (path := tmp_path / name).write_text("amps\n1\n2")
+@pytest.mark.parametrize("text", ["amps\n1\n2", '{"type":"FeatureCollection","features":[]}'])
+def test_a_file_of_something_else_is_left_as_it_is(tmp_path, name, text):
+    (path := tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match="something other than these records"):
         FileSink(path, TYPES, STATES)
-    assert path.read_text() == "amps\n1\n2"
+    assert path.read_text() == text
 
 
 @files

@@ -159,6 +159,9 @@ class DurablePipeline(Pipeline):
 
     def _commit(self, write: Callable[[], None]) -> None:
         """As one transaction. While the disk is full this waits, so nothing is acknowledged."""
+        for sink in self.sinks:  # once this is committed, their records are not written again
+            if hasattr(sink, "sync"):
+                sink.sync()
         with database.explained(self._path):
             for attempt in count():
                 try:

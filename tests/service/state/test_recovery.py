@@ -16,6 +16,7 @@ from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.recipe import Recipe
 from streamhmm.service.state import durable
 from streamhmm.service.state.durable import DurablePipeline
+from streamhmm.transports.file_sink import FileSink
 from tests.service.test_pipeline import Kept, message
 
 TWO_CHANNELS = HMM(
@@ -190,3 +191,22 @@ def test_a_second_service_is_refused_under_any_name(pump, path):
 def test_a_missing_folder_is_named(pump, path):
     with pytest.raises(OSError, match="check that its folder exists"):
         DurablePipeline(path / "plant.state", Recipe(pump), [])
+
+
+def test_records_are_on_the_disk_before_the_state_moves_past_them(pump, path, monkeypatch):
+    output, synced = path.with_name("out.jsonl"), []
+
+    def note(_descriptor):
+        with closing(sqlite3.connect(path)) as database:
+            [(batches,)] = database.execute("SELECT count(*) FROM journal")
+        synced.append((output.read_text().count("\n"), batches))
+
+    monkeypatch.setattr("os.fsync", note)
+    with (
+        closing(FileSink(output, frozenset(["filtered"]), [])) as sink,
+        closing(DurablePipeline(path, Recipe(pump), [sink])) as pipeline,
+    ):
+        for second in range(2):
+            pipeline.process([message({"amps": 1}, "a", 1e9 + second)])
+        pipeline.finish()
+    assert synced == [(1, 1), (2, 2)]
