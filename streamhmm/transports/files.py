@@ -26,7 +26,13 @@ _MSGPACK_STARTS = frozenset([*range(0x81, 0xA0), 0xCA, 0xCB, 0xDE])
 
 
 class TableOpener(Protocol):
-    def __call__(self, source: str | io.BufferedIOBase, *, name: str | None = None) -> Table: ...
+    def __call__(
+        self,
+        source: str | io.BufferedIOBase,
+        *,
+        name: str | None = None,
+        header: Sequence[str] = (),
+    ) -> Table: ...
 
 
 class FileSource(Source):

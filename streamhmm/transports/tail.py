@@ -5,7 +5,7 @@ import io
 import os
 import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from streamhmm.transports.source import Inbox, Source
 from streamhmm.transports.threads import abandonable
 
 _POLL_SECONDS = 0.1
-_HEAD_BYTES = 4096  # a file is known by how it starts, since its inode may be used again
+# A file is known by how it starts, since its inode may be used again. This is more than a header.
+_HEAD_BYTES = 1 << 16
+_DATED = 1e9  # smaller times are elapsed ones or times of day, which a new file may repeat
 
 
 class TailSource(Source):
@@ -25,31 +27,54 @@ class TailSource(Source):
         self.name, self._path, self._open_table = url, path_named(url), open_table
         self._place = f"tail {self._path.absolute()}"
         self._mark = (0, 0, 0)  # the last line taken, and the size and checksum of the file's head
+        self._dated_head = b""  # that head, if no other file can start like it
+        self._header: Sequence[str] = ()  # a logger whose file is emptied does not write it again
 
     def resume(self, bookmarks: Mapping[str, Any]) -> None:
         self._mark = bookmarks.get(self._place, self._mark)
+        self._header = bookmarks.get(f"header {self._place}", ())
 
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:
         if not self._path.is_file():
             raise ValueError(f"cannot follow {self.name}: there is no file {self._path}")
         ready()
-        taken, size, checksum = self._mark
         while True:
+            taken, size, checksum = self._mark
             with _Growing(self._path) as file:
                 await self._follow(
                     file, taken if zlib.crc32(file.start(size)) == checksum else 0, inbox
                 )
-            taken = 0
-            while not self._path.is_file():
+            # What takes its place may be a longer copy, as rsync or a whole new export leaves.
+            if not self._dated_head:
+                self._mark = (0, 0, 0)
+            while not self._can_be_told_apart():
                 await asyncio.sleep(_POLL_SECONDS)
 
+    def _can_be_told_apart(self) -> bool:
+        """Whether there is enough of a file to tell a new one from a copy of the last."""
+        try:
+            with self._path.open("rb") as file:
+                start = file.read(len(self._dated_head))
+        except FileNotFoundError:
+            return False
+        return start == self._dated_head or not self._dated_head.startswith(start)
+
     async def _follow(self, file: "_Growing", taken: int, inbox: Inbox) -> None:
-        table = await abandonable(partial(self._open_table, file, name=str(self._path)))
+        table = await abandonable(
+            partial(self._open_table, file, name=str(self._path), header=self._header)
+        )
+        if table.header:
+            self._header = table.header
+            inbox.add([Bookmark(f"header {self._place}", self._header)])
+        dated = False
         async for batch in batches_of(table):
+            dated = dated or bool((batch.times > _DATED).any())
             batch = batch.take(batch.lines > taken, [row for row in batch.bad if row.line > taken])
             if lines := [*batch.lines.tolist(), *(row.line for row in batch.bad)]:
-                mark = max(lines), len(file.head), zlib.crc32(file.head)
-                await inbox.put([*events_of(batch, table, live=True), Bookmark(self._place, mark)])
+                self._mark = max(lines), len(file.head), zlib.crc32(file.head)
+                bookmark = Bookmark(self._place, self._mark)
+                await inbox.put([*events_of(batch, table, live=True), bookmark])
+            self._dated_head = file.head if dated else b""
 
 
 class _Growing(io.BufferedIOBase):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ class Line:
         self._intake = Intake(MessageDecoder(pump), pump)
 
     def start(self, **inbox):
-        [source] = sources_named([self.url], lambda file, name: Table(file, None, self._pump))
+        [source] = sources_named([self.url], partial(Table, model=self._pump))
         if self._intake.bookmarks:
             source.resume(self._intake.bookmarks)
         self.end = self._running(source, **inbox)
@@ -147,5 +148,51 @@ async def test_a_growing_file_is_followed_through_rotation(line, rotate, stopped
 async def test_a_half_written_row_waits_for_its_end(line):
     path_named(line.url).write_text("volts,amps\n230,1\n230,2")
     end = line.start()
-    assert (await end.take(1))[0].values.tolist() == [[1]]
+    assert [e.values.tolist() for e in await end.take(2) if type(e) is Readings] == [[[1]]]
     assert await line.exchange([b"5"]) == [25]
+
+
+def dated(numbers):
+    return [json.dumps({"amps": number, "time": 1.7e9 + number}).encode() for number in numbers]
+
+
+@pytest.mark.parametrize("line", ["tail"], indirect=True)
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("rows", [[1, 2, 3], [3]], ids=["longer copy", "new file"])
+async def test_a_file_that_is_written_anew_gives_only_its_new_rows(line, in_place, rows):
+    line.start()
+    assert await line.exchange(dated([1, 2])) == [1, 2]
+    path = path_named(line.url)
+    new = path if in_place else path.with_name("copy")
+    with new.open("wb", buffering=0) as file:
+        for row in dated(rows[:-1]):
+            await asyncio.sleep(0.25)
+            file.write(row + b"\n")
+    new.replace(path)
+    assert await line.exchange(dated([3])) == [3]
+
+
+@pytest.mark.parametrize("line", ["tail"], indirect=True)
+async def test_a_long_header_does_not_make_a_new_file_pass_for_the_old_one(line):
+    header = "amps," + "x" * 5000 + "\n"
+    path_named(line.url).write_text(header)
+    end = line.start()
+    assert await line.exchange([b"1,0"]) == [1]
+    end.task.cancel()
+    path_named(line.url).write_text(header + "2,0\n")
+    line.start()
+    assert await line.exchange([b"3,0"]) == [2, 3]
+
+
+@pytest.mark.parametrize("line", ["tail"], indirect=True)
+@pytest.mark.parametrize("stopped", [False, True])
+async def test_an_emptied_file_keeps_its_header(line, stopped):
+    (path := path_named(line.url)).write_text("amps,volts\n")
+    end = line.start()
+    assert await line.exchange([b"1,230"]) == [1]
+    if stopped:
+        end.task.cancel()
+    path.write_text("")
+    if stopped:
+        line.start()
+    assert await line.exchange([b"2,230"]) == [2]

@@ -6,8 +6,9 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +39,8 @@ class Table:
 
     A path is looked at whole, and its readings come in time order, unless `as_written`. A stream
     is made out from its first row of data, for which this waits, and after that each batch is
-    what has arrived. With a model, the channels are the model's, in its order.
+    what has arrived. With a model, the channels are the model's, in its order. A table with no
+    header takes the `header` of the one that it continues, if that has as many columns.
 
     A table that cannot be read raises ValueError; a row that cannot is in its batch's `bad`.
     """
@@ -51,11 +53,13 @@ class Table:
         *,
         name: str | None = None,
         as_written: bool = False,
+        header: Sequence[str] = (),
     ) -> None:
         if isinstance(source, str | os.PathLike):
             source = Path(source)
         self.name = name or (str(source) if isinstance(source, Path) else "stdin")
         self.channels: tuple[str, ...] = ()
+        self.header: Sequence[str] = ()
         self._reader: RowReader | None = None
         self._facts: list[str] = []
         self._sorted = False
@@ -65,6 +69,10 @@ class Table:
             live = text is not None and text.live
             expected = Expected.of(model, options)
             grid = _text_grid(text, options, expected) if text else parquet_grid(Path(str(source)))
+            if grid and not grid.sparse:
+                if not grid.named and len(header) == len(grid.names):
+                    grid = replace(grid, names=list(header), named=True)
+                self.header = grid.names if grid.named else ()
             if grid:
                 self._make_out(grid, options, expected, live, not (as_written or live))
 
