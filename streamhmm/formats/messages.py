@@ -10,6 +10,7 @@ from typing import Any
 from streamhmm.formats.channels import AnyChannels, KnownChannels, find
 from streamhmm.formats.events import Message, Reading, Rejection
 from streamhmm.formats.payloads import parse_payload
+from streamhmm.formats.tables import numbers
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time
@@ -86,11 +87,12 @@ class MessageDecoder:
         return Reading(origin if key is None else key, values, time, origin, arrival)
 
     def _time(self, given: Any, otherwise: float) -> float:
-        """A number that no calendar has is a bad clock, which must not cost the reading."""
+        """An unset clock, or a number that no calendar has, must not cost the reading."""
         try:
             return parse_time(given, self._timezone)
         except ValueError:
-            if isinstance(given, bool | str) or not (isinstance(given, Real) or is_missing(given)):
+            unset = numbers.is_missing(given) if isinstance(given, str) else is_missing(given)
+            if not unset and (isinstance(given, bool) or not isinstance(given, Real)):
                 raise
         return otherwise
 

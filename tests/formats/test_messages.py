@@ -190,3 +190,10 @@ def test_devices_messages(payload, channels, options, expected):
 )
 def test_with_no_model_every_number_is_a_channel(payload, values):
     assert decode(payload, model=None)[0][0][1] == values
+
+
+@pytest.mark.parametrize("time", ["", "unknown", "N/A"])
+def test_a_time_that_is_missing_in_words_is_the_time_of_arrival(pump, time):
+    payload = f'{{"amps": 4, "time": "{time}"}}'.encode()
+    [reading] = MessageDecoder(pump).read(Message(payload, "plant", 1e9))
+    assert (reading.values, reading.time) == ([4], 1e9)

@@ -9,13 +9,13 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
 from streamhmm.formats.tables.numbers import is_missing, read_number
 from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.roles import SECONDS_IN
 from streamhmm.formats.tables.survey import Column, Kind
 from streamhmm.formats.times import parse_time, parse_zone
 
 _DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
-_SECONDS_IN = {"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
 # Only the abbreviations that stand for one offset the world over.
@@ -40,7 +40,7 @@ class Clock:
         self._counted = len(columns) == 1 and first.kind in (Kind.NUMBER, Kind.MISSING)
         self._compact = all(_COMPACT.fullmatch(f"{n:.0f}") for n in (first.low, first.high))
         unit = re.split(r"[\W_]+", first.name.lower().strip("])"))[-1]
-        self._scale = _SECONDS_IN.get(unit, 1.0)
+        self._scale = SECONDS_IN.get(unit, 1.0)
         self._serial = _is_serial(first)
         dates = {text for column in columns for text in column.dates}
         self._orders = [options.date_order] if options.date_order else _likely_orders(dates)

@@ -9,9 +9,18 @@ from streamhmm.formats.tables.grid import Grid, fold, listed
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.survey import Column, Kind
 
+_TIME_UNITS = {
+    1e-9: "ns nsec nanos nanoseconds",
+    1e-6: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec micros microseconds",
+    1e-3: "ms msec millis milliseconds",
+    1.0: "s sec secs seconds",
+    60.0: "min mins minutes",
+    3600.0: "h hr hrs hours",
+}
+SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
 TIME_NAME = re.compile(
     r"_?(date[ _/]?time|(unix[ _]?|elapsed[ _]?)?time([ _]?stamp)?|date|epoch|zeit|datum"
-    r"|created_at|last_changed)([ _]?(s|sec|[mun]s|utc)| ?[\[(].*[\])]|,.*)?",
+    rf"|created_at|last_changed)([ _]?({'|'.join(SECONDS_IN)}|utc)| ?[\[(].*[\])]|,.*)?",
     re.IGNORECASE,
 )
 # These name other things too, so the numbers must also run one way.

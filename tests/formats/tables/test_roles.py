@@ -65,8 +65,12 @@ def test_a_temperature_called_t_is_no_time(read):
     assert read("t,p\n20,1\n22,3\n19,2\n")[0].channels == ("t", "p")
 
 
-def test_a_name_can_give_the_times_unit(read):
-    assert read("Time (ms),a\n0,1\n250,3\n")[1].times.tolist() == [0, 0.25]
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [("Time (ms)", 0.25), ("Time [µs]", 250e-6), ("Time (hours)", 900_000), ("time_min", 15_000)],
+)
+def test_a_name_can_give_the_times_unit(read, name, seconds):
+    assert read(f"{name},a\n0,1\n250,3\n")[1].times.tolist() == pytest.approx([0, seconds])
 
 
 def test_symbols_may_have_no_header(read):
