@@ -96,9 +96,10 @@ def execute(args: argparse.Namespace) -> int:
     sources = sources_named(args.sources, open_table)
     live = any(is_url(name) or is_stream(name) for name in args.sources)
 
+    state = _state_file(args, sources)
     board = web_options.board(args)
     with sink_options.opened(args, recipe.model.states if recipe.model else ()) as sinks:
-        pipeline = _pipeline(args, recipe, sources, [*sinks, board] if board else sinks)
+        pipeline = _pipeline(args, recipe, state, [*sinks, board] if board else sinks)
         runner = Runner(sources, pipeline)
         with web_options.served(args, board, runner):
             serving.run_loop(serving.serve(runner, serving.GRACE_SECONDS if live else 0))
@@ -128,18 +129,30 @@ def _recipe(args: argparse.Namespace) -> Recipe:
     )
 
 
+def _state_file(args: argparse.Namespace, sources: Sequence[Source]) -> Path | None:
+    from streamhmm.service.state import database
+    from streamhmm.transports.addresses import absolute
+
+    live = [absolute(source.name) for source in sources if source.live]
+    if args.no_state or not (args.state or live):
+        return None
+    path: Path = args.state or database.default_path(live)
+    # Refused before the sinks are opened, which would disturb those of the running service.
+    if database.is_in_use(path):
+        database.lock(path).close()
+    return path
+
+
 def _pipeline(
-    args: argparse.Namespace, recipe: Recipe, sources: Sequence[Source], sinks: Sequence[Sink]
+    args: argparse.Namespace, recipe: Recipe, path: Path | None, sinks: Sequence[Sink]
 ) -> Pipeline:
     from streamhmm.service.pipeline import Pipeline
     from streamhmm.service.rejections import Rejections
-    from streamhmm.service.state.database import dead_letters_of, default_path
+    from streamhmm.service.state.database import dead_letters_of
     from streamhmm.service.state.durable import DurablePipeline
 
-    live = [source.name for source in sources if source.live]
-    if args.no_state or not (args.state or live):
+    if path is None:
         return Pipeline(recipe, sinks, Rejections(args.dead_letters))
-    path = args.state or default_path(live)
     return DurablePipeline(
         path, recipe, sinks, Rejections(args.dead_letters or dead_letters_of(path))
     )

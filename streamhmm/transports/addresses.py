@@ -25,6 +25,8 @@ class Address:
         try:
             parts = urlsplit("//" + authority.replace("#", "%23").replace("?", "%3F"))
             port = parts.port
+            if authority.endswith(":") and "@" in path:  # a password that starts with /
+                raise ValueError
         except ValueError:
             shown = re.sub("://.*@", "://", url)
             raise ValueError(
@@ -43,6 +45,9 @@ class Address:
 
 def scheme_of(name: str) -> str:
     """Empty for a path."""
+    if mistyped := re.match("(mqtts?)(:(?!//)|//)", name, re.IGNORECASE):
+        # Taken for a path, it would be shown whole, with any password.
+        raise ValueError(f"a URL starts with {mistyped[0]}: write {mistyped[1]}://HOST/TOPIC")
     return name.partition("://")[0].lower() if "://" in name else ""
 
 
@@ -51,3 +56,9 @@ def path_named(url: str) -> Path:
     if not (path := url.partition("://")[2]):
         raise ValueError(f"{url} names no file: write {url}PATH")
     return Path(path)
+
+
+def absolute(url: str) -> str:
+    """The URL in a form that names the same source from any folder."""
+    scheme = scheme_of(url)
+    return f"{scheme}://{path_named(url).absolute()}" if scheme in ("tail", "unix") else url

@@ -22,7 +22,7 @@ SCHEMES: dict[str, Callable[[str, TableOpener], Source]] = {
 
 
 def is_url(name: str) -> bool:
-    return "://" in name
+    return bool(scheme_of(name))
 
 
 def sources_named(names: Sequence[str], open_table: TableOpener) -> list[Source]:

@@ -164,3 +164,28 @@ def test_a_command_for_a_stopped_service_waits_for_its_start(run, start, tmp_pat
     assert "next runs" in start("accept", state, "p").ended().errors
     after = run(tmp_path / "b.csv", "--state", state).ended().records
     assert [record["alarm"] for record in after] == [False] * 100
+
+
+def test_a_retained_change_at_qos_0_while_the_service_was_away_counts_once(run, mosquitto):
+    url, states = mosquitto.start().url(TOPIC), []
+    for change in ([9], [-9], []):
+        if change:
+            publish(mosquitto, change, qos=0, retain=True)
+        command = run(url, "--lag", 0).ready().has_written(len(change)).stop()
+        states += [record["state"] for record in command.records]
+    assert states == ["running", "idle"]
+
+
+def test_a_second_process_leaves_the_firsts_output_alone(run, tmp_path):
+    arguments = ["tcp://:0", "--to", output := tmp_path / "out.jsonl"]
+    run(*arguments).ready()
+    output.write_text(being_written := '{"type":"smoothed","key":"pu')
+    assert "in use by another process" in run(*arguments).ended(1).errors
+    assert output.read_text() == being_written
+
+
+def test_growing_files_of_one_name_in_two_folders_have_a_state_each(run, tmp_path):
+    for name in ("north", "south"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "log.csv").write_text("amps\n1\n")
+        assert indexes(run("tail://log.csv", "--lag", 0, cwd=folder).has_written(1).stop()) == [0]
