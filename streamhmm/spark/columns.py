@@ -11,13 +11,15 @@ from streamhmm.spark.job import Job
 
 _TEXT = (types.StringType, types.VarcharType, types.CharType, types.BinaryType)
 _NUMBERS = (types.NumericType, types.BooleanType, types.NullType)
-_MOMENTS = (types.TimestampType, types.TimestampNTZType)
+_MOMENTS = (types.TimestampType, types.TimestampNTZType, types.DateType)
 
 
 def expected_channels(
-    frame: DataFrame, model: HMM, given: Sequence[str] | None, taken: Sequence[str]
+    frame: DataFrame, model: HMM, given: str | Sequence[str] | None, taken: Sequence[str]
 ) -> Expected:
     """The columns that were given, else the model's channels, else all that are not `taken`."""
+    if given is not None:
+        given = [given] if isinstance(given, str) else list(given)
     names, words = Expected.of(model, TableOptions(channels=tuple(given or ())))
     taken = [_field(frame, name).name for name in taken]
     names = names or [name for name in frame.columns if name not in taken]
@@ -34,10 +36,8 @@ def key_column(frame: DataFrame, name: str) -> Column:
 
 
 def time_column(frame: DataFrame, name: str) -> Column:
-    column = _column(frame, name, "a time", *_MOMENTS, types.DateType, types.NumericType, *_TEXT)
+    column = _column(frame, name, "a time", *_MOMENTS, types.NumericType, types.NullType, *_TEXT)
     kind = _field(frame, name).dataType
-    if isinstance(kind, types.DateType):
-        return column.cast("timestamp_ntz")
     return column if isinstance(kind, _MOMENTS) else _plain(column, kind)
 
 
@@ -103,6 +103,8 @@ def _column(frame: DataFrame, name: str, role: str, *kinds: type) -> Column:
 
 def _field(frame: DataFrame, name: str) -> types.StructField:
     """The column of this name, exactly or else ignoring case."""
+    if not isinstance(name, str):
+        raise ValueError(f"{name!r:.60} is not a column's name: give one of {frame.columns}")
     found = [field for field in frame.schema if field.name.casefold() == name.casefold()]
     if not found:
         raise ValueError(f"there is no column {name!r} among {frame.columns}")

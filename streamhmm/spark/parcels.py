@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from streamhmm.formats.channels import KnownChannels
 from streamhmm.formats.events import Rejection
 from streamhmm.formats.tables.expected import Expected
+from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.times import parse_time
 from streamhmm.kernels.layout import Array
 from streamhmm.service.limits import MAX_KEY_LENGTH
@@ -29,6 +30,7 @@ OFFICE = -1  # a bucket with no sensors, which also takes the rejected rows
 SCHEMA = "bucket int, place long, parcel binary"
 _ARROW_SCHEMA = pa.schema({"bucket": pa.int32(), "place": pa.int64(), "parcel": pa.binary()})
 _BATCHES_AT_ONCE = 10  # of Arrow's, which hold 10,000 rows each by default
+_EARLIEST, _LATEST = parse_time("0001-01-02"), parse_time("9999-12-31")
 
 _rejections = Rejections()  # one for the process, which so logs no flood
 
@@ -136,14 +138,26 @@ def _text(cell: Any) -> Any:
 
 
 def _times(column: Any, refused: Refusals) -> Array:
-    if pa.types.is_timestamp(column.type):
-        return np.asarray(column.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6)
-    seconds, codes = _distinct(column, _seconds, refused)
-    return np.array(seconds, float).take(codes)
+    if not pa.types.is_temporal(column.type):
+        parsed, codes = _distinct(column, _seconds, refused)
+        return np.array(parsed, float).take(codes)
+    if pa.types.is_date32(column.type):
+        seconds = column.cast(pa.int32()).to_numpy(zero_copy_only=False) * 86_400.0
+    else:
+        seconds = column.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
+    # Spark's own times reach far beyond Python's, and a record with one could not be collected.
+    return np.where((seconds < _EARLIEST) | (seconds > _LATEST), math.nan, seconds)
 
 
 def _seconds(cell: Any) -> float:
-    return math.nan if cell in (None, b"") or cell != cell else parse_time(_text(cell))
+    """As in a message, an unset clock or a number that no calendar has costs no reading."""
+    time = _text(cell)
+    try:
+        return parse_time(time)
+    except ValueError:
+        if isinstance(time, str) and not is_missing(time):
+            raise
+        return math.nan
 
 
 def _values(job: Job, channels: Expected, columns: list[Any], refused: Refusals) -> NDArray[Any]:

@@ -34,7 +34,7 @@ def track(
     lag: int = 0,
     learn: OnlineEM | None = None,
     sensitivity: float = 1.0,
-    channels: Sequence[str] | None = None,
+    channels: str | Sequence[str] | None = None,
     emit: str | Iterable[str] = "smoothed",
     buckets: int = BUCKETS,
     expire: float | timedelta | None = None,

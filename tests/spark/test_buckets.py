@@ -112,8 +112,22 @@ def test_an_unusable_row_costs_only_itself(caplog):
     np.testing.assert_array_equal(job.model.encoder.many(readings.values), [[1, 0], [np.nan] * 2])
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        pa.array([86_400 * 10**6, None, 2**63 - 1, -(10**18)], pa.timestamp("us", "UTC")),
+        pa.array([1, None, 2**31 - 1, -(10**6)], pa.date32()),
+        [86_400.0, None, 1e300, -np.inf],
+        [b"1970-01-02", b"", b" ", b"n/a"],
+    ],
+)
+def test_a_time_that_is_blank_or_in_no_calendar_costs_no_reading(times):
+    readings, _ = packed(job_of(), [b"a"] * 4, times, *np.zeros((2, 4)))
+    np.testing.assert_array_equal(readings.times, [86_400, np.nan, np.nan, np.nan])
+
+
 def test_rows_that_are_all_unusable_give_no_parcel():
-    readings, rejected = packed(job_of(emit=["rejected"]), [b"a"], [b"?"], [1.0], [1.0])
+    readings, rejected = packed(job_of(emit=["rejected"]), [b"a"], [b"noon"], [1.0], [1.0])
     assert (readings, len(rejected)) == ([], 1)
 
 

@@ -105,6 +105,15 @@ def test_other_types_of_record_have_their_own_columns(spark):
     }
 
 
+def test_a_wild_date_is_no_time(spark):
+    frame = spark.sql(
+        "select 'a' key, date_from_unix_date(days) time, 1 power "
+        "from values (1), (2000000000) dates(days)"
+    )
+    records = records_of(track(frame, PUMP, key="key", time="time", channels="power"))
+    assert [row["time"] for row in records] == [datetime(1970, 1, 2, tzinfo=UTC), None]
+
+
 def test_an_empty_frame_has_no_records(spark):
     frame = spark.createDataFrame([], SCHEMA)
     assert track(frame, PUMP, key="key", time="time").count() == 0
@@ -115,6 +124,7 @@ def test_an_empty_frame_has_no_records(spark):
     [
         (SCHEMA, {"key": "pump"}, r"no column 'pump' among \['key', 'time', 'amps'\]"),
         ("key string, time timestamp", {}, "no column 'amps'"),
+        (SCHEMA, {"key": ["key", "time"]}, "is not a column's name"),
         (
             "key string, time timestamp, amps array<int>",
             {},
