@@ -47,7 +47,7 @@ def scheme_of(name: str) -> str:
     """Empty for a path."""
     if mistyped := re.match("(mqtts?)(:(?!//)|//)", name, re.IGNORECASE):
         # Taken for a path, it would be shown whole, with any password.
-        raise ValueError(f"a URL starts with {mistyped[0]}: write {mistyped[1]}://HOST/TOPIC")
+        raise ValueError(f"a URL starts with {mistyped[0]!r}: write {mistyped[1]}://HOST/TOPIC")
     return name.partition("://")[0].lower() if "://" in name else ""
 
 

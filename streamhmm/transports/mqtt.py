@@ -36,6 +36,7 @@ class MqttSource(Source):
         self._session = Session(self.name, {})
         self._keeps_state = False
         self._connection: Connection | None = None
+        self._unacknowledged = 0
 
     def resume(self, bookmarks: Mapping[str, Any]) -> None:
         self._session, self._keeps_state = Session(self.name, bookmarks), True
@@ -95,6 +96,8 @@ class MqttSource(Source):
         return True
 
     async def _receive(self, connection: Connection, inbox: Inbox) -> None:
+        while self._unacknowledged > WINDOW:  # a broker may ignore it, and receipts are bounded
+            await asyncio.sleep(0.005)
         if not (packets := await connection.receive()):
             return
         arrival = time.time()
@@ -105,8 +108,14 @@ class MqttSource(Source):
             for packet in fresh
         ]
         # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
-        acknowledge = partial(connection.acknowledge, packets)
+        owed = [packet for packet in packets if packet.packet_id]
+        self._unacknowledged += len(owed)
+        acknowledge = partial(self._acknowledge, connection, owed)
         await inbox.put([*messages, *bookmarks] if self._keeps_state else messages, acknowledge)
+
+    def _acknowledge(self, connection: Connection, packets: list[Publish]) -> None:
+        connection.acknowledge(packets)
+        self._unacknowledged -= len(packets)
 
     def _is_ours(self, packet: Publish) -> bool:
         # amqtt hands a new client the retained messages of other clients' subscriptions too.

@@ -2,7 +2,8 @@
 
 import secrets
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from streamhmm.formats.events import Bookmark
@@ -10,12 +11,15 @@ from streamhmm.transports.mqtt_packets import Publish
 
 # How many messages may await their acknowledgement. Mosquitto's own window is 20, and it drops
 # what does not fit the 1,000 queued behind that. This many ordinary messages fit the inbox, so the
-# broker's pings are read however slow the sink. It is under half of the 65,535 packet ids, so ids
-# given in turn never make a new message look like one of the last `WINDOW`.
+# broker's pings are read however slow the sink.
 WINDOW = 20_000
+# Mosquitto 2.0.11 sends a resumed session's backlog with no regard to the window, so receipts go
+# back nearly as far as the packet ids do. They are dropped once so many pages of new messages
+# show that the repeats are over, which is before ids given in turn come round to them again.
+_IDS, _REMEMBERED, _PAGES_OF_NEWS = 65_535, 60_000, 32
 MAX_TOPICS = 500_000
 _PAGE = 32  # receipts are saved by the page, in a ring
-_PAGES = WINDOW // _PAGE + 1
+_PAGES = _REMEMBERED // _PAGE + 1
 
 
 class Session:
@@ -33,7 +37,7 @@ class Session:
                 self._topics[name.split(" ", 2)[2]] = () if mark is True else tuple(mark)
             elif name.startswith(f"{self.client_id} receipts "):
                 self._pages[mark[0]] = list(mark[1])
-        self._page = max(self._pages, default=0)
+        self._page = self._first_page = max(self._pages, default=0)
         self._taken_before: set[int] = set()  # this connection
 
     def identity(self) -> list[Bookmark]:
@@ -44,7 +48,7 @@ class Session:
         self.is_new = False
         if not resumed:
             self._pages = {number: [] for number in self._pages}
-        self._taken_before = set[int]().union(*self._pages.values())
+        self._taken_before, self._first_page = set(self._repeatable()), self._page
         return [] if resumed else self._saved(self._pages)
 
     def sift(self, packets: Iterable[Publish]) -> tuple[list[Publish], list[Bookmark]]:
@@ -56,6 +60,8 @@ class Session:
             receipt = packet.packet_id << 32 | content
             if packet.dup and receipt in self._taken_before:
                 continue
+            if packet.packet_id:
+                pages.add(self._keep(receipt))
             known = self._topics.get(topic)
             if known is None and len(self._topics) < MAX_TOPICS:
                 self._topics[topic] = topics[topic] = () if packet.packet_id else (content, content)
@@ -67,8 +73,6 @@ class Session:
                     continue
             elif packet.retain:  # it is sent at every subscription, and is news only the first time
                 continue
-            if packet.packet_id:
-                pages.add(self._keep(receipt))
             fresh.append(packet)
         bookmarks = [
             Bookmark(f"{self.client_id} topic {topic}", checksums or True)
@@ -76,11 +80,24 @@ class Session:
         ]
         return fresh, bookmarks + self._saved(sorted(pages & self._pages.keys()))
 
+    def _repeatable(self) -> Iterator[int]:
+        """Receipts, newest first. Messages that the broker dropped have used up ids too."""
+        pages = (reversed(self._pages[number]) for number in sorted(self._pages, reverse=True))
+        span, later_id = 0, 0
+        for count, receipt in enumerate(chain.from_iterable(pages)):
+            span += (later_id - (receipt >> 32)) % _IDS if count else 0
+            if count >= WINDOW and span > _REMEMBERED:
+                return
+            later_id = receipt >> 32
+            yield receipt
+
     def _keep(self, receipt: int) -> int:
         """Returns the number of the page that it went on."""
         if len(self._pages.get(self._page, ())) == _PAGE:
             self._page += 1
             self._pages.pop(self._page - _PAGES, None)
+            if self._page > self._first_page + _PAGES_OF_NEWS:
+                self._taken_before.clear()
         self._pages.setdefault(self._page, []).append(receipt)
         return self._page
 

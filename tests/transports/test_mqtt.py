@@ -157,3 +157,17 @@ async def test_the_brokers_own_terms_are_kept_to_or_told(running, mosquitto, cap
     subscriber = await running(source(mosquitto.start("max_keepalive 10", "max_qos 0"))).ready()
     assert subscriber.source._connection._patience == 10
     assert "only QoS 0" in caplog.text
+
+
+async def test_a_backlog_is_not_read_far_past_the_window(running, mosquitto, monkeypatch):
+    monkeypatch.setattr(mqtt, "WINDOW", 5)
+    first = await running(subscription := source(mosquitto.start())).ready()
+    first.task.cancel()
+    await asyncio.wait([first.task])
+    subscription.close()
+    await publish(mosquitto, [str(number).zfill(1000) for number in range(500)])
+    subscriber = running(subscription)
+    await asyncio.to_thread(wait_until, lambda: subscriber.inbox.size)
+    await subscriber.inbox.settle()
+    assert subscriber.inbox.size < 100_000  # one read's worth
+    assert numbers(await subscriber.take(500)) == list(range(500))

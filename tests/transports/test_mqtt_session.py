@@ -42,14 +42,22 @@ def test_a_new_session_has_no_repeats():
     assert restarted([packet(1)], resumed=False).sift([packet(1, dup=True)])[0]
 
 
-def test_equal_messages_are_told_apart_when_the_ids_come_round_again():
-    def packets(numbers, **flags):
-        return [packet(number % 65535 + 1, **flags) for number in numbers]
+def packets(numbers, **flags):
+    return [packet(number % 65535 + 1, **flags) for number in numbers]
 
+
+@pytest.mark.parametrize(("repeats", "news"), [(0, 70_000), (WINDOW, WINDOW), (59_000, 70_000)])
+def test_equal_messages_are_told_apart_when_the_ids_come_round_again(repeats, news):
     taken = 100_000
     session = restarted(packets(range(taken)))
-    resent = packets(range(taken - WINDOW, taken + WINDOW), dup=True)
-    assert session.sift(resent)[0] == resent[WINDOW:]
+    resent = packets(range(taken - repeats, taken + news), dup=True)
+    assert session.sift(resent)[0] == resent[repeats:]
+
+
+def test_ids_that_the_broker_spent_on_dropped_messages_hide_no_new_one():
+    session = restarted(packets([*range(40_000), *range(70_000, 80_000)]))
+    resent = packets(range(79_000, 82_000), dup=True)
+    assert session.sift(resent)[0] == resent[1000:]
 
 
 @pytest.mark.parametrize(("payload", "counts"), [(b"1", False), (b"3", False), (b"4", True)])
