@@ -3,6 +3,7 @@
 Spark then moves a few large values in place of many small rows. Every task also sends a parcel to
 the `OFFICE`, so that one bucket is sure to compare the job with the checkpoint's in every
 micro-batch, even if a changed bucket count sends all the readings to buckets with no state.
+If sensors expire, every bucket is sent a parcel, since one with no rows would never run.
 """
 
 import math
@@ -49,9 +50,10 @@ class Contents(NamedTuple):
 def pack(job: Job, channels: Expected, partition: int, batches: Iterable[Any]) -> Iterator[Any]:
     """Parcels, from Arrow batches of the key, the time and then the channels."""
     batches, place = iter(batches), partition << 32
+    calls = dict.fromkeys(range(job.buckets if job.expire else 0), b"")
     while some := list(islice(batches, _BATCHES_AT_ONCE)):
         columns = [column.combine_chunks() for column in pa.Table.from_batches(some).columns]
-        parcels = dict(_parcels(job, channels, columns))
+        parcels, calls = calls | dict(_parcels(job, channels, columns)), {}
         place += 1
         yield pa.record_batch(
             [list(parcels), [place] * len(parcels), list(parcels.values())], schema=_ARROW_SCHEMA

@@ -22,6 +22,7 @@ from streamhmm.spark.job import Job
 from streamhmm.spark.records import Columns, rejected_columns
 
 BUCKETS = 64  # checkpoints made with the default depend on it
+MOST_BUCKETS = 1_000_000
 RECORD_TYPES = ("smoothed", "filtered", "change", "alarm", "rejected")
 
 
@@ -46,13 +47,14 @@ def track(
     `expire`: the seconds with no reading after which a sensor's stream is ended and forgotten.
     """
     Fleet(model, lag=lag, learn=learn, sensitivity=sensitivity)  # refuses here, not in a task
+    patience = None if expire is None else arguments.seconds("expire", expire)
     job = Job(
         model.to_bytes(),
         int(lag),
         learn,
         float(sensitivity),
-        arguments.whole("buckets", buckets, 1, 2**31 - 1),
-        None if expire is None else arguments.seconds("expire", expire),
+        arguments.whole("buckets", buckets, 1, MOST_BUCKETS),
+        patience if frame.isStreaming else None,
         _record_types(emit),
     )
     expected = columns.expected_channels(frame, model, channels, taken=[key, time])
@@ -93,9 +95,11 @@ def _pack(job: Job, channels: Expected, batches: Iterable[Any]) -> Iterator[Any]
 def _go_on(
     job: Job, _: object, groups: Iterable[pd.DataFrame], state: GroupState
 ) -> Iterator[pd.DataFrame]:
-    saved = state.get[0] if state.exists else None
+    saved, group = state.get[0] if state.exists else None, pd.concat(groups)
+    if saved is None and not any(group["parcel"]):  # no sensor has ever been here
+        return
     bucket = Bucket(job, saved, now=state.getCurrentProcessingTimeMs() / 1000)
-    records = _deliver(bucket, pd.concat(groups)) + bucket.expire()
+    records = _deliver(bucket, group) + bucket.expire()
     state.update((bucket.save(),))
     yield _frame(job, records)
 
@@ -107,10 +111,10 @@ def _run_whole(job: Job, group: pd.DataFrame) -> pd.DataFrame:
 
 def _deliver(bucket: Bucket, group: pd.DataFrame) -> list[Columns]:
     # In the source's order, so that a task that is run again breaks ties of time in the same way.
-    contents = group["parcel"].to_numpy()[group["place"].to_numpy().argsort()]
+    contents = list(filter(None, group["parcel"].to_numpy()[group["place"].to_numpy().argsort()]))
     if group["bucket"].iloc[0] == parcels.OFFICE:
         return [rejected_columns(parcels.unpack_rejected(contents))]
-    return bucket.update(parcels.unpack(contents))
+    return bucket.update(parcels.unpack(contents)) if contents else []
 
 
 def _frame(job: Job, records: list[Columns]) -> pd.DataFrame:

@@ -30,8 +30,9 @@ def packed(job, *columns):
     """The readings of the one bucket, and the rejected rows."""
     batch = pa.record_batch([pa.array(column) for column in columns], [*"012345"][: len(columns)])
     (out,) = parcels.pack(job, Expected.of(job.model, TableOptions()), 0, [batch])
-    office, *others = out["parcel"].to_pylist()
-    return others and parcels.unpack(others), parcels.unpack_rejected([office])
+    by_bucket = dict(zip(out["bucket"].to_pylist(), out["parcel"].to_pylist(), strict=True))
+    readings = by_bucket.get(0) and parcels.unpack([by_bucket[0]])
+    return readings, parcels.unpack_rejected([by_bucket[parcels.OFFICE]])
 
 
 def readings_of(job, keys, times, X):
@@ -128,7 +129,7 @@ def test_a_time_that_is_blank_or_in_no_calendar_costs_no_reading(times):
 
 def test_rows_that_are_all_unusable_give_no_parcel():
     readings, rejected = packed(job_of(emit=["rejected"]), [b"a"], [b"noon"], [1.0], [1.0])
-    assert (readings, len(rejected)) == ([], 1)
+    assert (readings, len(rejected)) == (None, 1)
 
 
 def test_a_keys_bucket_is_the_one_that_checkpoints_have_it_in():

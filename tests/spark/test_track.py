@@ -169,8 +169,8 @@ def test_a_restart_with_other_settings_is_refused_and_loses_nothing(go_on):
     assert [row["index"] for row in records] == list(range(6))
 
 
-def test_an_idle_sensor_expires(go_on):
-    settings = {"lag": 10, "buckets": 1, "expire": 0.001}
+def test_an_idle_sensor_expires_though_its_bucket_has_no_rows(go_on):
+    settings = {"lag": 10, "expire": 0.001}
     for rows in [("a", 1, 0.1), ("b", 1, 3.0)], [("a", 2, 0.1)], [("a", 3, 0.1)]:
         assert go_on(rows, **settings) == []
     (record,) = go_on([("a", 4, 0.1)], **settings)
