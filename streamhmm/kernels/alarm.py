@@ -54,6 +54,7 @@ LONGEST_HOLD = 1024.0
 HOLD_MEMORY = 512.0  # readings without an alarm, over which the wait goes back to HOLD
 WANDER_MULTIPLE = 5.0  # a limit is at least this many times the level's root mean square
 WANDER_MEMORY = 1500.0  # readings, while learning
+USUAL_LEVEL = 0.4  # of the limit, so twice that root mean square: no level counts for more
 SETTLING = 1500.0  # an allowance is multiplied by (SETTLING / readings in range)^2
 IN_RANGE = 0.3  # of the limit before the allowance
 REVIEW = 16  # readings between revisions of the limits
@@ -301,7 +302,9 @@ def _review_limits(job: Alarm, block: Block) -> None:
         quiet, wait = where(load(row + job.hold) > 0.0, 0.0, float(REVIEW)), load(row + job.wait)
         store(row + job.wait, maximum(wait - wait * quiet / HOLD_MEMORY, HOLD))
         if learning:
-            wander += (level * level - wander) * quiet / WANDER_MEMORY
+            # Unbounded, a slide would widen its own limit faster than it nears it.
+            usual = minimum(level, USUAL_LEVEL * load(row + job.limit))
+            wander += (usual * usual - wander) * quiet / WANDER_MEMORY
         limit = maximum(WANDER_MULTIPLE * sqrt(wander), least)
         in_range = load(row + job.in_range) + where(level < IN_RANGE * limit, float(REVIEW), 0.0)
         limit += load(job.allowances + j) * (SETTLING / in_range) * (SETTLING / in_range)

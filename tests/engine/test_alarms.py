@@ -219,6 +219,16 @@ def test_a_slow_channel_that_slides_out_of_its_range_is_an_alarm(training, learn
 
 
 @frozen_or_learning
+@pytest.mark.parametrize("duration", [50, 100, 400, 600])
+def test_a_gentler_slide_does_not_widen_its_own_limit(duration, learn):
+    X = temperature(7000)
+    X[6000:] += 3 * np.ptp(X) * np.minimum(np.arange(1000) / duration, 1)
+    alarm = Stream(fit(X[:3000], 1), learn=learn).update_many(X[3000:]).alarm
+    assert not alarm[:-1000].any()
+    assert alarm[-400:].all()
+
+
+@frozen_or_learning
 def test_an_accepted_condition_is_normal_and_the_next_fault_is_not(learn):
     stream = Stream(fitted(), learn=learn)
     assert stream.update_many(noise(20, 300)).alarm[-1]
