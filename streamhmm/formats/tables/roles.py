@@ -1,5 +1,6 @@
 """Which columns are the time, the key, the labels and the channels."""
 
+import math
 import re
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _TIME_UNITS = {
     1.0: "s sec secs seconds",
     60.0: "min mins minutes",
     3600.0: "h hr hrs hours",
+    86_400.0: "days",
 }
 SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
 TIME_NAME = re.compile(
@@ -136,8 +138,19 @@ def _find_time(columns: dict[int, Column], grid: Grid) -> list[int]:
 def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | None:
     texts = [index for index, column in columns.items() if column.kind == Kind.TEXT]
     named = [index for index, column in columns.items() if _KEY_NAME.fullmatch(column.name)]
+    named.sort(key=lambda index: fold(grid.names[index]) != "key")
+    # A stream of JSON has an empty column `key`, in case that field comes later.
+    if filled := [index for index in named if columns[index].filled]:
+        return filled[0]
+    for index, column in columns.items():
+        # A number called `sensor` is more often the reading, and one that can be 0 a switch.
+        numbered = column.kind == Kind.NUMBER and column.whole and 1 <= column.low < math.inf
+        if re.fullmatch(_SENSOR, name := fold(column.name)) and (
+            (named and index in texts) or (numbered and name != "sensor" and len(grid.names) > 2)
+        ):
+            return index
     if named:
-        return min(named, key=lambda index: fold(grid.names[index]) != "key")
+        return named[0]
     rows = list(islice((row for block in grid.blocks() for row in block.rows), 20_000))
     for index in texts:
         repeats = len({row[index] for row in rows}) < len(rows) or len(rows) < 10

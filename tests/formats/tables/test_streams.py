@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 
@@ -75,3 +76,20 @@ def test_a_date_that_turns_out_ambiguous_stops_the_stream():
 @pytest.mark.parametrize("pieces", [[], ["time,amps\n"]])
 def test_a_stream_may_end_without_a_reading(pieces):
     assert list(Table(Pipe(*pieces))) == []
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "keys"),
+    [
+        ("device_id", ["a", "b"], ["a", "b"]),
+        ("sensor", ["a", "b"], ["a", "b"]),
+        ("device", [1, 2], ["1", "2"]),
+        ("sensor", [512, 498], ["plant", "plant"]),
+        ("machine", [0, 1], ["plant", "plant"]),
+    ],
+)
+def test_json_has_the_same_keys_in_a_stream_as_in_a_file(tmp_path, field, values, keys):
+    rows = [{"time": 1.7e9 + n, field: value, "amps": 0.5} for n, value in enumerate(values)]
+    (path := tmp_path / "plant").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for source in (path, io.BytesIO(path.read_bytes())):
+        assert Batch.join(list(Table(source, name="plant"))).keys.tolist() == keys
