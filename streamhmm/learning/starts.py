@@ -44,9 +44,17 @@ class Starts:
         self._views = [view.round(3) for view in views]
         self._further_views = [view.round(3) for view in (spread, np.hstack([last, level]))]
 
-    def best(self, states: int, progress: Progress, rounds: int = 1) -> Climb:
+    def best(
+        self, states: int, progress: Progress, rounds: int = 1, fewer: Climb | None = None
+    ) -> Climb:
+        """`fewer` has one state less. Splitting its states finds those too close for a view of
+        all the readings to part, such as standby and a fan beside a heater."""
         partitions = self._partitions(states, rounds)
         guesses = [self.training.guess(form, each) for each in partitions for form in self._forms]
+        if fewer and states > 2:
+            form, path = Form.of(fewer.model.emission), fewer.found.posteriors.argmax(axis=1)
+            splits = self._splits(path, states - 1, states)
+            guesses += [self.training.guess(form, each) for each in splits]
         return race(guesses, self.training, progress, rounds)
 
     def thorough(self, states: int, progress: Progress) -> Climb:
@@ -72,9 +80,12 @@ class Starts:
         kept, freed = divmod(int(np.triu(overlap, 1).round(6).argmax()), states)
         merged = posteriors.argmax(axis=1)
         merged[merged == freed] = kept
-        for state in np.argsort(-np.bincount(merged), kind="stable")[:MOST_SPLITS]:
-            if len(rows := np.flatnonzero(merged == state)) > 1:
-                moved = merged.copy()
+        return self._splits(merged, freed, states)
+
+    def _splits(self, path: IntArray, freed: int, states: int) -> Iterator[Array]:
+        for state in np.argsort(-np.bincount(path), kind="stable")[:MOST_SPLITS]:
+            if len(rows := np.flatnonzero(path == state)) > 1:
+                moved = path.copy()
                 moved[rows[_k_means(self._views[0][rows], 2, self._rng) == 1]] = freed
                 yield np.eye(states)[moved]
 

@@ -29,10 +29,10 @@ WINDOWS = (1, 2, 4, 16, 64)  # a wandering level is foretold by the means of so 
 
 def choose(starts: Starts, most: int, progress: Progress) -> tuple[Climb, int]:
     """The chosen model, and the largest count that was tried."""
-    best = starts.best(1, progress)
+    best = climb = starts.best(1, progress)
     states, top = 1, best.score
     for states in range(2, min(most, len(starts.training) // scales.HELD) + 1):
-        climb = starts.best(states, progress)
+        climb = starts.best(states, progress, fewer=climb)
         if climb.score > best.score and all_distinct(climb):
             best = climb
         # While the score still rises, the states may be lumps of several that are yet to part.
@@ -50,6 +50,11 @@ def all_distinct(climb: Climb) -> bool:
         return False
     means, variances = moments(values, posteriors)
     columns = [column[np.isfinite(column)] for column in values.T]
+    varying = [at for at, column in enumerate(columns) if scales.resolution(column)]
+    if varying and all(
+        form.families[at] in AUTOMATIC and scales.flickers_along(columns[at]) for at in varying
+    ):
+        return False
     deviations = np.maximum(
         np.sqrt(variances), [scales.resolution(c) / 2 + 1e-300 for c in columns]
     )
@@ -58,6 +63,10 @@ def all_distinct(climb: Climb) -> bool:
     # Between the values of a coarse channel there are valleys that mean nothing.
     valleys = (apart > VALLEY) @ np.array([not scales.repeats(column) for column in columns])
     widest = apart.max(axis=2)
+    for at in filter(lambda at: scales.switches(columns[at]), varying):
+        # Exact settings are told apart for sure, even if they are one step of the resolution apart.
+        exact = np.sqrt(variances[:, at]) < deviations[:, at] / 2
+        widest[np.outer(exact, exact) & (apart[..., at] > 0.5)] = np.inf
     pairs = sorted(itertools.combinations(range(len(means)), 2), key=lambda pair: widest[pair])
     return all(
         (valleys[pair] or _differ_in_time(climb, list(pair)))
