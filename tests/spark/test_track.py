@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -152,6 +153,16 @@ def test_late_rows_and_nulls_are_readings_whatever_the_watermark(go_on):
     assert [row["time"] and row["time"].timestamp() for row in records] == list(times[:-1])
     assert [row["surprise"] for row in records] == wanted.surprise[:-1].tolist()
     assert [row["probabilities"]["idle"] for row in records] == wanted.smoothed[1:, 0].tolist()
+
+
+def test_a_stream_gives_every_type_of_record(go_on):
+    rows = [("a", 0, 0.1), (None, 1, 0.1), *(("a", time, 1000.0) for time in range(1, 50))]
+    records = go_on(rows, lag=1, emit="smoothed,filtered,change,alarm,rejected")
+    counts = {"smoothed": 49, "filtered": 50, "change": 2, "alarm": 1, "rejected": 1}
+    assert Counter(row["type"] for row in records) == counts
+    last = {row["type"]: row for row in records}
+    assert (last["alarm"]["channels"], last["change"]["previous"]) == (["amps"], "idle")
+    assert (last["rejected"]["index"], last["rejected"]["reason"]) == (None, "the key is null")
 
 
 def test_a_restart_with_other_settings_is_refused_and_loses_nothing(go_on):
