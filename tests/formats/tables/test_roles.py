@@ -85,3 +85,15 @@ def test_column_numbers_are_no_reading(read, content):
 def test_a_column_of_words_gives_symbols(read):
     _, readings = read("door\non\noff\najar\nNA\n")
     assert readings.values.tolist() == [["on"], ["off"], ["ajar"], [None]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "times"),
+    [
+        (["46095.4583333333", "46097.4590277778"], [1773486000, 1773658860]),
+        (["46095.458", "46097.459"], [46095.458, 46097.459]),
+    ],
+)
+def test_sparse_spreadsheet_days_are_told_from_seconds(read, cells, times):
+    content = "time,a\n" + "".join(f"{cell},1.5\n" for cell in cells)
+    assert read(content)[1].times.tolist() == times
