@@ -17,6 +17,8 @@ from streamhmm import OnlineEM
 MODEL = model_of(4, 3).replace(channels=["a", "b", "c"], interval=1.0)
 SCHEMA = "key string, time timestamp, a double, b double, c double"
 LAG, BUCKETS, WARM_UP, BATCHES = 10, 16, 3, 8
+# A learner keeps up to 256 readings. After this start it holds half, as it does in the long run.
+FIRST_READINGS = 80
 
 
 def write_batches(folder, sizes):
@@ -94,7 +96,8 @@ def rates(spark):
         "`track`, 64 buckets": tracked(buckets=64),
     }
     for sensors, readings in [(1000, 300), (5000, 10)]:
-        seconds = race(spark, [(sensors, readings)] * BATCHES, jobs.values())
+        sizes = [(sensors, max(readings, FIRST_READINGS))] + [(sensors, readings)] * (BATCHES - 1)
+        seconds = race(spark, sizes, jobs.values())
         for name, taken in zip(jobs, seconds, strict=True):
             rate = sensors * readings / taken
             yield f"{sensors:,} x {readings}", name, f"{rate:,.0f}", f"{seconds[0] / taken:.0%}"
