@@ -1,5 +1,6 @@
 """Runs the sections that are named, or all. A contest of speed.py may be named too."""
 
+import ctypes
 import importlib
 import os
 import platform
@@ -18,7 +19,15 @@ SECTIONS = [
     "service",
     "spark",
 ]
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # glibc's
 PLOT = Path("build/speed.png")
+
+
+def keep_freed_memory():
+    """Else whoever needs large temporaries is timed on the system's page faults, at some sizes."""
+    mallopt = ctypes.CDLL(None).mallopt
+    for setting, value in {M_TRIM_THRESHOLD: 2**31 - 1, M_MMAP_MAX: 0, M_ARENA_MAX: 1}.items():
+        mallopt(setting, value)
 
 
 def main(names):
@@ -27,6 +36,7 @@ def main(names):
     os.sched_setaffinity(0, {max(cores)})
     for library in ("OMP_NUM", "OPENBLAS_NUM", "POLARS_MAX"):
         os.environ[f"{library}_THREADS"] = "1"
+    keep_freed_memory()
     from benchmarks import growth, plot, spark, speed
 
     contests = {contest.__name__ for contest in speed.CONTESTS}

@@ -157,6 +157,20 @@ def fleets():
         yield contest(title, model, len(X), 5, ours, {"polars-online": theirs}, rounds=2)
 
 
+def learning_fleets():
+    for states, channels in SIZES[:1] if peers.polars_online else ():
+        model = model_of(states, channels)
+        X = readings_of(model, KEYS * 50)
+        keys = np.random.default_rng(0).integers(KEYS, size=len(X))
+
+        def ours(model=model, X=X, keys=keys):
+            return Fleet(model, learn=OnlineEM()).update_many(keys, X)
+
+        rivals = {"polars-online": peers.polars_online_hmm(model, X, True, keys)}
+        title = f"`Fleet.update_many`, {KEYS:,} new keys, learning"
+        yield contest(title, model, len(X), None, ours, rivals, rounds=2)
+
+
 def one_reading():
     for model, X in list(cases(shorter=10))[:2]:
         readings, update, step = list(X), Stream(model).update, peers.numpy_step(model)
@@ -186,6 +200,11 @@ def families():
     for model, X in cases(shorter=2):
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
         yield batch("filter", model, X, None, "`HMM.filter`, 10% missing", ["dynamax"])
+    for model, X in cases(shorter=5):
+        transitions = model.transitions.copy()
+        transitions[0, :2] = transitions[0, :2].sum(), 0.0
+        title = "`HMM.filter`, one zero transition"
+        yield batch("filter", model.replace(transitions=transitions), X, None, title)
 
 
 def start_up():
@@ -200,7 +219,7 @@ def start_up():
 
 
 CONTESTS = [filtering, smoothing, viterbi, iteration, fixed_lag, online_em, fleets, one_reading]
-CONTESTS += [sparse, start_up, families]
+CONTESTS += [sparse, start_up, families, learning_fleets]
 
 
 def main(only=()):

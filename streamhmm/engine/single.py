@@ -17,11 +17,13 @@ from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
 from streamhmm.kernels.layout import Array
 from streamhmm.model.hmm import HMM
+from streamhmm.model.readings import NUMERIC
 from streamhmm.model.times import epoch_seconds
 
 NAN = float("nan")
+FLOAT = np.dtype(np.float64)
 FEW_STATES = 16
-_PLAIN = frozenset({float, int, np.float64})
+_PLAIN = frozenset({float, int, np.float64, np.float32})
 
 
 def updater(
@@ -76,7 +78,7 @@ def updater(
 def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
     """Checks a reading and puts it in place. Plain numbers skip the general conversion."""
     encode, names, cells = model.encoder.one, model.channels or (), reading.data
-    pack = struct.Struct(f"{len(reading)}d").pack_into
+    pack, shape = struct.Struct(f"{len(reading)}d").pack_into, reading.shape
 
     def convert(x: Any) -> None:
         reading[:] = encode(x)
@@ -85,15 +87,20 @@ def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
         kind = type(x)
         try:
             if kind is ndarray:
-                cells[:] = x  # refuses any other shape or type of number
+                if x.dtype is FLOAT:
+                    cells[:] = x  # refuses any other shape
+                    return
+                if x.dtype.kind in NUMERIC and x.shape == shape:
+                    reading[...] = x
+                    return
+            elif kind in _PLAIN:
+                pack(cells, 0, x)
                 return
-            if kind is dict:
-                values: Any = [x[name] for name in names]
-            else:
-                values = x if kind is list or kind is tuple else (x,)
-            if _PLAIN.issuperset(map(type, values)):
-                pack(cells, 0, *values)
-                return
+            elif kind is dict or kind is list or kind is tuple:
+                values = [x[name] for name in names] if kind is dict else x
+                if _PLAIN.issuperset(map(type, values)):
+                    pack(cells, 0, *values)
+                    return
         except (struct.error, KeyError, ValueError, TypeError):
             pass  # the general conversion copes, or says what is wrong
         convert(x)

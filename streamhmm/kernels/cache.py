@@ -25,6 +25,10 @@ on_compile: list[Callable[[str], None]] = []
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _NO_CACHE = (OSError, RuntimeError)  # the latter where the user has no home
 _lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would inherit a compilation that never ends
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 _addresses: dict[str, int] = {}
 
 
@@ -95,7 +99,8 @@ def fingerprint(module: str) -> bytes:
 @functools.cache
 def _source(path: Path) -> tuple[bytes, list[Path]]:
     """A file's checksum, and the package's files that it imports from."""
-    text, package = path.read_bytes(), Path(__file__).parent.parent
+    loader: Any = sys.modules[__name__].__loader__  # which reads from a zip archive too
+    text, package = loader.get_data(str(path)), Path(__file__).parent.parent
     imported = re.findall(rb"^from streamhmm\.(\w+)\.(\w+) import", text, re.MULTILINE)
     paths = [package / layer.decode() / f"{name.decode()}.py" for layer, name in imported]
     return hashlib.sha256(text).digest(), paths

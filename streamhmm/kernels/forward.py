@@ -11,7 +11,6 @@ from streamhmm.kernels.arithmetic import (
     copy,
     exp,
     exp_with,
-    lanes_times_matrix,
     log,
     multiply_rows,
     row_max,
@@ -26,7 +25,11 @@ from streamhmm.kernels.language import (
     LANES,
     SPAN,
     Floats,
+    Lanes,
+    any_lane,
+    fma,
     kernel,
+    lane,
     lane_max,
     load,
     load_span,
@@ -69,16 +72,21 @@ def forward_dense(stage: Forward, block: Block) -> None:
         _fetch_ahead(block, t)
         _exponentiate(stage, row + width, width)  # while the last row's stores settle
         if width == LANES and steps == 1:
-            store(predicted, lanes_times_matrix(head, matrix))
-        elif steps == 0:
-            scale(predicted, chain.initial, LIFT, width)
+            if not any_lane(head > 1.0):
+                head, stage.totals[t] = head * LIFT, 1 / LIFT
+            head = _step_in_registers(head, matrix, load(row))
+            store(row, head)
         else:
-            advance_dense(chain, transitions, chain.forwards, predicted, before, steps)
-        if predicted[0] < 1.0 and steps != 0:  # it is at least 1e-30 of their sum
-            scale(predicted, predicted, LIFT, width)
-            stage.totals[t] = 1 / LIFT
-        multiply_rows(row, predicted, row, width)
-        before, head = row, load(row)
+            if steps == 0:
+                scale(predicted, chain.initial, LIFT, width)
+            else:
+                advance_dense(chain, transitions, chain.forwards, predicted, before, steps)
+            if predicted[0] < 1.0 and steps != 0:  # it is at least 1e-30 of their sum
+                scale(predicted, predicted, LIFT, width)
+                stage.totals[t] = 1 / LIFT
+            multiply_rows(row, predicted, row, width)
+            head = load(row)
+        before = row
     inverse = 1.0 / row_sum(belief, width)
     copy(belief, before, width)
     for t in range(block.size):
@@ -88,6 +96,14 @@ def forward_dense(stage: Forward, block: Block) -> None:
         inverse = 1.0 / total
         scale(row, row, inverse, width)
     finish_surprise(stage, block)
+
+
+@kernel
+def _step_in_registers(row: Lanes, matrix: Floats, e: Lanes) -> Lanes:
+    """(row A) * e for a row of one vector, with e folded into A so that less waits for the row."""
+    a, b = load(matrix) * e, load(matrix + LANES) * e
+    c, d = load(matrix + 2 * LANES) * e, load(matrix + 3 * LANES) * e
+    return fma(lane(row, 1), b, lane(row, 0) * a) + fma(lane(row, 3), d, lane(row, 2) * c)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The Viterbi recursion: d(t)[j] = max over i of (d(t-1)[i] + log A^n[i, j]) + score(t)[j].
 
-Each d(t) is lowered so that its best is 0. Ties go to the lowest state.
+Each d(t) is lowered to keep its best near 0. Ties go to the lowest state.
 """
 
 from __future__ import annotations
@@ -18,11 +18,13 @@ from streamhmm.kernels.language import (
     any_lane,
     call,
     kernel,
+    lane,
     lane_max,
     lane_sum,
     load,
     load_span,
     maximum,
+    minimum,
     prefetch,
     routine,
     routine_by_width,
@@ -61,10 +63,13 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
             logs = chain.powers.logs
         _pull(chain, logs, best, arrived, pointers)
     scores, tops = block.scores + t * width, splat(-INFINITY)
-    all_reachable = steps > 0 and not chain.wide  # then the best score need not wait for d
+    if steps > 0 and not chain.wide:
+        top, before = row_max(scores, width), row_max(best, width)
+        for j in range(0, width, LANES):
+            store(best + j, load(arrived + j) + _gain(load(scores + j), top, before))
+        return 0.0
     for j in range(0, width, LANES):
-        reached = splat(0.0) if all_reachable else load(arrived + j)
-        tops = maximum(where(reached > -INFINITY, load(scores + j), -INFINITY), tops)
+        tops = maximum(where(load(arrived + j) > -INFINITY, load(scores + j), -INFINITY), tops)
     top = lane_max(tops)
     if top > -INFINITY:
         for j in range(0, width, LANES):
@@ -73,6 +78,22 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
     for j in range(0, width, LANES):
         store(best + j, load(arrived + j) - top)
     return _prune(best, width, stage.log_beam) if stage.log_beam > -INFINITY else 0.0
+
+
+@kernel
+def _gain(scores: Lanes, top: float, best_before: float) -> Lanes:
+    """In a dense chain the best moves little, so the last one can lower d, with no wait for it."""
+    return minimum(scores - top, 0.0) - best_before  # the minimum is 0 if all are impossible
+
+
+@kernel
+def _step_in_registers(best: Lanes, logs: Floats, scores: Lanes) -> tuple[Lanes, Lanes]:
+    """The same step for a dense row of one vector: d and the pointers."""
+    a, b = load(logs) + lane(best, 0), load(logs + LANES) + lane(best, 1)
+    c, d = load(logs + 2 * LANES) + lane(best, 2), load(logs + 3 * LANES) + lane(best, 3)
+    low, high = maximum(b, a), maximum(d, c)
+    pointers = where(high > low, where(d > c, 3.0, 2.0), where(b > a, 1.0, 0.0))
+    return maximum(high, low) + _gain(scores, lane_max(scores), lane_max(best)), pointers
 
 
 @kernel
@@ -125,13 +146,22 @@ def _prune(best: Floats, width: int, log_beam: float) -> float:
 
 @routine_by_width
 def viterbi(stage: Viterbi, block: Block) -> None:
-    pointers = stage.scratch + block.width
+    chain, pointers = stage.chain, stage.scratch + block.width
+    best, logs = block.sensor + stage.best, block.parameters + (chain.transitions + chain.logs)
+    head = load(best)
     for t in range(block.size):
         out = stage.pointers + block.positions[t] * block.states
         for j in range(0, block.width, 8):
             prefetch(out + (AHEAD * block.states + j))
         prefetch(block.values + (block.size + t) * block.channels)
-        dropped = viterbi_step(stage, block, t, pointers)
+        if block.width == LANES and block.steps[t] == 1 and not chain.wide:
+            head, sources = _step_in_registers(head, logs, load(block.scores + t * LANES))
+            store(best, head)
+            store(pointers, sources)
+            dropped = 0.0
+        else:
+            dropped = viterbi_step(stage, block, t, pointers)
+            head = load(best)
         copy_row(out, pointers, block.states, block.width)
         if stage.dropped:
             stage.dropped[block.positions[t]] = dropped
@@ -140,7 +170,12 @@ def viterbi(stage: Viterbi, block: Block) -> None:
 @routine
 def trace_path(stage: Viterbi, sensor: Floats, path: Ints, size: int) -> None:
     state = row_argmax(sensor + stage.best, stage.chain.width)
-    for t in range(size - 1, -1, -1):
+    states, t = stage.chain.states, size - 1
+    while t >= 0:
+        row, stays = stage.pointers + (t * states + state), float(state)
         path[t] = state
-        prefetch(stage.pointers + ((t - AHEAD) * stage.chain.states + state))  # states tend to last
-        state = int(stage.pointers[t * stage.chain.states + state])
+        while t > 0 and row[0] == stays:  # predicted, so no load waits for the one before
+            prefetch(row + -AHEAD * states)
+            t, row = t - 1, row + -states
+            path[t] = state
+        t, state = t - 1, int(row[0])

@@ -116,3 +116,30 @@ result = model.smooth(readings_of(model, 50)).ravel().tolist()
     expected = run(program)[0]
     monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
     assert run(program)[0] == pytest.approx(expected, abs=1e-12)
+
+
+def test_it_runs_from_a_zip_archive(tmp_path, monkeypatch):
+    root = Path(streamhmm.__file__).parent.parent
+    monkeypatch.setenv(
+        "PYTHONPATH", shutil.make_archive(tmp_path / "all", "zip", root, "streamhmm")
+    )
+    where = "import streamhmm; assert '.zip' in streamhmm.__file__"
+    assert run(ONE_KERNEL + where, cwd=tmp_path)[0] == RIGHT
+
+
+def test_a_child_forked_during_a_compilation_does_not_wait_for_it(tmp_path):
+    program = """
+import os, signal, threading, warnings
+import numpy as np
+from streamhmm.model.times import steps_of
+warnings.simplefilter("ignore")
+begun = threading.Event()
+cache.on_compile.append(lambda name: begun.set())
+threading.Thread(target=steps_of, args=(np.zeros(2), 1.0)).start()
+begun.wait()
+if not (child := os.fork()):
+    signal.alarm(60)
+    os._exit(int(steps_of(np.array([0.0, 5]), 1.0)[1]))
+result = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+"""
+    assert run(program, tmp_path)[0] == 5
