@@ -35,7 +35,6 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.web.report.page import page
 
     recordings.check_output(args.output, [args.data, args.model], "report")
-    model_output.spare_state_file(args.output, "report")
     model = load(args.model)
     channels, readings = recordings.read(args.data, table_options.from_arguments(args), model)
     if args.sensor is not None:

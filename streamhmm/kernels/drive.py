@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy, copy_row, row_argmax
+from streamhmm.kernels.arithmetic import copy, copy_row, fill, row_argmax
 from streamhmm.kernels.block import Batch, Block, Stage
 from streamhmm.kernels.gaps import steps_between
 from streamhmm.kernels.language import (
@@ -90,10 +90,10 @@ def _take(job: Drive, batch: Batch, start: int) -> None:
             block.steps[t] = 1.0
     if block.first == 0:
         block.steps[0] = 0.0
-    for j in range(0, width, LANES):
-        blank = load(job.blank + j)
-        for at in range(j, size * width, width):
-            store(block.scores + at, blank)
+    blank, scores = load(job.blank + (width - LANES)), block.scores
+    for row in range(0, size * width, width):
+        fill(scores + row, 0.0, width - LANES)
+        store(scores + (row + width - LANES), blank)
 
 
 @kernel

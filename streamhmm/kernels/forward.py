@@ -65,12 +65,15 @@ def forward_dense(stage: Forward, block: Block) -> None:
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
     _relative_scores(chain, block)
-    _exponentiate(stage, block.filtered, width)
+    together = SPAN // width if width == LANES else 1  # rows whose exps are taken at once
+    _exponentiate(stage, block.filtered, together * width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
         row, steps, stage.totals[t] = block.filtered + t * width, block.steps[t], 1.0
-        _fetch_ahead(block, t)
-        _exponentiate(stage, row + width, width)  # while the last row's stores settle
+        if t % together % 2 == 0:  # two short rows share a cache line
+            _fetch_ahead(block, t)
+        if t % together == 0 and t + together < block.size:
+            _exponentiate(stage, row + together * width, together * width)
         if width == LANES and steps == 1:
             if not any_lane(head > 1.0):
                 head, stage.totals[t] = head * LIFT, 1 / LIFT
@@ -92,7 +95,8 @@ def forward_dense(stage: Forward, block: Block) -> None:
     for t in range(block.size):
         row = block.filtered + t * width
         total = row_sum(row, width)
-        stage.totals[t] *= total * (inverse if block.steps[t] != 0 else 1 / LIFT)
+        if block.batch.surprise:
+            stage.totals[t] *= total * (inverse if block.steps[t] != 0 else 1 / LIFT)
         inverse = 1.0 / total
         scale(row, row, inverse, width)
     finish_surprise(stage, block)

@@ -62,7 +62,7 @@ class Program:
             positions=np.zeros(self.capacity, np.int64),
             steps=buffer(self.capacity),
             scores=buffer(self.capacity, self.width),
-            filtered=buffer(self.capacity + 1, self.width),
+            filtered=buffer(self.capacity, self.width),
             surprise=buffer(self.capacity),
             alarm=np.zeros(self.capacity, bool),
         )

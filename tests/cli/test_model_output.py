@@ -55,9 +55,10 @@ def test_a_sensors_learned_model_comes_out_of_the_state_file(start, pump, pump_f
     assert state.read_bytes() == before
 
 
-def test_a_report_does_not_replace_a_state_file(start, pump_file, tmp_path):
+def test_no_output_replaces_a_state_file(start, pump_file, tmp_path):
     (data := tmp_path / "a.csv").write_text("amps\n1\n4\n")
     start("run", data, "--model", pump_file, "--state", state := tmp_path / "state").ended()
     before = state.read_bytes()
     assert "state file" in start("report", data, "--model", pump_file, "-o", state).ended(1).errors
+    assert "state file" in start("fit", data, "-o", state).ended(1).errors
     assert state.read_bytes() == before
