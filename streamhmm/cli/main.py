@@ -3,8 +3,10 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from streamhmm import __version__
 from streamhmm.cli import compile, control, demo, fit, report, run, show
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ValueError, OSError) as error:
-        log.error("error: %s", _explain(error))
+        log.error("error: %s", _without_passwords(_explain(error)))
         return 1
     except KeyboardInterrupt:
         log.error("interrupted")
@@ -44,8 +46,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
+def _without_passwords(message: str) -> str:
+    """An error may quote an argument that was a URL in the wrong place."""
+    return re.sub(r"(\w:/+[^:/\s]*):\S*@", r"\1:***@", message)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(_without_passwords(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="streamhmm", description="Tell, live, which hidden state each sensor is in."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")

@@ -14,8 +14,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from streamhmm.cli.model_output import spare_state_file
 from streamhmm.cli.held_recordings import held
+from streamhmm.cli.model_output import spare_state_file
 from streamhmm.formats.tables import BadRow, Batch, Table, TableOptions
 from streamhmm.model.hmm import HMM
 

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from streamhmm.cli import model_output, table_options
+from streamhmm.cli import table_options
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import logging  # noqa: F401  (numba would import it during a fork, whose hooks it then misses)
 import os
 import re
 import sys

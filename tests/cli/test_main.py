@@ -25,3 +25,14 @@ def test_a_damaged_model_is_named_in_one_line(start, tmp_path):
     [line] = start("run", "-", "--model", tmp_path / "bad.model").ended(1).errors.splitlines()
     assert line.startswith("error: ")
     assert "bad.model" in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [(["fit", "URL", "-o", "model"], 1), (["show", "model", "URL"], 2), (["show", "URL"], 1)],
+)
+def test_a_url_in_the_wrong_place_shows_no_password(start, arguments, code):
+    given = [each.replace("URL", "mqtt://me:s3/cr@t@127.0.0.1/topic") for each in arguments]
+    errors = start(*given).ended(code).errors
+    assert "me:***@127.0.0.1" in errors
+    assert "s3" not in errors
