@@ -48,13 +48,13 @@ class Line:
         self.end = self._running(source, **inbox)
         return self.end
 
-    async def exchange(self, payloads):
-        """The value or the rejection that each payload gives."""
+    async def exchange(self, payloads, waiting=0):
+        """The value or the rejection that each payload gives, after those that were waiting."""
         await self.end.ready()
         self.url = self.end.source.name
         await asyncio.to_thread(send, self.url, payloads, self._broker)
         items = []
-        while len(items) < len(payloads):
+        while len(items) < waiting + len(payloads):
             for event in self._intake.feed(await self.end.take(1)):
                 items += [row[0] for row in event.values] if type(event) is Readings else [event]
         return items
@@ -181,7 +181,7 @@ async def test_a_long_header_does_not_make_a_new_file_pass_for_the_old_one(line)
     end.task.cancel()
     path_named(line.url).write_text(header + "2,0\n")
     line.start()
-    assert await line.exchange([b"3,0"]) == [2, 3]
+    assert await line.exchange([b"3,0"], waiting=1) == [2, 3]
 
 
 @pytest.mark.parametrize("line", ["tail"], indirect=True)
