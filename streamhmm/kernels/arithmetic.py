@@ -21,12 +21,14 @@ from streamhmm.kernels.language import (
     load,
     load_span,
     mantissa,
+    max_of_each,
     maximum,
     minimum,
     ramp,
     rint,
     splat,
     store,
+    sum_of_each,
     times_power_of_two,
     where,
 )
@@ -164,6 +166,29 @@ def row_max(row: Floats, width: int) -> float:
     for j in range(LANES, width, LANES):
         best = maximum(load(row + j), best)
     return lane_max(best)
+
+
+@kernel
+def four_row_sums(rows: Floats, width: int) -> Lanes:
+    a, b, c, d = _down_four_rows(rows, width)
+    for j in range(LANES, width, LANES):
+        e, f, g, h = _down_four_rows(rows + j, width)
+        a, b, c, d = a + e, b + f, c + g, d + h
+    return sum_of_each(a, b, c, d)
+
+
+@kernel
+def four_row_maxima(rows: Floats, width: int) -> Lanes:
+    a, b, c, d = _down_four_rows(rows, width)
+    for j in range(LANES, width, LANES):
+        e, f, g, h = _down_four_rows(rows + j, width)
+        a, b, c, d = maximum(e, a), maximum(f, b), maximum(g, c), maximum(h, d)
+    return max_of_each(a, b, c, d)
+
+
+@kernel
+def _down_four_rows(at: Floats, width: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    return load(at), load(at + width), load(at + 2 * width), load(at + 3 * width)
 
 
 @kernel

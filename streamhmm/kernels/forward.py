@@ -11,9 +11,10 @@ from streamhmm.kernels.arithmetic import (
     copy,
     exp,
     exp_with,
+    four_row_maxima,
+    four_row_sums,
     log,
     multiply_rows,
-    row_max,
     row_sum,
     scale,
     split_exp,
@@ -53,6 +54,7 @@ class Forward(Stage):
     exp_series: Floats
     predicted: Floats  # a wide row of scratch
     totals: Floats  # (n,) scratch: c(t) = totals[t] exp(-block.surprise[t]) until the end
+    inverses: Floats  # (n,) scratch
 
 
 @routine_by_width
@@ -92,14 +94,21 @@ def forward_dense(stage: Forward, block: Block) -> None:
         before = row
     inverse = 1.0 / row_sum(belief, width)
     copy(belief, before, width)
-    for t in range(block.size):
-        row = block.filtered + t * width
-        total = row_sum(row, width)
-        if block.batch.surprise:
-            stage.totals[t] *= total * (inverse if block.steps[t] != 0 else 1 / LIFT)
-        inverse = 1.0 / total
-        scale(row, row, inverse, width)
+    _normalise(stage, block, inverse)
     finish_surprise(stage, block)
+
+
+@kernel
+def _normalise(stage: Forward, block: Block, inverse: float) -> None:
+    """`inverse` is that of the sum of the belief before the block."""
+    size, width, rows, inverses = block.size, block.width, block.filtered, stage.inverses
+    for t in range(0, size, LANES):
+        store(inverses + t, 1.0 / four_row_sums(rows + t * width, width))
+    for t in range(size):
+        scale(rows + t * width, rows + t * width, inverses[t], width)
+    for t in range(size if block.batch.surprise else 0):
+        stage.totals[t] *= (inverse if block.steps[t] != 0 else 1 / LIFT) / inverses[t]
+        inverse = inverses[t]
 
 
 @kernel
@@ -133,16 +142,23 @@ def _fetch_ahead(block: Block, t: int) -> None:
 @kernel
 def _relative_scores(chain: Chain, block: Block) -> None:
     """score - best into the filtered rows, and minus the best into the surprise."""
-    width = block.width
-    for t in range(block.size):
-        scores, row = block.scores + t * width, block.filtered + t * width
-        if block.steps[t] == 0:
-            for j in range(0, width, LANES):
-                store(scores + j, where(load(chain.initial + j) > 0.0, load(scores + j), -INFINITY))
-        best = row_max(scores, width)
-        block.surprise[t] = -best
-        for j in range(0, width, LANES):
-            store(row + j, minimum(load(scores + j) - best, 0.0))  # 0 if all are impossible
+    size, width, scores, rows = block.size, block.width, block.scores, block.filtered
+    for t in range(0, size, LANES):
+        if any_lane(load(block.steps + t) < 1.0):
+            _bar_impossible_starts(chain, block, t, min(t + LANES, size))
+        store(block.surprise + t, -four_row_maxima(scores + t * width, width))
+    for t in range(size):
+        offset = block.surprise[t]
+        for j in range(t * width, t * width + width, LANES):
+            store(rows + j, minimum(load(scores + j) + offset, 0.0))  # 0 if all are impossible
+
+
+@kernel
+def _bar_impossible_starts(chain: Chain, block: Block, first: int, end: int) -> None:
+    for t in range(first, end):
+        scores = block.scores + t * block.width
+        for j in range(0, block.width if block.steps[t] == 0 else 0, LANES):
+            store(scores + j, where(load(chain.initial + j) > 0.0, load(scores + j), -INFINITY))
 
 
 @routine

@@ -211,6 +211,9 @@ any_lane: Callable[[Mask], bool] = _declared("any_lane")
 lane: Callable[[Lanes, int], float] = _declared("lane")
 lane_sum: Callable[[Lanes], float] = _declared("lane_sum")
 lane_max: Callable[[Lanes], float] = _declared("lane_max")
+# Lane i of the result is the lane_sum, or the lane_max, of argument i.
+sum_of_each: Callable[[Lanes, Lanes, Lanes, Lanes], Lanes] = _declared("sum_of_each")
+max_of_each: Callable[[Lanes, Lanes, Lanes, Lanes], Lanes] = _declared("max_of_each")
 is_finite: Callable[[float], bool] = _declared("is_finite")
 # 2^n for a whole n up to 1023; zero below -1022, and for NaN.
 power_of_two: Callable[[Lanes], Lanes] = _declared("power_of_two")

@@ -264,6 +264,20 @@ def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
+def _reduce_each(combine: Callable[..., Any]) -> Callable[..., Any]:
+    """It pairs the lanes as `_reduce` does, so the bits are the same."""
+
+    def fold(builder: Any, left: Any, right: Any, *halves: list[int]) -> Any:
+        orders = (ir.VectorType(INDEX, LANES)(half) for half in halves)
+        return combine(builder, *(builder.shuffle_vector(left, right, order) for order in orders))
+
+    def emit(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+        ac, bd = (fold(builder, *pair, [0, 1, 4, 5], [2, 3, 6, 7]) for pair in ((a, c), (b, d)))
+        return fold(builder, ac, bd, [0, 4, 2, 6], [1, 5, 3, 7])
+
+    return emit
+
+
 def _times_power_of_two(builder: Any, lanes: Any, rounded: Any) -> Any:
     words = ir.VectorType(WORD, lanes.type.count)
     power = builder.shl(builder.bitcast(rounded, words), words(MANTISSA_BITS))
@@ -294,6 +308,8 @@ define(language.ramp, LANES_TYPE, LANES_TYPE)(
 )
 define(language.lane_sum, types.float64, LANES_TYPE)(_reduce(ir.IRBuilder.fadd))
 define(language.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
+define(language.sum_of_each, *[LANES_TYPE] * 5)(_reduce_each(ir.IRBuilder.fadd))
+define(language.max_of_each, *[LANES_TYPE] * 5)(_reduce_each(_choose(">")))
 define(language.lane, types.float64, LANES_TYPE, types.int64)(ir.IRBuilder.extract_element)
 define(language.any_lane, types.boolean, MASK_TYPE)(
     lambda b, mask: cgutils.is_not_null(b, b.bitcast(mask, ir.IntType(LANES)))

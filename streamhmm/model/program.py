@@ -82,6 +82,7 @@ class Program:
                 predicted=buffer(2 * self.width),
                 exp_series=np.array(EXP_SERIES),
                 totals=buffer(self.capacity),
+                inverses=buffer(self.capacity),
                 beam=self.beam,
             )
         )

@@ -1,9 +1,10 @@
-"""The vector exp and log against numpy's."""
+"""The vector arithmetic against numpy's."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamhmm.kernels.arithmetic import exp, log, split, split_exp
+from streamhmm.kernels.arithmetic import exp, four_row_maxima, four_row_sums, log, split, split_exp
 from streamhmm.kernels.language import LANES, Floats, load, routine, store
 
 RNG = np.random.default_rng(0)
@@ -51,3 +52,16 @@ def test_a_split_exp_has_no_limit_of_range():
     parts = results(x)
     assert ((parts["factor"] > 0.5) & (parts["factor"] < 2)).all()
     assert_allclose(np.log(parts["factor"]) + parts["power"] * np.log(2), x, 1e-15, 1e-15)
+
+
+@routine
+def sums_and_maxima(rows: Floats, out: Floats, width: int) -> None:
+    store(out, four_row_sums(rows, width))
+    store(out + LANES, four_row_maxima(rows, width))
+
+
+@pytest.mark.parametrize("width", [4, 8, 20])
+def test_four_rows_are_reduced_each_into_its_own_lane(width):
+    for rows in RNG.integers(-1000, 1000, (50, 4, width)).astype(float):
+        sums_and_maxima(rows, out := np.empty((2, 4)), width)
+        assert_array_equal(out, [rows.sum(axis=1), rows.max(axis=1)])
