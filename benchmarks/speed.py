@@ -63,14 +63,14 @@ def cases(family="diagonal", shorter=1):
         yield model, readings_of(model, LENGTHS[states] // shorter)
 
 
-def batch(work, model, X, target, title=None, libraries=("hmmlearn", "dynamax")):
+def batch(work, model, X, target, title=None, libraries=("hmmlearn", "dynamax"), tolerance=1e-8):
     rivals = {name: getattr(peers, name)(work, model, X) for name in libraries}
     ours = getattr(model, work)
     for name, rival in rivals.items():
         if (name, work) == ("hmmlearn", "filter"):
             assert_allclose(model.log_likelihood(X), rival(), rtol=1e-10)
         else:
-            agree(ours(X), rival())
+            agree(ours(X), rival(), tolerance)
     return contest(title or f"`HMM.{work}`", model, len(X), target, lambda: ours(X), rivals)
 
 
@@ -204,7 +204,10 @@ def families():
         transitions = model.transitions.copy()
         transitions[0, :2] = transitions[0, :2].sum(), 0.0
         title = "`HMM.filter`, one zero transition"
-        yield batch("filter", model.replace(transitions=transitions), X, None, title)
+        # With a zero, dynamax is off by 2e-8. hmmlearn's score is still matched to 1e-10.
+        yield batch(
+            "filter", model.replace(transitions=transitions), X, None, title, tolerance=1e-6
+        )
 
 
 def start_up():

@@ -100,7 +100,14 @@ def test_symbols_are_readings():
     assert pipeline.rejections.count == 1
 
 
-BAD = [b"{", {"volts": 230}, {"amps": "high"}, {"amps": [1, 2]}, [1, 2], {"amps": 1, "time": "soon"}]
+BAD = [
+    b"{",
+    {"volts": 230},
+    {"amps": "high"},
+    {"amps": [1, 2]},
+    [1, 2],
+    {"amps": 1, "time": "soon"},
+]
 
 
 def test_bad_messages_and_the_cutting_of_batches_change_no_record(pump):
