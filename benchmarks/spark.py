@@ -104,9 +104,15 @@ def rates(spark):
 
 
 def idle_sensors(spark):
+    jobs = [
+        tracked(buckets=64),
+        tracked(buckets=1024),
+        tracked(buckets=64, learn=OnlineEM()),
+        tracked(buckets=64, expire=86_400),
+    ]
     for seen in 10, 100_000:
         sizes = [(seen, 1)] + [(10, 100)] * (BATCHES - 1)
-        seconds = race(spark, sizes, [tracked(buckets=64), tracked(buckets=1024)])
+        seconds = race(spark, sizes, jobs)
         yield f"{seen:,}", *(f"{taken:.2f}" for taken in seconds)
 
 
@@ -122,6 +128,6 @@ def main(cores=None):
     # So that the queries which wait for their turn take nothing from the one that runs.
     with session("local[2]", {"spark.sql.streaming.pollingDelay": "200ms"}) as spark:
         print_table(["Sensors x readings a batch", "Job", "Rows a second", "Share"], rates(spark))
-        header = ["Sensors ever seen", "Seconds with 64 buckets", "With 1,024"]
+        header = ["Sensors ever seen", "64 buckets", "1,024", "64, learning", "64, expiring"]
         print_table(header, idle_sensors(spark))
     os.sched_setaffinity(0, alone)

@@ -208,7 +208,7 @@ class Fleet:
         with self._lock:
             return snapshots.fields(self._program, [self._rows[key] for key in keys])
 
-    def restore_fields(self, keys: list[Key], fields: dict[str, Fields]) -> None:
+    def restore_fields(self, keys: Sequence[Key], fields: dict[str, Fields]) -> None:
         """Add or replace sensors, from `fields_of` of a fleet with the same model and settings."""
         saved = snapshots.Snapshot({}, [checked_key(key) for key in keys], **fields)  # type: ignore[arg-type]
         with self._lock:

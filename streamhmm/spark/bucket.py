@@ -1,106 +1,90 @@
-"""A bucket's sensors between micro-batches: one table, with a row for each sensor.
-
-Only the sensors that have readings enter a `Fleet`. The others' rows are carried along as they are.
-"""
+"""A bucket's sensors between micro-batches. Only those that have readings enter a `Fleet`."""
 
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from streamhmm.engine import snapshots
 from streamhmm.engine.fleet import Fleet
-from streamhmm.kernels.layout import Fields, IntArray
+from streamhmm.kernels.layout import IntArray
 from streamhmm.model import storage
 from streamhmm.spark.job import Job
 from streamhmm.spark.parcels import Contents
 from streamhmm.spark.records import Columns, Recorder
+from streamhmm.spark.shelf import Shelf
 
 _KIND, _VERSION = "Spark bucket", snapshots.FORMAT_VERSION  # most columns are a snapshot's fields
-_CODEC = "lz4"  # Spark takes far longer over a byte of state than this does
-
-Table = dict[str, Fields]  # columns, in groups
 
 
 class Bucket:
     """It serves one micro-batch: `now` is that batch's time, in seconds."""
 
     def __init__(self, job: Job, saved: bytes | None = None, now: float = 0.0) -> None:
-        self._job, self._now, self._fleet = job, now, job.new_fleet()
-        self._keys: list[Any] = []
-        self._table = self._rows_of(self._fleet, Recorder(job, []))
+        self._job, self._now, self._shelf = job, now, Shelf()
+        self._clock = 0.0  # seconds of the query's running
+        self._heard: dict[str, float] = {}  # the clock at each sensor's last reading
+        self.needs_saving = True
         if saved is not None:
-            sealed = pa.input_stream(pa.py_buffer(saved), _CODEC).read()
-            with storage.unsealed(_KIND, _VERSION, sealed, "the checkpoint") as content:
-                fixed, then = content["job"], content["now"]
-                self._keys, self._table = content["keys"], content["table"]
+            with storage.unsealed(_KIND, _VERSION, saved, "the checkpoint") as content:
+                fixed, pause = content["job"], now - content["now"]
+                self._clock, self._heard = content["clock"], content["heard"]
+                self._shelf = Shelf(content["columns"], content["rows"])
             job.check_restart(fixed)
             # One long pause may be the query's own outage, which must not expire every sensor.
-            self._table["bucket"]["idle"] += np.clip(now - then, 0, (job.expire or 0) / 2)
+            longest = (job.expire or 0) / 2
+            self._clock += min(max(pause, 0), longest)
+            # A pause that is not saved is counted later, unless it grows to look like an outage.
+            self.needs_saving = not 0 <= pause < longest / 4
 
     def save(self) -> bytes:
-        content = {"now": self._now, "keys": self._keys, "table": self._table}
-        sealed = storage.seal(_KIND, _VERSION, content | {"job": self._job.fixed()})
-        return bytes(pa.compress(sealed, _CODEC, asbytes=True))
+        times = {"now": self._now, "clock": self._clock, "heard": self._heard}
+        return storage.seal(_KIND, _VERSION, times | vars(self._shelf) | {"job": self._job.fixed()})
 
     def update(self, readings: Contents) -> list[Columns]:
         """The records of these readings, each sensor's taken in time order."""
-        rows = pd.Index(self._keys, object).get_indexer(readings.keys)
-        known, recorder = rows >= 0, Recorder(self._job, readings.keys)
-        self._restore(rows[known], recorder, np.flatnonzero(known))
-
+        fleet, recorder = self._restore(readings.keys)
         order = _in_time_order(readings)
         sensors, times = readings.sensors[order], readings.times[order]
-        estimates = self._fleet.update_many(sensors, readings.values[order], times)
+        estimates = fleet.update_many(sensors, readings.values[order], times)
         records = recorder.update(sensors, times, estimates)
 
-        for group, columns in self._rows_of(self._fleet, recorder).items():
-            for name, column in columns.items():
-                kept = self._table[group][name]
-                kept[rows[known]] = column[known]
-                if not known.all():
-                    self._table[group][name] = np.concatenate([kept, column[~known]])
-        self._keys += compress(readings.keys, ~known)
+        fields = fleet.fields_of(list(range(len(readings.keys))))
+        self._shelf.put(readings.keys, fields | {"records": recorder.memory})
+        self._heard |= dict.fromkeys(readings.keys, self._clock)
+        self.needs_saving = True
         return records
 
     def expire(self) -> list[Columns]:
         """End the streams of the sensors that have been idle for too long."""
-        return self._end(self._table["bucket"]["idle"] > (self._job.expire or np.inf))
+        if self._job.expire is None:
+            return []
+        earliest = self._clock - self._job.expire
+        return self._end([key for key, heard in self._heard.items() if heard < earliest])
 
     def finish(self) -> list[Columns]:
         """End every sensor's stream."""
-        return self._end(np.ones(len(self._keys), bool))
+        return self._end(list(self._heard))
 
-    def _end(self, ended: Any) -> list[Columns]:
-        if not ended.any():
+    def _end(self, keys: list[str]) -> list[Columns]:
+        if not keys:
             return []
-        rows, recorder = np.flatnonzero(ended), Recorder(self._job, [*compress(self._keys, ended)])
-        self._restore(rows, recorder, np.arange(len(rows)))
-        self._keys, self._table = [*compress(self._keys, ~ended)], _take(self._table, ~ended)
-        return recorder.finish(self._fleet)
+        fleet, recorder = self._restore(keys)
+        for key in keys:
+            del self._heard[key], self._shelf.rows[key]
+        self.needs_saving = True
+        return recorder.finish(fleet)
 
-    def _restore(self, rows: IntArray, recorder: Recorder, sensors: IntArray) -> None:
-        """The fleet knows a sensor by its position among the recorder's keys."""
-        taken = _take(self._table, rows)
-        del taken["bucket"]
-        for name, column in taken.pop("records").items():
-            recorder.memory[name][sensors] = column
-        self._fleet.restore_fields(sensors.tolist(), taken)
-
-    @staticmethod
-    def _rows_of(fleet: Fleet, recorder: Recorder) -> Table:
-        count = len(recorder.keys)
-        own: Table = {"records": recorder.memory, "bucket": {"idle": np.zeros(count)}}
-        return fleet.fields_of(list(range(count))) | own
-
-
-def _take(table: Table, rows: Any) -> Table:
-    return {
-        group: {name: column[rows] for name, column in columns.items()}
-        for group, columns in table.items()
-    }
+    def _restore(self, keys: list[str]) -> tuple[Fleet, Recorder]:
+        """The fleet and the recorder know a sensor by its position in `keys`."""
+        fleet, recorder = self._job.new_fleet(), Recorder(self._job, keys)
+        known = [key in self._heard for key in keys]
+        if any(known):
+            table, sensors = self._shelf.get(compress(keys, known)), np.flatnonzero(known)
+            for name, column in table.pop("records").items():
+                recorder.memory[name][sensors] = column
+            fleet.restore_fields(sensors.tolist(), table)
+        return fleet, recorder
 
 
 def _in_time_order(readings: Contents) -> IntArray:

@@ -100,7 +100,8 @@ def _go_on(
         return
     bucket = Bucket(job, saved, now=state.getCurrentProcessingTimeMs() / 1000)
     records = _deliver(bucket, group) + bucket.expire()
-    state.update((bucket.save(),))
+    if bucket.needs_saving:
+        state.update((bucket.save(),))
     yield _frame(job, records)
 
 

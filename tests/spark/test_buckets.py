@@ -145,7 +145,8 @@ def micro_batches(job, keys_by_time):
         bucket = Bucket(job, saved, now)
         readings = readings_of(job, keys, np.full(len(keys), now), np.zeros((len(keys), 2)))
         found = listed(bucket.update(readings) + bucket.expire())
-        records[now], saved = [(row["key"], row["index"]) for row in found], bucket.save()
+        records[now] = [(row["key"], row["index"]) for row in found]
+        saved = bucket.save()
     return records
 
 
@@ -167,6 +168,21 @@ def test_an_outage_of_the_query_expires_no_sensor():
     assert records[86_401] == [("b", 1)]
 
 
+def test_a_bucket_with_no_rows_is_seldom_saved_and_still_expires_on_time():
+    job = job_of(lag=2, expire=80)
+    bucket = Bucket(job)
+    bucket.update(readings_of(job, "a", [0.0], [[0.0, 0.0]]))
+    saved, saves, ends = bucket.save(), [], []
+    for now in range(1, 90):
+        bucket = Bucket(job, saved, now)
+        ends += [now] * len(listed(bucket.expire()))
+        if bucket.needs_saving:
+            saved = bucket.save()
+            saves.append(now)
+    assert ends == [81]
+    assert saves == [*range(10, 81, 10), 81]
+
+
 def test_only_the_sensors_with_readings_enter_the_engine(monkeypatch):
     job, restored = job_of(), []
     bucket = Bucket(job)
@@ -180,7 +196,7 @@ def test_a_bucket_that_the_first_release_saved_goes_on():
     """It holds the first 40 of these readings."""
     job, times = job_of(lag=3, learn=OnlineEM(every=16)), np.arange(60.0)
     X = np.column_stack([1.5 + 2 * np.sin(times / 4), np.cos(times)])
-    saved = (Path(__file__).parents[1] / "stored/spark-bucket-1.lz4").read_bytes()
+    saved = (Path(__file__).parents[1] / "stored/spark-1.bucket").read_bytes()
     (records,) = Bucket(job, saved).update(readings_of(job, "a" * 20, times[40:], X[40:]))
     wanted = Fleet(MODEL, lag=3, learn=job.learn).update_many("a", X, times)
     assert records["index"].tolist() == list(range(37, 57))
