@@ -34,7 +34,7 @@ class Bucket:
             # One long pause may be the query's own outage, which must not expire every sensor.
             longest = (job.expire or 0) / 2
             self._clock += min(max(pause, 0), longest)
-            # A pause that is not saved is counted later, unless it grows to look like an outage.
+            # An unsaved pause joins the next. It is kept short, since the cap may then cut it off.
             self.needs_saving = not 0 <= pause < longest / 4
 
     def save(self) -> bytes:
