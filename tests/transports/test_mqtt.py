@@ -2,7 +2,10 @@ import asyncio
 import signal
 import subprocess
 
+import aiomqtt
 import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from streamhmm.formats.events import Bookmark, Message
 from streamhmm.transports import mqtt
@@ -118,9 +121,11 @@ async def test_a_session_resends_and_queues_and_each_message_counts_once(
 
 async def test_a_large_message_with_properties_arrives_whole(running, mosquitto):
     subscriber = await running(source(mosquitto.start())).ready()
-    command = f"mosquitto_pub -p {mosquitto.port} -V 5 -q 1 -t plant/é/data -s"
-    properties = ["-D", "publish", "user-property", "note", "x" * 300]
-    subprocess.run([*command.split(), *properties], input=b"7" * 300_000, check=True)
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.UserProperty = ("note", "x" * 300)
+    client = aiomqtt.Client("127.0.0.1", mosquitto.port, protocol=aiomqtt.ProtocolVersion.V5)
+    async with client:
+        await client.publish("plant/é/data", b"7" * 300_000, qos=1, properties=properties)
     [message] = await subscriber.take(1)
     assert (message.key, message.payload) == ("é", b"7" * 300_000)
 
