@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,11 +12,21 @@ import pandas as pd
 
 SENSORS, READINGS = 100, 300
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime, usage.ru_maxrss / 1024)
+"""
+
 
 def run(path, *options):
+    """The records, the seconds of processor time, and the megabytes at the peak."""
     command = [sys.executable, "-m", "streamhmm", "run", path, *map(str, options)]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    return pd.DataFrame(map(json.loads, lines))
+    metered = [sys.executable, "-c", METER, *command]
+    *lines, usage = subprocess.run(metered, capture_output=True, check=True).stdout.splitlines()
+    return pd.DataFrame(map(json.loads, lines)), *map(float, usage.split())
 
 
 def recordings(data):
@@ -44,10 +53,7 @@ def many_sensors():
     table = pd.DataFrame({"key": keys, "amps": 6 * truth + rng.normal(size=len(truth))})
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "pumps.csv"), index=False)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        records = run(path, "--states", 2)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds, megabytes = after.ru_utime - before.ru_utime, after.ru_maxrss / 1024
+        records, seconds, megabytes = run(path, "--states", 2)
     found = records.sort_values(["key", "index"]).eval("key + state")
     right = agreement(found, table.assign(truth=truth).sort_values("key", kind="stable").truth)
     print(
@@ -62,7 +68,7 @@ def main():
         print("|---|---|---|---|---|---|")
         for name, path, options, truth in recordings(Path(folder)):
             for count in ["--states", 2], []:
-                records = run(path, *options, *count)
+                records, *_ = run(path, *options, *count)
                 changes = (records.state != records.state.shift()).sum() - 1
                 print(
                     f"| {name} | {count[1] if count else ''} | {records.state.nunique()} "
