@@ -50,14 +50,13 @@ def all_distinct(climb: Climb) -> bool:
         return False
     means, variances = moments(values, posteriors)
     columns = [column[np.isfinite(column)] for column in values.T]
-    varying = [at for at, column in enumerate(columns) if scales.resolution(column)]
+    resolutions = [scales.resolution(column) for column in columns]
+    varying = [at for at, step in enumerate(resolutions) if step]
     if varying and all(
         form.families[at] in AUTOMATIC and scales.flickers_along(columns[at]) for at in varying
     ):
         return False
-    deviations = np.maximum(
-        np.sqrt(variances), [scales.resolution(c) / 2 + 1e-300 for c in columns]
-    )
+    deviations = np.maximum(np.sqrt(variances), [step / 2 + 1e-300 for step in resolutions])
     apart = abs(means[:, None] - means) / (deviations[:, None] + deviations)
     apart *= [not symbols for symbols in form.symbols]
     # Between the values of a coarse channel there are valleys that mean nothing.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -37,12 +37,11 @@ def search(
             return state_count.choose(starts, most, tell)
         return starts.thorough(states, tell), 0
 
-    def without(is_slow: Callable[[Array], bool]) -> list[int]:
-        columns = zip(form.families, training.values.T, strict=True)
+    def without(is_slow: Callable[[Array], bool], channels: Iterable[int]) -> list[int]:
         return [
             at
-            for at, (family, column) in enumerate(columns)
-            if family not in ("auto", *AUTOMATIC) or not is_slow(column)
+            for at in channels
+            if form.families[at] not in ("auto", *AUTOMATIC) or not is_slow(training.values[:, at])
         ]
 
     def found_in(channels: list[int]) -> Choice | None:
@@ -58,8 +57,8 @@ def search(
         guesses = [held.guess(each, np.eye(count)[path]) for each in form.candidates()]
         return Choice(race(guesses, held.for_search(), tell).model, held, tried)
 
-    jumping = without(scales.creeps)
-    quick = without(lambda column: scales.creeps(column) or scales.wanders(column))
+    jumping = without(scales.creeps, range(len(form.families)))
+    quick = without(scales.wanders, jumping)
     unsure = found_in(quick) if quick != jumping else None
     if unsure and (telling := _following(unsure, jumping) - set(quick)):
         quick = sorted({*quick, *telling})
