@@ -118,15 +118,16 @@ class Clock:
 
 def _is_serial(column: Column) -> bool:
     """Whether the numbers are days of the years 1982 to 2091, rather than seconds."""
-    days = 30_000 <= column.low <= column.high <= 70_000
+    if not 30_000 <= column.low <= column.high <= 70_000:
+        return False
     # Readings by the second would span more of these units than there are rows.
     dense = not column.whole and column.high - column.low < max(1, column.filled / 20)
     # Endless decimals that come out as whole seconds are fractions of a day.
-    ends = (column.low, column.high) if days else ()
+    ends = column.low, column.high
     exact = all(abs(end * _DAY - round(end * _DAY)) < 0.005 for end in ends)
     fractions = exact and any(round(end, 4) != end for end in ends)
     in_seconds = re.search(r"[\W_](m?s|sec)\b|seconds", column.name, re.IGNORECASE)
-    return days and not in_seconds and (dense or fractions or "date" in column.name.lower())
+    return not in_seconds and (dense or fractions or "date" in column.name.lower())
 
 
 def _likely_orders(texts: set[str]) -> list[str]:
