@@ -39,7 +39,8 @@ class Bucket:
 
     def save(self) -> bytes:
         times = {"now": self._now, "clock": self._clock, "heard": self._heard}
-        return storage.seal(_KIND, _VERSION, times | vars(self._shelf) | {"job": self._job.fixed()})
+        shelf = {"columns": self._shelf.columns, "rows": self._shelf.rows}
+        return storage.seal(_KIND, _VERSION, times | shelf | {"job": self._job.fixed()})
 
     def update(self, readings: Contents) -> list[Columns]:
         """The records of these readings, each sensor's taken in time order."""

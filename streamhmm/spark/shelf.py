@@ -20,13 +20,12 @@ class Shelf:
     columns: list[Any] = field(default_factory=list)
     rows: dict[str, bytes] = field(default_factory=dict)
 
-    def put(self, keys: Iterable[str], table: Table) -> None:
+    def put(self, keys: list[str], table: Table) -> None:
         self.columns = self.columns or [
             [group, name, column.dtype.newbyteorder("<").str, column.shape[1:]]
             for group, columns in table.items()
             for name, column in columns.items()
         ]
-        keys = list(keys)
         rows = np.empty(len(keys), self._row_type())
         for group, name, *_ in self.columns:
             rows[f"{group}.{name}"] = table[group][name]
