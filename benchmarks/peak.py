@@ -4,10 +4,10 @@ import numpy as np
 
 from benchmarks.timing import print_table, race
 from benchmarks.workloads import SIZES, model_of, readings_of
-from streamhmm.kernels.language import SPAN, Floats, fma, load_span, routine, store
-from streamhmm.kernels.layout import buffer
-from streamhmm.kernels.sweep import new_sweep, sweep
-from streamhmm.kernels.viterbi import Viterbi, viterbi
+from streamhmm.kernels.inference.sweep import new_sweep, sweep
+from streamhmm.kernels.inference.viterbi import Viterbi, viterbi
+from streamhmm.kernels.runtime.language import SPAN, Floats, fma, load_span, routine, store
+from streamhmm.kernels.runtime.layout import buffer
 from streamhmm.model.program import Program
 
 EXP = 26  # the operations in one exp

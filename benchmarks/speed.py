@@ -13,8 +13,8 @@ from benchmarks.timing import print_table, race
 from benchmarks.workloads import SIZES, banded_model, model_of, readings_of
 from streamhmm import Fleet, OnlineEM, Stream
 from streamhmm.emissions.base import Restraints
-from streamhmm.learning.baum_welch import Climb
-from streamhmm.learning.training import Training
+from streamhmm.learning.batch.baum_welch import Climb
+from streamhmm.learning.batch.training import Training
 
 LENGTHS = {4: 500_000, 16: 100_000, 64: 20_000}  # so that each run takes a similar time
 KEYS = 10_000

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from streamhmm.engine.fleet import Fleet as Fleet
     from streamhmm.engine.stream import Stream as Stream
     from streamhmm.formats.records import Record as Record
-    from streamhmm.learning.fit import fit as fit
-    from streamhmm.learning.online import OnlineEM as OnlineEM
+    from streamhmm.learning.batch.fit import fit as fit
+    from streamhmm.learning.online.settings import OnlineEM as OnlineEM
     from streamhmm.model.hmm import HMM as HMM
     from streamhmm.model.hmm import load as load
     from streamhmm.service.monitor import monitor as monitor
@@ -38,13 +38,13 @@ _HOMES = {
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.mixture",
     "LogLikelihoods": "emissions.log_likelihoods",
-    "OnlineEM": "learning.online",
+    "OnlineEM": "learning.online.settings",
     "Poisson": "emissions.poisson",
     "Product": "emissions.product",
     "Record": "formats.records",
     "Stream": "engine.stream",
     "StudentT": "emissions.student",
-    "fit": "learning.fit",
+    "fit": "learning.batch.fit",
     "load": "model.hmm",
     "monitor": "service.monitor",
 }

@@ -12,8 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from streamhmm.kernels import cache
-    from streamhmm.kernels.ahead import routines_in
+    from streamhmm.kernels.runtime import cache
+    from streamhmm.kernels.runtime.ahead import routines_in
 
     folder = cache.folder()
     folder.mkdir(parents=True, exist_ok=True)

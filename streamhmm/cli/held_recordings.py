@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamhmm.formats.channels import Values
+from streamhmm.formats.messages.channels import Values
 from streamhmm.formats.tables import Batch
 from streamhmm.service.holding import MOST_STEPS, Hold, changes_in
 from streamhmm.service.silence import FACTOR

@@ -87,7 +87,7 @@ def _log_to_standard_error() -> None:
 
 
 def _announce_compiling() -> None:
-    from streamhmm.kernels.cache import on_compile
+    from streamhmm.kernels.runtime.cache import on_compile
 
     notices = ["compiling kernels: this takes some seconds, and is kept for later runs"]
 

@@ -16,7 +16,7 @@ from streamhmm.service.recipe import Recipe
 from streamhmm.service.runner import Runner
 from streamhmm.transports.addresses import LOOPBACK, Address
 from streamhmm.transports.embedded_broker import embedded_broker
-from streamhmm.transports.mqtt import MqttSource
+from streamhmm.transports.mqtt.source import MqttSource
 from streamhmm.transports.sinks import AlarmLog
 
 log = logging.getLogger(__name__)

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from streamhmm import load
     from streamhmm.cli import recordings
-    from streamhmm.kernels.files import write_atomically
+    from streamhmm.kernels.runtime.files import write_atomically
     from streamhmm.web.report.findings import Findings
     from streamhmm.web.report.page import page
 

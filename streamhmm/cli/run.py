@@ -84,7 +84,7 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.cli import serving
     from streamhmm.formats.tables import Table
     from streamhmm.service.runner import Runner
-    from streamhmm.transports.files import is_stream
+    from streamhmm.transports.files.source import is_stream
     from streamhmm.transports.sources import is_url, sources_named
 
     if all(map(is_url, args.sources)) and (args.date_order or args.decimal or args.separator):

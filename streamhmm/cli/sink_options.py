@@ -32,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def opened(args: argparse.Namespace, states: Sequence[str] = ()) -> Iterator[list[Sink]]:
     """The sinks that the flags name, and the log of alarms."""
-    from streamhmm.transports.file_sink import FileSink
-    from streamhmm.transports.home_assistant import HomeAssistantSink
-    from streamhmm.transports.mqtt_sink import MqttSink
+    from streamhmm.transports.files.sink import FileSink
+    from streamhmm.transports.mqtt.home_assistant import HomeAssistantSink
+    from streamhmm.transports.mqtt.sink import MqttSink
 
     names = args.to or [_STANDARD_OUTPUT]
     files = [Path(name) for name in names if name != _STANDARD_OUTPUT and not scheme_of(name)]
@@ -62,8 +62,9 @@ def standard_output(types: frozenset[str] | None, *, for_people: bool) -> Sink:
 
 
 def _check(args: argparse.Namespace, files: list[Path], brokers: list[Address]) -> None:
-    from streamhmm.transports import feedback, home_assistant
-    from streamhmm.transports.mqtt_sink import topic_of
+    from streamhmm.transports import feedback
+    from streamhmm.transports.mqtt import home_assistant
+    from streamhmm.transports.mqtt.sink import topic_of
 
     written = [*files, *(Path(path) for path in (args.dead_letters, args.state) if path)]
     for position, path in enumerate(written):

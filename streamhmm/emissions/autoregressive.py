@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
 from streamhmm.emissions.search import maximise
-from streamhmm.kernels import lagged
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import Part
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores import lagged
+from streamhmm.kernels.scores.part import Part
 
 
 class Autoregressive(Emission):

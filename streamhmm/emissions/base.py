@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 
 import numpy as np
 
-from streamhmm.kernels.following import Moments, Shares
-from streamhmm.kernels.language import Routine
-from streamhmm.kernels.layout import Array, Fields, IntArray, Layout, buffer, padded
-from streamhmm.kernels.part import REACH, SUMMARY_PLANES, Part
+from streamhmm.kernels.runtime.language import Routine
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, Layout, buffer, padded
+from streamhmm.kernels.scores.following import Moments, Shares
+from streamhmm.kernels.scores.part import REACH, SUMMARY_PLANES, Part
 
 Symbols: TypeAlias = tuple[str, ...] | tuple[int, ...]
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, refuse, shares_of
 from streamhmm.emissions.categorical import bind_table
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import Part
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores.part import Part
 
 
 class Bernoulli(Emission):

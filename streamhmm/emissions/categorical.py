@@ -19,9 +19,15 @@ from streamhmm.emissions.base import (
     refuse,
     shares_of,
 )
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import Part
-from streamhmm.kernels.tables import Table, adapt_table, prepare_table, score_table, tally_table
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores.part import Part
+from streamhmm.kernels.scores.tables import (
+    Table,
+    adapt_table,
+    prepare_table,
+    score_table,
+    tally_table,
+)
 
 MOST_SYMBOLS_SHOWN = 20
 

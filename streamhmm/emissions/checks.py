@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 
 SUM_TOLERANCE = 1e-6  # what single precision, or six typed decimals, leaves
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
-from streamhmm.kernels import diagonal, full
-from streamhmm.kernels.layout import Array, Fields, IntArray, buffer, padded
-from streamhmm.kernels.part import Part
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded
+from streamhmm.kernels.scores import diagonal, full
+from streamhmm.kernels.scores.part import Part
 
 
 class Gaussian(Emission):

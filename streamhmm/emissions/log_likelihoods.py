@@ -10,9 +10,9 @@ import numpy as np
 
 from streamhmm.emissions.base import Emission, Restraints, Site, refuse
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.language import INFINITY, Floats, routine
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import Part, Rules
+from streamhmm.kernels.runtime.language import INFINITY, Floats, routine
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores.part import Part, Rules
 
 
 class LogLikelihoods(Emission):

@@ -11,10 +11,10 @@ from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, shares_of
 from streamhmm.emissions.categorical import choose
 from streamhmm.emissions.gaussian import Gaussian, checked_covariances
-from streamhmm.kernels import mixing
 from streamhmm.kernels.block import block_capacity
-from streamhmm.kernels.layout import Array, Fields, IntArray, buffer, padded, within
-from streamhmm.kernels.part import Part
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded, within
+from streamhmm.kernels.scores import mixing
+from streamhmm.kernels.scores.part import Part
 
 
 class GaussianMixture(Emission):

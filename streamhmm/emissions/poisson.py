@@ -13,9 +13,7 @@ from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Restraints, Site, mean_of, refuse
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.diagonal import HALF_LOG_TWO_PI, tally_diagonal
-from streamhmm.kernels.following import LEAST_ANCHOR, Moments, follow_moments
-from streamhmm.kernels.language import (
+from streamhmm.kernels.runtime.language import (
     LANES,
     Floats,
     Lanes,
@@ -29,8 +27,10 @@ from streamhmm.kernels.language import (
     store,
     where,
 )
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import WILD_DEVIATIONS, Part, Rules, summarise
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores.diagonal import HALF_LOG_TWO_PI, tally_diagonal
+from streamhmm.kernels.scores.following import LEAST_ANCHOR, Moments, follow_moments
+from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Part, Rules, summarise
 
 TABLE_SIZE = 256  # from here on, three terms of Stirling's series are exact
 LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(TABLE_SIZE)])

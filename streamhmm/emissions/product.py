@@ -11,9 +11,9 @@ import numpy as np
 
 from streamhmm.emissions.base import Emission, Restraints, Site, Symbols
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.language import Floats, Struct, call, routine
-from streamhmm.kernels.layout import Array, Fields, IntArray, within
-from streamhmm.kernels.part import Part, Rules
+from streamhmm.kernels.runtime.language import Floats, Struct, call, routine
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, within
+from streamhmm.kernels.scores.part import Part, Rules
 
 
 class Product(Emission):

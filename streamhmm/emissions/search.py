@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 
 GRID, ROUNDS = 33, 6  # each round narrows the range sixteen times
 

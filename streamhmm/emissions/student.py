@@ -13,8 +13,7 @@ from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.diagonal import Diagonal, adapt_diagonal, add_moments
-from streamhmm.kernels.language import (
+from streamhmm.kernels.runtime.language import (
     INFINITY,
     LANES,
     Floats,
@@ -30,8 +29,9 @@ from streamhmm.kernels.language import (
     store,
     where,
 )
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.kernels.part import WILD_DEVIATIONS, Part, summarise
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.scores.diagonal import Diagonal, adapt_diagonal, add_moments
+from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Part, summarise
 
 FITTED_DOF = (2.5, 30.0)  # from just enough for a variance to all but Gaussian
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from streamhmm.emissions.autoregressive import Autoregressive
 from streamhmm.emissions.base import Emission
 from streamhmm.emissions.product import Product
-from streamhmm.kernels.alarm import HOLD, LIVELY, WANDER_MULTIPLE, Alarm, raise_alarms
-from streamhmm.kernels.layout import Array, buffer, padded, within
-from streamhmm.kernels.part import MEAN, VARIANCE
+from streamhmm.kernels.alarms.alarm import HOLD, LIVELY, WANDER_MULTIPLE, Alarm, raise_alarms
+from streamhmm.kernels.runtime.layout import Array, buffer, padded, within
+from streamhmm.kernels.scores.part import MEAN, VARIANCE
 from streamhmm.learning.calibration import calibrate_from_samples
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.hmm import HMM

@@ -13,7 +13,7 @@ from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
 from streamhmm.kernels.grouping import group
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.readings import as_array
 
 PAGE = 4096  # bytes

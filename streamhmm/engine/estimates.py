@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.engine.frames import to_frame
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.hmm import HMM
 
 

@@ -15,8 +15,8 @@ from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram, Settings
 from streamhmm.engine.single import updater
-from streamhmm.kernels.layout import Array, Fields, IntArray
-from streamhmm.learning.online import OnlineEM
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.results import Forecast

@@ -6,7 +6,7 @@ import bisect
 from numbers import Integral
 from typing import TypeAlias
 
-from streamhmm.kernels.layout import Array, buffer
+from streamhmm.kernels.runtime.layout import Array, buffer
 
 Key: TypeAlias = str | int
 

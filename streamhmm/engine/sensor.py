@@ -7,10 +7,10 @@ import numpy as np
 from streamhmm.engine.alarms import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.chain import prepare_chain
-from streamhmm.kernels.layout import Array, IntArray, buffer, within
-from streamhmm.kernels.part import MEAN, VARIANCE
-from streamhmm.kernels.sliding import rebuild_products
+from streamhmm.kernels.inference.chain import prepare_chain
+from streamhmm.kernels.inference.sliding import rebuild_products
+from streamhmm.kernels.runtime.layout import Array, IntArray, buffer, within
+from streamhmm.kernels.scores.part import MEAN, VARIANCE
 from streamhmm.model import inference
 from streamhmm.model.hmm import HMM
 from streamhmm.model.results import Forecast

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.engine.alarms import add_alarm
-from streamhmm.kernels.gaps import MOST_STEPS
-from streamhmm.kernels.survivors import Survivors, decide_path
-from streamhmm.learning.online import OnlineEM, add_learner
+from streamhmm.kernels.inference.gaps import MOST_STEPS
+from streamhmm.kernels.inference.survivors import Survivors, decide_path
+from streamhmm.learning.online.settings import OnlineEM, add_learner
 from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
 from streamhmm.model.program import Program

@@ -15,7 +15,7 @@ from streamhmm.engine.estimates import Decisions, Estimate, Places
 from streamhmm.engine.rows import Key, Rows, checked_key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import Batch
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.hmm import HMM
 from streamhmm.model.readings import NUMERIC
 from streamhmm.model.times import epoch_seconds

@@ -12,8 +12,8 @@ import numpy as np
 from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.layout import Array, Fields
-from streamhmm.learning.online import OnlineEM, clear_learned
+from streamhmm.kernels.runtime.layout import Array, Fields
+from streamhmm.learning.online.settings import OnlineEM, clear_learned
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
 from streamhmm.engine.fleet import Fleet
-from streamhmm.kernels.layout import Array, IntArray
-from streamhmm.learning.online import OnlineEM
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.results import Forecast
 

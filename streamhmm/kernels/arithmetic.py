@@ -5,7 +5,7 @@ A row is K floats padded to `width`, a multiple of LANES. A matrix is `width` su
 
 import math
 
-from streamhmm.kernels.language import (
+from streamhmm.kernels.runtime.language import (
     INFINITY,
     LANES,
     ROUNDER,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.language import Flags, Floats, Ints, Routine, Struct
+from streamhmm.kernels.runtime.language import Flags, Floats, Ints, Routine, Struct
 
 
 class Batch(Struct):

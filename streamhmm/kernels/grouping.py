@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.language import Ints, routine
-from streamhmm.kernels.layout import IntArray
+from streamhmm.kernels.runtime.language import Ints, routine
+from streamhmm.kernels.runtime.layout import IntArray
 
 GOLDEN = -0x61C8864680B583EB  # 2^64 over the golden ratio, as a signed word
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.alarm import WANDER_MULTIPLE, WINDOW
-from streamhmm.kernels.layout import Array, IntArray
-from streamhmm.kernels.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
+from streamhmm.kernels.alarms.alarm import WANDER_MULTIPLE, WINDOW
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.kernels.scores.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.hmm import HMM
 from streamhmm.model.inference import Readings

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.emissions import checks
-from streamhmm.kernels.edges import Edges
+from streamhmm.kernels.inference.edges import Edges
 
 LONGEST_LAG = 100_000
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Immutable
-from streamhmm.kernels.edges import Edges
-from streamhmm.kernels.files import write_atomically
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.inference.edges import Edges
+from streamhmm.kernels.runtime.files import write_atomically
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model import arguments, inference, long_run, storage
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.describe import describe, describe_in_html

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from streamhmm.kernels import forecast as forecasting
-from streamhmm.kernels import sampling, textbook
-from streamhmm.kernels import viterbi as decoding
-from streamhmm.kernels.edges import count_slots
-from streamhmm.kernels.gap_counts import gap_counts
-from streamhmm.kernels.layout import Array, Fields, IntArray, buffer, within
-from streamhmm.kernels.reverse import reversal_for
-from streamhmm.kernels.sweep import Sweep, new_sweep, sweep
+from streamhmm.kernels.inference import forecast as forecasting
+from streamhmm.kernels.inference import sampling, textbook
+from streamhmm.kernels.inference import viterbi as decoding
+from streamhmm.kernels.inference.edges import count_slots
+from streamhmm.kernels.inference.gap_counts import gap_counts
+from streamhmm.kernels.inference.reverse import reversal_for
+from streamhmm.kernels.inference.sweep import Sweep, new_sweep, sweep
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, within
 from streamhmm.model.program import BATCH_BYTES, Program
 from streamhmm.model.results import Forecast, ForwardBackward
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.edges import Edges
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.inference.edges import Edges
+from streamhmm.kernels.runtime.layout import Array
 
 MOST_SQUARINGS = 1100  # 2^1100 steps outlast the smallest probability that a float holds
 

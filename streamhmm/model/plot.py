@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model import timeline
 from streamhmm.model.describe import channel_names
 from streamhmm.model.times import all_epoch_seconds

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamhmm.emissions.base import Site
-from streamhmm.kernels import sliding, window
 from streamhmm.kernels.arithmetic import EXP_SERIES
-from streamhmm.kernels.backward import new_backward
-from streamhmm.kernels.beam import BeamForward, forward_beam
 from streamhmm.kernels.block import Batch, Block, Stage, block_capacity
-from streamhmm.kernels.chain import prepare_chain
-from streamhmm.kernels.drive import Drive, drive
-from streamhmm.kernels.edges import new_chain
-from streamhmm.kernels.forward import forward_dense, forward_wide
-from streamhmm.kernels.gaps import MOST_STEPS, SHORT_WALK
-from streamhmm.kernels.layout import Array, Layout, buffer, padded
-from streamhmm.kernels.reverse import reversal_for
-from streamhmm.kernels.viterbi import Viterbi
+from streamhmm.kernels.inference import sliding, window
+from streamhmm.kernels.inference.backward import new_backward
+from streamhmm.kernels.inference.beam import BeamForward, forward_beam
+from streamhmm.kernels.inference.chain import prepare_chain
+from streamhmm.kernels.inference.drive import Drive, drive
+from streamhmm.kernels.inference.edges import new_chain
+from streamhmm.kernels.inference.forward import forward_dense, forward_wide
+from streamhmm.kernels.inference.gaps import MOST_STEPS, SHORT_WALK
+from streamhmm.kernels.inference.reverse import reversal_for
+from streamhmm.kernels.inference.viterbi import Viterbi
+from streamhmm.kernels.runtime.layout import Array, Layout, buffer, padded
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM

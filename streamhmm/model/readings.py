@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamhmm.emissions.base import Emission, Symbols
 from streamhmm.emissions.categorical import unknown_symbol
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 
 NUMERIC = "fiub"  # numpy's kinds of float, integer and truth value
 

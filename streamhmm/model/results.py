@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 
 
 @dataclass(frozen=True, eq=False)

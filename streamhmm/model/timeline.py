@@ -12,7 +12,7 @@ from streamhmm.emissions.base import Emission
 from streamhmm.emissions.bernoulli import Bernoulli
 from streamhmm.emissions.categorical import Categorical
 from streamhmm.emissions.product import Product
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 
 MOST_NAMES = 16  # of states, symbols or labels in one picture
 LARGEST = 1e300  # an axis must be able to hold the difference of two values

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.kernels.gaps import count_steps
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.inference.gaps import count_steps
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.readings import as_array, is_missing, to_number
 
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")

@@ -12,10 +12,10 @@ from typing import Any
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import Record
-from streamhmm.learning.discovery import WARM_UP
-from streamhmm.learning.memory import STRETCH
-from streamhmm.learning.online import OnlineEM
-from streamhmm.learning.refit import blank_model
+from streamhmm.learning.discovery.memory import STRETCH
+from streamhmm.learning.discovery.refit import blank_model
+from streamhmm.learning.discovery.schedule import WARM_UP
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM
 from streamhmm.model.readings import is_missing, to_number

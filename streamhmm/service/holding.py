@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamhmm.formats.channels import Value, Values, has_value, merged
+from streamhmm.formats.messages.channels import Value, Values, has_value, merged
 
 MOST_STEPS = 100_000  # that one value is ever held for
 _ROUNDING = 1e-5  # seconds; epoch times are exact to about a hundredth of this

@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from streamhmm.formats.channels import AnyChannels, has_value
 from streamhmm.formats.events import (
     Bookmark,
     End,
@@ -22,7 +21,8 @@ from streamhmm.formats.events import (
     Stale,
     Tick,
 )
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.formats.messages.channels import AnyChannels, has_value
+from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.model.hmm import HMM
 from streamhmm.service.holding import Hold, Steps, changes_in
 from streamhmm.service.joining import WINDOW, Joining

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamhmm.formats.channels import mentioned, merged
 from streamhmm.formats.events import Reading
+from streamhmm.formats.messages.channels import mentioned, merged
 
 WINDOW = 1.0  # seconds to wait for the other channels, if the model has no interval
 

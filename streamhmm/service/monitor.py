@@ -12,7 +12,7 @@ from streamhmm.engine.estimates import Drift
 from streamhmm.formats.events import Command
 from streamhmm.formats.records import Record, record_types
 from streamhmm.formats.tables import Table
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline

@@ -12,10 +12,10 @@ import numpy as np
 
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import Record
-from streamhmm.learning.channels import find_channels
-from streamhmm.learning.discovery import WARM_UP, Discovery
-from streamhmm.learning.memory import STRETCH, Stretch
-from streamhmm.learning.refit import Refit, blank_model, moments_of
+from streamhmm.learning.discovery.channels import find_channels
+from streamhmm.learning.discovery.memory import STRETCH, Stretch
+from streamhmm.learning.discovery.refit import Refit, blank_model, moments_of
+from streamhmm.learning.discovery.schedule import WARM_UP, Discovery
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
 from streamhmm.service.tracker import Tracker

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from datetime import tzinfo
 from typing import Any, Self
 
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.formats.times import parse_zone
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 from streamhmm.service.cold_start import ColdStart
 from streamhmm.service.intake import Intake

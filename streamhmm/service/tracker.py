@@ -13,7 +13,7 @@ import numpy as np
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import READING, Record
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 
 _Facts = tuple[int, float, float, bool]  # a reading's index, time, surprise and alarm

@@ -7,7 +7,7 @@ import pandas as pd
 
 from streamhmm.engine import snapshots
 from streamhmm.engine.fleet import Fleet
-from streamhmm.kernels.layout import IntArray
+from streamhmm.kernels.runtime.layout import IntArray
 from streamhmm.model import storage
 from streamhmm.spark.job import Job
 from streamhmm.spark.parcels import Contents

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from streamhmm.engine.fleet import Fleet
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 
 _FREE = ("sensitivity", "expire", "emit")  # a restart may change these

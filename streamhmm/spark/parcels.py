@@ -17,12 +17,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamhmm.formats.channels import KnownChannels
 from streamhmm.formats.events import Rejection
+from streamhmm.formats.messages.channels import KnownChannels
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.times import parse_time
-from streamhmm.kernels.layout import Array
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.service.limits import MAX_KEY_LENGTH
 from streamhmm.service.rejections import Rejections
 from streamhmm.spark.job import Job

@@ -13,7 +13,7 @@ from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.learning.online import OnlineEM
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM
 from streamhmm.spark import columns, parcels

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamhmm.engine.estimates import Estimates
 from streamhmm.engine.fleet import Fleet
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.spark.job import Job
 
 Columns = dict[str, Any]  # of records of one type; a state is its position in the model

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamhmm.kernels.layout import Fields
+from streamhmm.kernels.runtime.layout import Fields
 
 Table = dict[str, Fields]  # columns, in groups, with a row for each sensor
 

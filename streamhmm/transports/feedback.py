@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from streamhmm.transports.addresses import Address, path_named, scheme_of
-from streamhmm.transports.mqtt_login import port_of
-from streamhmm.transports.topics import TopicPattern
+from streamhmm.transports.mqtt.login import port_of
+from streamhmm.transports.mqtt.topics import TopicPattern
 
 MQTT_SCHEMES = ("mqtt", "mqtts")
 

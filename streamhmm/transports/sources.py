@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from streamhmm.transports.addresses import Address, scheme_of
-from streamhmm.transports.files import FileSource, TableOpener
-from streamhmm.transports.mqtt import MqttSource
+from streamhmm.transports.files.source import FileSource, TableOpener
+from streamhmm.transports.files.tail import TailSource
+from streamhmm.transports.mqtt.source import MqttSource
+from streamhmm.transports.sockets.tcp import TcpSource
+from streamhmm.transports.sockets.udp import UdpSource
+from streamhmm.transports.sockets.unix import UnixSource
 from streamhmm.transports.source import Source
-from streamhmm.transports.tail import TailSource
-from streamhmm.transports.tcp import TcpSource
-from streamhmm.transports.udp import UdpSource
-from streamhmm.transports.unix import UnixSource
 
 SCHEMES: dict[str, Callable[[str, TableOpener], Source]] = {
     "mqtt": lambda url, _: MqttSource(Address.parse(url)),

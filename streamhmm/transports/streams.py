@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from streamhmm.formats.events import Event, Message, Rejection
-from streamhmm.formats.framing import framing_of
+from streamhmm.formats.messages.framing import framing_of
 from streamhmm.transports.source import Inbox
 
 _CHUNK_BYTES = 1 << 16

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamhmm.formats.records import Record
-from streamhmm.kernels.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 
 MOST_READINGS, FEWEST_READINGS = 1000, 16
 

@@ -3,8 +3,8 @@ import json
 import msgpack
 import pytest
 
-from streamhmm.formats.framing import framing_of
-from streamhmm.formats.payloads import MAX_BYTES, parse_payload
+from streamhmm.formats.messages.framing import framing_of
+from streamhmm.formats.messages.payloads import MAX_BYTES, parse_payload
 
 OBJECTS = [{"amps": n / 3, "note": "é\n" * n} for n in range(20)]
 

@@ -9,8 +9,8 @@ import pytest
 
 from streamhmm import HMM, Gaussian
 from streamhmm.formats.events import End, Message, Readings, Rejection, Tick
-from streamhmm.formats.framing import framing_of
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.formats.messages.decoder import MessageDecoder
+from streamhmm.formats.messages.framing import framing_of
 from streamhmm.service.intake import Intake
 from streamhmm.service.rejections import Rejections
 

@@ -8,8 +8,8 @@ import pytest
 
 from streamhmm import HMM, Categorical, Gaussian
 from streamhmm.formats.events import Message, Rejection
-from streamhmm.formats.messages import MessageDecoder
-from streamhmm.formats.payloads import MAX_BYTES, MAX_NESTING, parse_payload
+from streamhmm.formats.messages.decoder import MessageDecoder
+from streamhmm.formats.messages.payloads import MAX_BYTES, MAX_NESTING, parse_payload
 
 ELEVEN = datetime(2026, 3, 4, 11, tzinfo=UTC)
 ARRIVAL = 5.0

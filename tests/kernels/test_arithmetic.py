@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamhmm.kernels.arithmetic import exp, four_row_maxima, four_row_sums, log, split, split_exp
-from streamhmm.kernels.language import LANES, Floats, load, routine, store
+from streamhmm.kernels.runtime.language import LANES, Floats, load, routine, store
 
 RNG = np.random.default_rng(0)
 POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, 20_000), 1 + RNG.normal(0, 1e-6, 2000)])

@@ -13,7 +13,7 @@ import streamhmm
 
 REPORT = """
 import json, sys
-from streamhmm.kernels import cache
+from streamhmm.kernels.runtime import cache
 compiled = []
 cache.on_compile.append(compiled.append)
 {}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamhmm.learning.channels import find_channels
+from streamhmm.learning.discovery.channels import find_channels
 
 NOISE = np.random.default_rng(0).normal(size=256)
 STILL = np.zeros(256)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamhmm import fit
-from streamhmm.learning import scales
+from streamhmm.learning.batch import scales
 
 SIZE = 1500
 TIME = np.arange(SIZE)

@@ -12,8 +12,8 @@ import pytest
 from streamhmm import OnlineEM, monitor
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import RECORD_TYPES, json_lines
-from streamhmm.learning.discovery import WARM_UP
-from streamhmm.learning.refit import Refit
+from streamhmm.learning.discovery.refit import Refit
+from streamhmm.learning.discovery.schedule import WARM_UP
 from streamhmm.service.cold_start import MOST_WAITING, ColdStart
 
 LAG = 5

@@ -8,7 +8,7 @@ import pytest
 
 from streamhmm import HMM, Gaussian, Poisson
 from streamhmm.formats.events import End, Message, Readings, Rejection, Stale, Tick
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.service.intake import Intake
 
 STAYS = [[0.95, 0.05], [0.05, 0.95]]  # 20 steps, so a value is held for 100

@@ -13,13 +13,13 @@ from urllib.parse import unquote
 import pytest
 
 from streamhmm.formats.records import Record
-from streamhmm.transports import mqtt_publisher
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.file_sink import FileSink
-from streamhmm.transports.mqtt_sink import MqttSink
+from streamhmm.transports.files.sink import FileSink
+from streamhmm.transports.mqtt import publisher as mqtt_publisher
+from streamhmm.transports.mqtt.sink import MqttSink
 from tests.brokers import wait_until
 from tests.subscribers import subscribed
-from tests.transports.test_mqtt_login import keys, secure  # noqa: F401
+from tests.transports.mqtt.test_mqtt_login import keys, secure  # noqa: F401
 
 TYPES, STATES = frozenset(["smoothed"]), ["idle", "running"]
 files = pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])

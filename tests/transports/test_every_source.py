@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from streamhmm.formats.events import Readings, Rejection
-from streamhmm.formats.messages import MessageDecoder
+from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.formats.tables import Table
 from streamhmm.service.intake import Intake
 from streamhmm.transports.addresses import Address, path_named, scheme_of

@@ -3,8 +3,8 @@ from urllib.parse import unquote
 import pytest
 
 from streamhmm.transports.addresses import Address
+from streamhmm.transports.mqtt.topics import TopicPattern, as_level
 from streamhmm.transports.sources import sources_named
-from streamhmm.transports.topics import TopicPattern, as_level
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.recipe import Recipe
 from streamhmm.service.state import durable
 from streamhmm.service.state.durable import DurablePipeline
-from streamhmm.transports.file_sink import FileSink
+from streamhmm.transports.files.sink import FileSink
 from tests.service.test_pipeline import Kept, message
 
 TWO_CHANNELS = HMM(

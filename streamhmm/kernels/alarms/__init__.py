@@ -1,0 +1,1 @@
+"""Whether a sensor behaves unlike its model."""

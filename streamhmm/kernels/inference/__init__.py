@@ -1,0 +1,1 @@
+"""The recursions over the hidden chain, one a file."""

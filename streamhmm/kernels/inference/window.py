@@ -1,0 +1,119 @@
+"""The last L readings of a sensor, in rings, and the smoother that walks back over them.
+
+Reading t has the slot t mod L, which holds a(t-1), its steps and its version of the transitions.
+"""
+
+from __future__ import annotations
+
+from streamhmm.kernels.arithmetic import copy
+from streamhmm.kernels.block import Block, Stage
+from streamhmm.kernels.inference.backward import Backward, from_kept
+from streamhmm.kernels.inference.chain import Chain
+from streamhmm.kernels.runtime.language import NAN, Floats, call, kernel, routine
+
+FITTED = -1.0  # the version of a reading that arrived under the model's own transitions
+
+
+class Window(Stage):
+    chain: Chain
+    backward: Backward
+    lag: int
+    newest: int  # (width,) the latest a(t), as kept
+    kept: int  # (L, width)
+    steps: int  # (L,)
+    history_size: int  # the versions of the transitions that a window can span; 0 if not learning
+    history: int  # (history_size, chain.size), a ring
+    last_version: int  # (1,) the slot of `history` written last
+    versions: int  # (L,) slots of `history`, or FITTED
+
+
+@kernel
+def version_in_force(window: Window, block: Block) -> float:
+    """The version of the block's transitions, which go into the history if they are new."""
+    chain, sensor = window.chain, block.sensor
+    transitions, revision = block.parameters + chain.transitions, chain.edges + 1
+    if transitions[revision] == 0:
+        return FITTED
+    slot = int(sensor[window.last_version])
+    if sensor[window.history + slot * chain.size + revision] != transitions[revision]:
+        slot = (slot + 1) % window.history_size
+        sensor[window.last_version] = slot
+        copy(sensor + (window.history + slot * chain.size), transitions, chain.size)
+    return float(slot)
+
+
+@kernel
+def remember(window: Window, block: Block, t: int, slot: int, version: float) -> None:
+    sensor, width = block.sensor, block.width
+    copy(sensor + (window.kept + slot * width), sensor + window.newest, width)
+    copy(sensor + window.newest, block.kept + t * width, width)
+    sensor[window.steps + slot] = block.steps[t]
+    if window.history_size:
+        sensor[window.versions + slot] = version
+
+
+@kernel
+def transitions_at(window: Window, block: Block, slot: int) -> Floats:
+    """The transitions that the reading in `slot` arrived with."""
+    if window.history_size and block.sensor[window.versions + slot] != FITTED:
+        version = int(block.sensor[window.versions + slot])
+        return block.sensor + (window.history + version * window.chain.size)
+    return block.fitted + window.chain.transitions
+
+
+@kernel
+def smoothed_row(block: Block, t: int, lag: int) -> tuple[Floats, bool]:
+    """Where reading t's smoothed row goes, and whether it has one yet; if not, it is NaN."""
+    out = block.batch.smoothed + block.positions[t] * block.states
+    if block.first + t < lag:
+        for j in range(block.states):
+            out[j] = NAN
+    return out, block.first + t >= lag
+
+
+@kernel
+def _walk_back(window: Window, block: Block, slot: int, count: int, out: Floats, all: bool) -> None:
+    """Take the posterior back over `count` readings from the newest, which is in `slot`.
+
+    `out` gets the last one reached, or with `all` the count + 1 of them, oldest first.
+    """
+    backward, sensor, width, states = window.backward, block.sensor, block.width, block.states
+    posteriors, versions = backward.posteriors, sensor + window.versions
+    from_kept(window.chain, posteriors, sensor + window.newest)
+    while count > 0:
+        if all:
+            copy(out + count * states, posteriors, states)
+        n = min(count, slot + 1, backward.capacity)
+        if window.history_size:
+            alike = 1
+            while alike < n and versions[slot - alike] == versions[slot]:
+                alike += 1
+            n = alike
+        copy(posteriors + n * width, posteriors, width)
+        first, transitions = slot + 1 - n, transitions_at(window, block, slot)
+        kept, steps = sensor + (window.kept + first * width), sensor + (window.steps + first)
+        call(backward.run, backward, transitions, kept, steps, n)
+        count -= n
+        if all:
+            for t in range(1, n):
+                copy(out + (count + t) * states, posteriors + t * width, states)
+        slot = first - 1 if first else window.lag - 1
+    copy(out, posteriors, states)
+
+
+@routine
+def smooth_directly(window: Window, block: Block) -> None:
+    """L backward steps a reading."""
+    version, slot = version_in_force(window, block), block.first % window.lag
+    for t in range(block.size):
+        remember(window, block, t, slot, version)
+        out, due = smoothed_row(block, t, window.lag)
+        if due:
+            _walk_back(window, block, slot, window.lag, out, False)
+        slot = slot + 1 if slot + 1 < window.lag else 0
+
+
+@routine
+def smooth_pending(window: Window, block: Block, readings: int, out: Floats) -> None:
+    """The posteriors of the last min(L, readings) readings, of which there is at least one."""
+    _walk_back(window, block, (readings - 1) % window.lag, min(readings, window.lag) - 1, out, True)

@@ -1,0 +1,141 @@
+"""Keeps compiled routines on disk, and loads them without importing numba.
+
+numba's own cache misses edits to a callee in another file, fails on a damaged or unwritable
+folder, and needs numba loaded, which is most of a process's start-up.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import logging  # noqa: F401  (numba would import it during a fork, whose hooks it then misses)
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from streamhmm.kernels.runtime.files import write_atomically
+
+on_compile: list[Callable[[str], None]] = []
+"""Each is called with a routine's name before it is compiled."""
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+_NO_CACHE = (OSError, RuntimeError)  # the latter where the user has no home
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would inherit a compilation that never ends
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+_addresses: dict[str, int] = {}
+
+
+def folder() -> Path:
+    """Where compiled routines are kept."""
+    if chosen := os.environ.get("STREAMHMM_CACHE_DIR"):
+        return Path(chosen)
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen, "streamhmm")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamhmm")
+
+
+def address_of(function: Callable[..., None], width: int, sources: bytes) -> int:
+    """The address of a routine's machine code, from this process, the disk or the compiler."""
+    import llvmlite
+
+    with _lock:
+        digest = hashlib.sha256(sources + repr((_processor(), llvmlite.__version__)).encode())
+        symbol = f"{function.__name__}_{width}_{digest.hexdigest()[:24]}"
+        if symbol not in _addresses:
+            _addresses[symbol] = _load(function, width, symbol)
+        return _addresses[symbol]
+
+
+def _load(function: Callable[..., None], width: int, symbol: str) -> int:
+    import llvmlite.binding as llvm
+
+    code = _read(symbol)
+    if code is None:
+        for callback in on_compile:
+            callback(function.__name__)
+        from streamhmm.kernels.runtime.compiler import compile_routine
+
+        code = compile_routine(function, width, symbol, _machine())
+        with contextlib.suppress(*_NO_CACHE):  # then each process compiles for itself
+            folder().mkdir(parents=True, exist_ok=True)
+            write_atomically(folder() / symbol, hashlib.sha256(code).digest() + code)
+    linker = _linker()
+    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
+    linker.finalize_object()
+    return int(linker.get_function_address(symbol))
+
+
+def _read(symbol: str) -> bytes | None:
+    try:
+        stored = (folder() / symbol).read_bytes()
+    except _NO_CACHE:
+        return None
+    checksum, code = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
+    return code if hashlib.sha256(code).digest() == checksum else None
+
+
+@functools.cache
+def fingerprint(module: str) -> bytes:
+    """Changes with the compiler's source, the module's, and that of whatever it imports from.
+
+    It is taken as the module loads, since an upgrade may replace the files of a running program.
+    """
+    here, found = Path(__file__).parent, set()
+    waiting = [here / "compiler.py", Path(sys.modules[module].__file__ or "")]
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += _source(path)[1]
+    return hashlib.sha256(b"".join(sorted(_source(path)[0] for path in found))).digest()
+
+
+@functools.cache
+def _source(path: Path) -> tuple[bytes, list[Path]]:
+    """A file's checksum, and the package's files that it imports from."""
+    loader: Any = sys.modules[__name__].__loader__  # which reads from a zip archive too
+    text, package = loader.get_data(str(path)), Path(__file__).parents[2]
+    imported = re.findall(rb"^from streamhmm\.([\w.]+) import", text, re.MULTILINE)
+    modules = [name.decode() for name in imported if not _is_package(name.decode())]
+    paths = [package.joinpath(*name.split(".")).with_suffix(".py") for name in modules]
+    return hashlib.sha256(text).digest(), paths
+
+
+def _is_package(name: str) -> bool:
+    return hasattr(sys.modules.get(f"streamhmm.{name}"), "__path__")
+
+
+@functools.cache
+def _processor() -> tuple[str, str, str]:
+    """The target, named by numba's variables where an image is built for other machines."""
+    import llvmlite.binding as llvm
+
+    name = os.environ.get("NUMBA_CPU_NAME")
+    features = "" if name else llvm.get_host_cpu_features().flatten()
+    features = os.environ.get("NUMBA_CPU_FEATURES", features)
+    return llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features
+
+
+def _machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, name, features = _processor()
+    target = llvm.Target.from_triple(triple)
+    relocation = "static" if target.name.startswith("x86") else "default"  # as numba has it
+    return target.create_target_machine(name, features, 3, relocation, jit=True)
+
+
+@functools.cache
+def _linker() -> Any:
+    import llvmlite.binding as llvm
+
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())

@@ -1,0 +1,154 @@
+"""Fit a model to recordings: find a good start, refine it by EM, and calibrate the alarm."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamhmm.emissions.base import shares_of
+from streamhmm.learning.batch import held_out
+from streamhmm.learning.batch.baum_welch import Climb, Progress
+from streamhmm.learning.batch.forms import Form, moments
+from streamhmm.learning.batch.recordings import Recordings
+from streamhmm.learning.batch.starts import Choice
+from streamhmm.learning.batch.training import LONG_GAP, Training
+from streamhmm.learning.calibration import calibrate
+from streamhmm.learning.discovery import unlabelled
+from streamhmm.model import arguments, inference
+from streamhmm.model.hmm import HMM, Seed
+from streamhmm.model.readings import Encoder
+from streamhmm.model.report import FitReport
+
+MOST_STATES = 1000
+# What is added to every count, and the gain in nats a reading at which EM has converged.
+# "free" is the textbook's maximum likelihood, with only enough prior to keep zeros out.
+PRECISION = {"shares": (0.1, 1e-6), "free": (1e-5, 1e-8)}
+
+
+def fit(
+    X: Any,
+    states: int | None = None,
+    *,
+    labels: Any = None,
+    times: Any = None,
+    emission: str | Sequence[str] | Mapping[str, str] = "auto",
+    initial: str = "shares",
+    rng: Seed = 0,
+    channels: Sequence[str] | None = None,
+    most_states: int = 16,
+    components: int = 2,
+    start: HMM | None = None,
+    max_iterations: int = 500,
+    progress: Progress | None = None,
+) -> HMM:
+    """A model of the readings, whose `report` says what was chosen and whether EM converged.
+
+    X is an array, a frame, a mapping of columns, or a list of those for several sequences; then
+    `labels` and `times` are lists too. `states` is a count, or None to choose up to `most_states`.
+    With `labels` (None or NaN where unknown), the states are the sorted labels, as text.
+
+    `emission` is "auto", "gaussian", "full", "student", "mixture" (of `components`),
+    "autoregressive", "poisson", "bernoulli" or "categorical", or one for each channel as a list or
+    by name. `initial` is the states' "shares" of the time, or "free" to learn the first reading's.
+    `channels` names an array's columns, or picks a frame's. `start` is a model to refine, which
+    keeps its family, names and zeros. `progress(stage, share)` is called as the work goes on.
+    """
+    if initial not in tuple(PRECISION):
+        raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
+    (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
+    arguments.whole("max_iterations", max_iterations, 1)
+    arguments.whole("most_states", most_states, 1, MOST_STATES)
+    recordings = Recordings(X, labels, times)
+    if start is None:
+        channels, columns = recordings.columns(channels)
+        form = Form.asked(emission, channels, columns, arguments.whole("components", components, 1))
+        like = form.blank()
+    elif isinstance(start, HMM) and emission == "auto":
+        if start.channels and channels is not None and start.channels != list(channels):
+            raise ValueError(
+                f"the starting model's channels are {start.channels}: leave channels out"
+            )
+        channels, like = start.channels or channels, start.emission
+    else:
+        raise ValueError("start must be an HMM, and sets the family: give no emission with it")
+    given, interval, known, names = recordings.encoded(
+        Encoder(like, channels), start.interval if start else None, start.states if start else None
+    )
+    _check_count(states, names, len(given.values), start)
+    titles = channels or range(like.channel_count)
+    training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
+
+    if start is not None:
+        choice = Choice(start, training)
+    elif names is not None:
+        choice = held_out.search(training, form, len(names), tell)
+    else:
+        generator = np.random.default_rng(rng)
+        choice = unlabelled.search(training, form, states, most_states, generator, tell)
+    climb = _refine(choice, initial == "free", max_iterations, tolerance, tell)
+    model = climb.model
+    if initial == "shares":
+        visits = climb.found.posteriors.sum(axis=0)
+        model = model.replace(initial=shares_of(visits, model.initial, training.restraints))
+    if names is None:
+        model = _in_order(model, climb)
+    report = FitReport(
+        converged=climb.converged,
+        iterations=len(climb.history),
+        log_likelihood=inference.log_likelihood(model, training.readings),
+        history=climb.history,
+        emission=str(Form.of(model.emission)),
+        readings=len(training),
+        wild=int(np.isfinite(given.values).sum() - np.isfinite(training.values).sum()),
+        states_tried=choice.states_tried,
+        accuracies=dict(choice.accuracies),
+    )
+    model = model.replace(
+        states=names,
+        channels=channels,
+        interval=interval,
+        every=start.every if start else None,
+        anchored=True,
+        report=report,
+    )
+    model = model.replace(calibration=calibrate(model, training.readings))
+    tell("done", 1.0)
+    return model
+
+
+def _check_count(
+    states: int | None, names: Sequence[str] | None, readings: int, start: HMM | None
+) -> None:
+    if states is not None:
+        arguments.whole("states", states, 1)
+    if names is not None and states not in (None, len(names)):
+        source = "the starting model has" if start else "the labels name"
+        raise ValueError(f"states is {states}, but {source} {len(names)}: leave states out")
+    count = len(names) if names else states
+    if start is None and count and count > min(readings, MOST_STATES):
+        raise ValueError(
+            f"{count:,} states are too many: fit takes no more than the readings ({readings:,}), "
+            f"and at most {MOST_STATES:,} without a starting model"
+        )
+
+
+def _refine(choice: Choice, free: bool, iterations: int, tolerance: float, tell: Progress) -> Climb:
+    model, training = choice.start, choice.training
+    climb = Climb(model, training, free)
+    if not np.isfinite(climb.found.log_likelihood):
+        raise ValueError("the starting model's zeros make these readings or labels impossible")
+    if training.steps.max() > LONG_GAP and model.initial.all():
+        # The moves that EM imagines inside a long gap outnumber the real ones, and hold it still.
+        rough = Climb(model, training.broken_at_long_gaps()).run(iterations, tolerance, tell)
+        climb = Climb(rough.model, training, free)
+    return climb.run(iterations, tolerance, tell)
+
+
+def _in_order(model: HMM, climb: Climb) -> HMM:
+    """States by their mean in the first channel, and where that ties, in the next."""
+    means = moments(climb.training.values, climb.found.posteriors)[0]
+    order = np.lexsort(means.T[::-1])
+    transitions = model.transitions[np.ix_(order, order)]
+    return HMM(model.initial[order], transitions, model.emission.of_states(order))

@@ -1,0 +1,119 @@
+"""The readings that a fit works on, and the smaller or simpler views of them that it searches."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamhmm.emissions.base import Restraints
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.learning.batch import scales
+from streamhmm.learning.batch.forms import CONTINUOUS, Form, moments
+from streamhmm.model.hmm import HMM
+from streamhmm.model.inference import Readings
+
+LONG_GAP = 100  # steps
+STRETCH, STRETCHES = 250, 80  # an excerpt has about so many stretches of so many readings
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    values: Array  # (T, D), with NaN for all that is missing or wild
+    steps: Array  # (T,) with 0 where a sequence starts
+    labels: Array | None  # (T,) each reading's state, or NaN
+    restraints: Restraints
+
+    @classmethod
+    def of(
+        cls,
+        given: Readings,
+        labels: Array | None,
+        families: Sequence[str],
+        names: Sequence[object],
+        pseudocount: float,
+    ) -> Training:
+        """Leave out the wild values, and find each channel's least variance."""
+        values, least = given.values.copy(), np.full(len(families), pseudocount / len(given.values))
+        for at, (family, column) in enumerate(zip(families, values.T, strict=True)):
+            present = np.isfinite(column)
+            if not present.any():
+                raise ValueError(f"channel {names[at]!r} has no values to fit: leave it out")
+            if family != "log-likelihoods":
+                column[~present] = np.nan
+            with np.errstate(over="ignore", invalid="ignore"):
+                if family in (*CONTINUOUS, "poisson"):
+                    _drop_wild(column, labels)
+                if family in CONTINUOUS:
+                    kept = column[np.isfinite(column)]
+                    least[at] = scales.least_variance(kept)
+                    if not (1e-280 < least[at] < 1e280 and np.ptp(kept) < 1e140):
+                        raise ValueError(f"channel {names[at]!r} varies beyond 1e±140: rescale it")
+        assert given.steps is not None
+        return cls(values, given.steps, labels, Restraints(least, pseudocount))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @functools.cached_property
+    def readings(self) -> Readings:
+        return Readings(self.values, self.steps)
+
+    def take(self, rows: IntArray) -> Training:
+        """A sequence starts wherever rows are skipped."""
+        steps = np.where(np.diff(rows, prepend=-2) == 1, self.steps[rows], 0.0)
+        labels = None if self.labels is None else self.labels[rows]
+        return Training(self.values[rows], steps, labels, self.restraints)
+
+    def of_channels(self, channels: list[int]) -> Training:
+        least = self.restraints.least_variances[channels]
+        restraints = replace(self.restraints, least_variances=least)
+        return replace(self, values=self.values.take(channels, axis=1), restraints=restraints)
+
+    def labelled_only(self) -> Training:
+        assert self.labels is not None
+        return replace(self, values=np.where(np.isnan(self.labels)[:, None], np.nan, self.values))
+
+    def broken_at_long_gaps(self) -> Training:
+        return replace(self, steps=np.where(self.steps > LONG_GAP, 0.0, self.steps))
+
+    def for_search(self) -> Training:
+        """Of a bounded size, and without the gaps, which make an E-step slow."""
+        return replace(self, steps=np.minimum(self.broken_at_long_gaps().steps, 1.0))._excerpt()
+
+    def _excerpt(self) -> Training:
+        """Evenly spaced stretches, with those that hold a rare level or label."""
+        starts = np.arange(0, len(self), STRETCH)
+        if len(starts) <= STRETCHES:
+            return self
+        means, variances = moments(self.values, np.ones((len(self), 1)))
+        scaled = np.nan_to_num((self.values - means) / np.sqrt(variances + 1e-300))
+        levels = (np.add.reduceat(scaled, starts) / STRETCH).round(3)
+        chosen = [*np.linspace(0, len(starts) - 1, STRETCHES).astype(int)]
+        chosen += [*levels.argmin(axis=0), *levels.argmax(axis=0)]
+        if self.labels is not None:
+            labelled = np.flatnonzero(np.isfinite(self.labels))
+            chosen += [*labelled[np.unique(self.labels[labelled], return_index=True)[1]] // STRETCH]
+            chosen += [*labelled[:: len(labelled) // STRETCHES + 1] // STRETCH]
+        return self.take(np.flatnonzero(np.isin(np.arange(len(self)) // STRETCH, chosen)))
+
+    def guess(self, form: Form, weights: Array) -> HMM:
+        """A start for EM, where (T, K) `weights` say which readings each state has."""
+        moves = weights[:-1].T @ (weights[1:] * (self.steps[1:, None] > 0))
+        states = len(moves)
+        moves += np.eye(states) + 1 / states
+        emission = form.guess(self.values, weights, self.restraints.least_variances)
+        return HMM(np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True), emission)
+
+
+def _drop_wild(column: Array, labels: Array | None) -> None:
+    """A labelled value is judged among those of its state, and the others among all."""
+    rows = np.flatnonzero(np.isfinite(column))
+    wild = scales.wild(column[rows])
+    if labels is not None:
+        states = labels[rows]
+        for state in np.unique(states[np.isfinite(states)]):
+            wild[states == state] = scales.wild(column[rows[states == state]])
+    column[rows[wild]] = np.nan

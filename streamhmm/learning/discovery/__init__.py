@@ -1,0 +1,1 @@
+"""Finding states, and counting them."""

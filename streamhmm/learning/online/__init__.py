@@ -1,0 +1,1 @@
+"""Keeping a model current as readings arrive."""

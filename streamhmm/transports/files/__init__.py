@@ -1,0 +1,1 @@
+"""Files to read, to follow and to add records to."""

@@ -1,0 +1,1 @@
+"""Subscribing and publishing at an MQTT broker."""

@@ -1,0 +1,1 @@
+"""TCP, UDP and Unix sockets to listen on."""
