@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
 from typing import Any, NamedTuple, Self
 
+from msgspec import Struct
 from numpy.typing import NDArray
 
 
@@ -16,6 +18,42 @@ class Message(NamedTuple):
     key: str | None = None  # the topic's {key} part
     channel: str | None = None  # the topic's {channel} part
     stamped: bool = True  # whether the arrival is the time of a reading that gives none
+
+
+class Messages(Struct, tag=True, omit_defaults=True):
+    """Messages that arrived together, as columns."""
+
+    payloads: Any  # a list of JSON or msgpack bytes, or of values that need no parsing
+    origins: list[str] | str  # topics, or a sender's host: the keys, unless there are better ones
+    arrival: float  # epoch seconds
+    keys: list[str] | None = None  # the topics' {key} parts
+    channels: list[str] | None = None  # the topics' {channel} parts
+    stamped: bool = True  # whether the arrival is the time of a reading that gives none
+    waited: bool = False  # whether they lay at a broker while the service was away
+    route: str | None = None  # None: the route of the source
+
+
+class Rows(Struct, tag=True, omit_defaults=True):
+    """A table's rows, as columns."""
+
+    name: str  # of the table
+    lines: NDArray[Any]  # (T,) integers
+    keys: list[str]  # each once
+    owners: NDArray[Any]  # (T,) positions in `keys`
+    times: NDArray[Any]  # (T,) epoch seconds, NaN where there is none
+    values: NDArray[Any]  # (T, D) floats; objects if a channel holds symbols
+    channels: Sequence[str]
+    arrival: float = nan  # NaN in a replay
+    route: str | None = None
+
+
+class Listening(Struct, tag=True, omit_defaults=True):
+    """A source has lost its connection, or is `on`: connected, with no backlog left."""
+
+    source: str
+    on: bool
+    time: float
+    route: str | None = None
 
 
 class Reading(NamedTuple):
@@ -95,4 +133,35 @@ class Fitted(NamedTuple):
     key: str
 
 
-Event = Message | Readings | Rejection | End | Tick | Stale | Bookmark | Command | Fitted
+Event = (
+    Messages
+    | Rows
+    | Listening
+    | Message
+    | Readings
+    | Rejection
+    | End
+    | Tick
+    | Stale
+    | Bookmark
+    | Command
+    | Fitted
+)
+
+
+def one_by_one(event: Event) -> list[Event]:
+    """Columns as the events that the pipeline takes."""
+    if isinstance(event, Rows):
+        keys = [event.keys[owner] for owner in event.owners.tolist()]
+        origins = [f"{event.name}, line {line}" for line in event.lines.tolist()]
+        arrivals, times = [event.arrival] * len(keys), event.times.tolist()
+        return [Readings(keys, event.values, times, origins, arrivals, event.channels)]
+    if not isinstance(event, Messages):
+        return [] if isinstance(event, Listening) else [event]
+    size = len(event.payloads)
+    origins = [event.origins] * size if isinstance(event.origins, str) else event.origins
+    named = event.keys or [None] * size, event.channels or [None] * size
+    return [
+        Message(payload, origin, event.arrival, key, channel, event.stamped)
+        for payload, origin, key, channel in zip(event.payloads, origins, *named, strict=True)
+    ]

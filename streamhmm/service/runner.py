@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from streamhmm.formats.events import Command
+from streamhmm.formats.events import Command, one_by_one
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.transports.source import Inbox, Source
@@ -79,7 +79,7 @@ class Runner:
                 await self._handover.room()
             if not (batch := await self.inbox.take()):
                 return
-            events = [event for delivery in batch for event in delivery.events]
+            events = [e for each in batch for event in each.events for e in one_by_one(event)]
             await self._in_thread(self.pipeline.process, events)
             self.on_latency(time.monotonic() - batch[0].since)
             for delivery in batch:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from streamhmm.formats.events import Event, Message, Readings
+from streamhmm.formats.events import Event, Message, Messages, Readings, Rows
 
 INBOX_BYTES = 16 << 20
 BATCH_BYTES = 1 << 20
@@ -106,6 +106,10 @@ class Source(ABC):
 
 
 def _size(event: Event) -> int:
+    if isinstance(event, Messages):
+        return sum(_EVENT_BYTES + len(payload) for payload in event.payloads)
+    if isinstance(event, Rows):
+        return event.values.nbytes + 3 * event.times.nbytes
     if isinstance(event, Message) and isinstance(event.payload, bytes):
         return _EVENT_BYTES + len(event.payload)
     return _EVENT_BYTES * (len(event) if isinstance(event, Readings) else 1)
