@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.kernels.runtime.language import Routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, Layout, buffer, padded
@@ -17,6 +18,9 @@ from streamhmm.kernels.scores.part import REACH, SUMMARY_PLANES, Part
 Symbols: TypeAlias = tuple[str, ...] | tuple[int, ...]
 
 UNSEEN = 1e-10  # a state with fewer readings than this keeps its parameters in an M-step
+
+
+Refusal: TypeAlias = tuple[NDArray[np.bool_], str]  # (T, D) which values, and what they are
 
 
 class Immutable:
@@ -85,10 +89,11 @@ class Emission(Immutable, ABC):
 
     @property
     def takes_any_number(self) -> bool:
-        return type(self).check is Emission.check
+        return type(self).refusals is Emission.refusals
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
-        """Raise ValueError for a value that is no reading of this family."""
+    def refusals(self, values: Array) -> Iterator[Refusal]:
+        """The values that are no readings of this family, for each reason that it has."""
+        return iter(())
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
@@ -105,14 +110,6 @@ class Emission(Immutable, ABC):
         with np.printoptions(precision=4, threshold=64, linewidth=10_000):
             shown = [f"{name}={value!r}" for name, value in self.arguments().items()]
         return f"{type(self).__name__}({' '.join(', '.join(shown).split())})"
-
-
-def refuse(values: Array, wrong: Any, names: Sequence[str], reason: str) -> None:
-    """Raise for the first value that is marked wrong, if there is one."""
-    if wrong.any():
-        row, channel = np.argwhere(wrong)[0]
-        place = f"reading {row}: " if len(values) > 1 else ""
-        raise ValueError(f"{place}{values[row, channel]:.15g} in {names[channel]} is {reason}")
 
 
 @dataclasses.dataclass(frozen=True)

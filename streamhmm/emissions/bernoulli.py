@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, refuse, shares_of
+from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, log_prior_of, shares_of
 from streamhmm.emissions.categorical import bind_table
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.part import Part
@@ -29,9 +29,9 @@ class Bernoulli(Emission):
     def arguments(self) -> dict[str, Any]:
         return {"probabilities": self.probabilities}
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
+    def refusals(self, values: Array) -> Iterator[Refusal]:
         wrong = np.isfinite(values) & (values != 0) & (values != 1)
-        refuse(values, wrong, names, "neither 0 nor 1, as a Bernoulli reading must be")
+        yield wrong, "neither 0 nor 1, as a Bernoulli reading must be"
 
     def _shares(self) -> Array:
         return np.stack([1 - self.probabilities, self.probabilities], axis=-1)

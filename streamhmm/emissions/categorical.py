@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import (
     Emission,
+    Refusal,
     Restraints,
     Site,
     Symbols,
     log_prior_of,
-    refuse,
     shares_of,
 )
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.part import Part
 from streamhmm.kernels.scores.tables import (
-    Table,
+    ShareTable,
     adapt_table,
     prepare_table,
     score_table,
@@ -61,10 +61,10 @@ class Categorical(Emission):
     def channel_symbols(self) -> Sequence[Symbols | None]:
         return [None if self._plain else self.symbols]
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
+    def refusals(self, values: Array) -> Iterator[Refusal]:
         outside = (values < 0) | (values >= len(self.symbols)) | (values != np.floor(values))
         if (wrong := outside & np.isfinite(values)).any():
-            refuse(values, wrong, names, unknown_symbol(self.symbols))
+            yield wrong, unknown_symbol(self.symbols)
 
     def bind(self, site: Site) -> Part:
         return bind_table(site, self, self.probabilities.T[None])
@@ -90,7 +90,7 @@ def unknown_symbol(symbols: Symbols) -> str:
 
 
 def bind_table(site: Site, emission: Emission, shares: Array, numeric: bool = False) -> Part:
-    part = Table(prepare=prepare_table, score=score_table, numeric=numeric)
+    part = ShareTable(prepare=prepare_table, score=score_table, numeric=numeric)
     site.place(part, emission, tally_table, adapt_table)
     site.shares(part, shares)
     part.set(logs=site.derived("logs", *shares.shape))

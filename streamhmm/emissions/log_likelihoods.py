@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from streamhmm.emissions.base import Emission, Restraints, Site, refuse
+from streamhmm.emissions.base import Emission, Refusal, Restraints, Site
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import INFINITY, Floats, routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
@@ -37,10 +37,10 @@ class LogLikelihoods(Emission):
             raise ValueError("the states of given log-likelihoods are fixed by their columns")
         return self
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
+    def refusals(self, values: Array) -> Iterator[Refusal]:
         missing = np.isnan(values)
         wrong = (values == np.inf) | (missing & ~missing.all(axis=1, keepdims=True))
-        refuse(values, wrong, names, "no log-likelihood: give every state's, or NaN for all")
+        yield wrong, "no log-likelihood: give every state's, or NaN for all"
 
     def bind(self, site: Site) -> Part:
         part = Part(prepare=prepare_nothing, score=score_given)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Restraints, Site, mean_of, refuse
+from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, mean_of
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
@@ -50,9 +50,9 @@ class Poisson(Emission):
     def arguments(self) -> dict[str, Any]:
         return {"rates": self.rates}
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
+    def refusals(self, values: Array) -> Iterator[Refusal]:
         wrong = np.isfinite(values) & ((values < 0) | (values != np.floor(values)))
-        refuse(values, wrong, names, "not a count: a Poisson reading is a whole number from 0")
+        yield wrong, "not a count: a Poisson reading is a whole number from 0"
 
     def bind(self, site: Site) -> Part:
         part = Counts(prepare=prepare_poisson, score=score_poisson, log_factorials=LOG_FACTORIALS)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamhmm.emissions.base import Emission, Restraints, Site, Symbols
+from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, Symbols
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import Floats, Struct, call, routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, within
@@ -51,9 +51,12 @@ class Product(Emission):
     def takes_any_number(self) -> bool:
         return all(part.takes_any_number for part in self.parts)
 
-    def check(self, values: Array, names: Sequence[str]) -> None:
+    def refusals(self, values: Array) -> Iterator[Refusal]:
         for _, part, span in self._spans():
-            part.check(values[:, span], names[span])
+            for wrong, reason in part.refusals(values[:, span]):
+                among_all = np.zeros(values.shape, bool)
+                among_all[:, span] = wrong
+                yield among_all, reason
 
     def bind(self, site: Site) -> Part:
         link = None

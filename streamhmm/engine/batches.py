@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.engine.estimates import Decisions, Estimates
 from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.block import Batch
+from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.grouping import group
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.readings import as_array
@@ -70,7 +70,7 @@ def run(
         starts = groups.starts[first : end + 1]
         most = starts[-1] - starts[0] + (end - first) * settings.viterbi if settings.viterbi else 0
         decisions, decided = np.empty((most, 4), np.int64), np.zeros(1, np.int64)
-        batch = Batch(
+        batch = SortedBatch(
             groups=end - first,
             sensors=addresses[first:end],
             starts=starts,

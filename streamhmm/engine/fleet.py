@@ -11,9 +11,9 @@ import numpy as np
 
 from streamhmm.engine import alarms, batches, snapshots
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
-from streamhmm.engine.rows import Key, Rows, checked_key
+from streamhmm.engine.rows import Key, SensorRows, checked_key
 from streamhmm.engine.sensor import Sensor
-from streamhmm.engine.settings import LiveProgram, Settings
+from streamhmm.engine.settings import FleetSettings, LiveProgram
 from streamhmm.engine.single import updater
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.learning.online.settings import OnlineEM
@@ -47,10 +47,10 @@ class Fleet:
         viterbi: int | None = None,
         threads: int = 1,
     ) -> None:
-        self._program = LiveProgram(model, Settings(lag, learn, sensitivity, beam, viterbi))
+        self._program = LiveProgram(model, FleetSettings(lag, learn, sensitivity, beam, viterbi))
         self._programs = [self._program]
         self.threads = threads
-        self._rows = Rows(self._program.template)
+        self._rows = SensorRows(self._program.template)
         self._lock = threading.Lock()
         self._update = updater(self._program, self._rows, self._lock)
 
@@ -208,9 +208,16 @@ class Fleet:
         with self._lock:
             return snapshots.fields(self._program, [self._rows[key] for key in keys])
 
-    def restore_fields(self, keys: Sequence[Key], fields: dict[str, Fields]) -> None:
+    def restore_fields(
+        self,
+        keys: Sequence[Key],
+        fields: dict[str, Fields],
+        version: int = snapshots.FORMAT_VERSION,
+    ) -> None:
         """Add or replace sensors, from `fields_of` of a fleet with the same model and settings."""
-        saved = snapshots.Snapshot({}, [checked_key(key) for key in keys], **fields)  # type: ignore[arg-type]
+        saved = snapshots.Snapshot(
+            {}, [checked_key(key) for key in keys], version=version, **fields
+        )  # type: ignore[arg-type]
         with self._lock:
             self._place(saved.keys, saved.rows(self._program))
 

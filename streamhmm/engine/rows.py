@@ -21,7 +21,7 @@ def checked_key(key: object) -> Key:
     raise ValueError(f"the key {key!r:.60} is neither text nor an integer of 64 bits")
 
 
-class Rows:
+class SensorRows:
     def __init__(self, template: Array) -> None:
         self.addresses: dict[Key, int] = {}
         self._template = template

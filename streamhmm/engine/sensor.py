@@ -117,7 +117,8 @@ class Sensor:
             raise ValueError("its path is longer than the bound")
         if self.learns:
             values = self.field("learning/values").reshape(-1, program.channels)
-            program.model.emission.check(values, ["its readings"] * program.channels)
+            if any(wrong.any() for wrong, _ in program.model.emission.refusals(values)):
+                raise ValueError("it holds a reading that the model refuses")
             program.prepare(self.parameters)
             for transitions in self._history():
                 prepare_chain(program.chain, transitions)

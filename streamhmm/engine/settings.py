@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm.engine.alarms import add_alarm
 from streamhmm.kernels.inference.gaps import MOST_STEPS
 from streamhmm.kernels.inference.survivors import Survivors, decide_path
+from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, add_learner
 from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
@@ -17,7 +18,7 @@ from streamhmm.model.program import Program
 
 
 @dataclass(frozen=True)
-class Settings:
+class FleetSettings:
     lag: int
     learn: OnlineEM | None
     sensitivity: float
@@ -40,7 +41,7 @@ class Settings:
 class LiveProgram(Program):
     """The stages that the settings call for."""
 
-    def __init__(self, model: HMM, settings: Settings) -> None:
+    def __init__(self, model: HMM, settings: FleetSettings) -> None:
         if not isinstance(model, HMM):
             raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")
         lag, learn = int(settings.lag), settings.learn
@@ -67,9 +68,20 @@ class LiveProgram(Program):
 
     @functools.cached_property
     def fingerprint(self) -> bytes:
-        """Of the model's numbers: its names may change under a sensor."""
+        """Of the model's numbers: its names may change under a sensor.
+
+        Stored sensors hold it, so it must stay the same for any model that an earlier release
+        could make: numbers of a new kind are added only for the models that have them.
+        """
         edges = self.model.edges
         return storage.checksum([edges.targets, edges.probabilities, self.model.emission])
+
+    def stored_fields(self, rows: Array) -> dict[str, Fields]:
+        """Views of what is stored of one row or many, in groups."""
+        groups = {"memory": self.memory.views(rows)}
+        if self.settings.learn:
+            groups["parameters"] = self.parameters.views(rows[..., self.memory.size :])
+        return groups
 
     def _add_survivors(self, bound: int) -> None:
         reserve, states = self.memory.reserve, self.states

@@ -12,9 +12,9 @@ import numpy as np
 from numpy import ndarray
 
 from streamhmm.engine.estimates import Decisions, Estimate, Places
-from streamhmm.engine.rows import Key, Rows, checked_key
+from streamhmm.engine.rows import Key, SensorRows, checked_key
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.block import Batch
+from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.hmm import HMM
 from streamhmm.model.readings import NUMERIC
@@ -27,7 +27,7 @@ _PLAIN = frozenset({float, int, np.float64, np.float32})
 
 
 def updater(
-    program: LiveProgram, rows: Rows, lock: threading.Lock
+    program: LiveProgram, rows: SensorRows, lock: threading.Lock
 ) -> Callable[[Key, Any, Any], Estimate]:
     """`Fleet.update`, as a closure, whose variables are quicker to reach than attributes."""
     bound = program.settings.viterbi or 0
@@ -36,7 +36,7 @@ def updater(
     time_at, sensor_at = np.zeros(1), np.zeros(1, np.int64)
     decisions, decided = np.zeros((bound + 1, 4), np.int64), np.zeros(1, np.int64)
     outputs = places.views(results)
-    batch = Batch(
+    batch = SortedBatch(
         groups=1,
         sensors=sensor_at,
         starts=np.array([0, 1], np.int64),

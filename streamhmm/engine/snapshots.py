@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streamhmm.engine import upgrades
 from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import LiveProgram
@@ -17,7 +18,15 @@ from streamhmm.learning.online.settings import OnlineEM, clear_learned
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = upgrades.VERSION
+_FORMATS = {
+    kind: storage.Format(
+        f"{kind} snapshot",
+        fields=("settings", "keys", "memory", "parameters", model),
+        upgrades={2: [lambda body: body.update(parameters=body.get("parameters"))]},
+    )
+    for kind, model in {"fleet": "model", "stream": "model", "sensor": "fingerprint"}.items()
+}
 
 
 def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[Array]) -> bytes:
@@ -25,22 +34,22 @@ def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[A
     content: dict[str, Any] = {
         "settings": dataclasses.asdict(program.settings),
         "keys": keys,
+        "parameters": None,
         **fields(program, rows),
     }
     if kind == "sensor":
         content["fingerprint"] = program.fingerprint
     else:
         content["model"] = program.model.to_bytes()
-    return storage.seal(f"{kind} snapshot", FORMAT_VERSION, content)
+    return _FORMATS[kind].seal(content)
 
 
 def fields(program: LiveProgram, rows: Sequence[Array]) -> dict[str, Fields]:
     """A copy of what a `Snapshot` holds of these rows. Each array's first axis is the row."""
     stacked = np.array(rows).reshape(len(rows), len(program.template))
-    groups = {"memory": program.memory.views(stacked)}
+    groups = program.stored_fields(stacked)
     if program.settings.learn:
         clear_learned(groups["memory"], program.settings.learn.every)
-        groups["parameters"] = program.parameters.views(stacked[:, program.memory.size :])
     return groups
 
 
@@ -52,6 +61,7 @@ class Snapshot:
     parameters: Fields | None = None
     model: HMM | None = None
     fingerprint: bytes | None = None
+    version: int = FORMAT_VERSION
 
     def differences(self, program: LiveProgram) -> list[str]:
         """What keeps a sensor's row from meaning the same to this program."""
@@ -62,9 +72,11 @@ class Snapshot:
 
     def rows(self, program: LiveProgram) -> Array:
         rows = np.tile(program.template, (len(self.keys), 1))
-        program.memory.fill(rows, self.memory)
+        stored = {"memory": self.memory, "parameters": self.parameters or {}}
+        groups = upgrades.upgraded(stored, program, self.version)
+        program.memory.fill(rows, groups["memory"])
         if program.settings.learn:
-            program.parameters.fill(rows[:, program.memory.size :], self.parameters or {})
+            program.parameters.fill(rows[:, program.memory.size :], groups["parameters"])
         for row in rows:
             Sensor(program, row).rebuild()
         return rows
@@ -72,10 +84,10 @@ class Snapshot:
 
 @contextlib.contextmanager
 def opened(kind: str, data: bytes) -> Iterator[Snapshot]:
-    with storage.unsealed(f"{kind} snapshot", FORMAT_VERSION, data, "the snapshot") as content:
+    with _FORMATS[kind].opened(data, "the snapshot") as content:
         settings = content["settings"]
         settings["learn"] = settings["learn"] and OnlineEM(**settings["learn"])
         content["keys"] = [checked_key(key) for key in content["keys"]]
         if "model" in content:
             content["model"] = HMM.from_bytes(content["model"])
-        yield Snapshot(**content)
+        yield Snapshot(**content, version=content.version)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from streamhmm.kernels.runtime.language import Flags, Floats, Ints, Routine, Struct
 
 
-class Batch(Struct):
+class SortedBatch(Struct):
     """The T readings of one call, and where its results go. A result left null is not wanted."""
 
     groups: int  # the number of sensors in it
@@ -38,7 +38,7 @@ class Block(Struct):
     states: int  # K
     width: int  # K, padded
     channels: int  # D
-    batch: Batch
+    batch: SortedBatch
     positions: Ints  # (n,) each reading's row in the batch
 
     sensor: Floats  # the sensor's own row

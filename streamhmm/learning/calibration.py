@@ -9,7 +9,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.kernels.scores.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.hmm import HMM
-from streamhmm.model.inference import Readings
+from streamhmm.model.inference import Series
 from streamhmm.model.program import Program
 
 LEAST_LIMIT = 1.75  # deviations: a smaller shift is not worth an alarm, however sure
@@ -28,7 +28,7 @@ SAMPLE_COUNTS = (64, 256)
 _WEIGHTS = (1 - 1 / WINDOW) ** np.arange(4 * WINDOW) / WINDOW
 
 
-def calibrate(model: HMM, readings: Readings, sampled: bool = False) -> Calibration:
+def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibration:
     """What the alarm's signals do on readings that are taken to be healthy."""
     count, values = len(model.initial), readings.values
     states, surprise, summary = _follow(model, readings)
@@ -69,10 +69,10 @@ def calibrate_from_samples(model: HMM) -> Calibration:
     values = np.ascontiguousarray(model.emission.draw(paths.T.ravel(), rng), np.float64)
     steps = np.where(np.arange(len(values)) % SAMPLE_LENGTH, 1.0, 0.0)
     anywhere = model.replace(initial=np.full(count, 1 / count))
-    return calibrate(anywhere, Readings(values, steps), sampled=True)
+    return calibrate(anywhere, Series(values, steps), sampled=True)
 
 
-def _follow(model: HMM, readings: Readings) -> tuple[IntArray, Array, Array]:
+def _follow(model: HMM, readings: Series) -> tuple[IntArray, Array, Array]:
     """Each reading's likeliest state and surprise, as a stream sees them; the model's summary."""
     program, size = Program(model, gaps=readings.has_gaps), len(readings.values)
     program.add_forward(keep=False)

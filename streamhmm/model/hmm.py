@@ -17,9 +17,10 @@ from streamhmm.emissions.base import Emission, Immutable
 from streamhmm.kernels.inference.edges import Edges
 from streamhmm.kernels.runtime.files import write_atomically
 from streamhmm.kernels.runtime.layout import Array, IntArray
-from streamhmm.model import arguments, inference, long_run, storage
+from streamhmm.model import arguments, inference, long_run
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.describe import describe, describe_in_html
+from streamhmm.model.file import MODEL_FILE
 from streamhmm.model.from_hmmlearn import converted
 from streamhmm.model.plot import plot
 from streamhmm.model.readings import Encoder
@@ -29,7 +30,6 @@ from streamhmm.model.times import all_epoch_seconds, steps_of
 
 Seed: TypeAlias = "int | np.random.Generator | None"
 
-FORMAT_VERSION = 1
 LARGEST_FILE = 1 << 30
 
 
@@ -114,12 +114,12 @@ class HMM(Immutable):
         """One reading as floats, or ValueError if the model would refuse it."""
         return self.encoder.one(x)
 
-    def _readings(self, X: Any, times: Any) -> inference.Readings:
+    def _readings(self, X: Any, times: Any) -> inference.Series:
         values = self.encoder.many(X)
         seconds = None if times is None else all_epoch_seconds(times, len(values))
         if seconds is None or self.interval is None:
-            return inference.Readings(values)
-        return inference.Readings(values, steps_of(seconds, self.interval))
+            return inference.Series(values)
+        return inference.Series(values, steps_of(seconds, self.interval))
 
     def log_likelihood(self, X: Any, *, times: Any = None) -> float:
         """log p(X), in nats."""
@@ -210,11 +210,11 @@ class HMM(Immutable):
             "calibration": self.calibration and vars(self.calibration),
             "report": self.report and vars(self.report),
         }
-        return storage.seal("model", FORMAT_VERSION, content)
+        return MODEL_FILE.seal(content)
 
     @staticmethod
     def from_bytes(data: bytes, name: str = "the model") -> HMM:
-        with storage.unsealed("model", FORMAT_VERSION, data, name) as content:
+        with MODEL_FILE.opened(data, name) as content:
             content["transitions"] = Edges(*content["transitions"])
             for field, kind in (("calibration", Calibration), ("report", FitReport)):
                 if content[field] is not None:

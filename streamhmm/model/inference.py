@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 PROGRAMS_KEPT = 6
 
 
-class Readings(NamedTuple):
+class Series(NamedTuple):
     values: Array  # (T, D)
     steps: Array | None = None  # (T,) with 0 where a sequence starts; None for 0, 1, 1, ...
 
@@ -45,7 +45,7 @@ class Expectations:
 
 
 def _program(
-    model: HMM, readings: Readings, add_stages: Callable[..., None], *settings: Any, **options: Any
+    model: HMM, readings: Series, add_stages: Callable[..., None], *settings: Any, **options: Any
 ) -> Program:
     """Setting one up takes as long as thousands of readings, so a model keeps its last few."""
     programs: dict[object, Program] = vars(model.programs).setdefault(
@@ -65,7 +65,7 @@ def _program(
     return program
 
 
-def _filtering(model: HMM, readings: Readings, keep: bool = False, **options: Any) -> Program:
+def _filtering(model: HMM, readings: Series, keep: bool = False, **options: Any) -> Program:
     return _program(model, readings, Program.add_forward, keep, **options)
 
 
@@ -78,7 +78,7 @@ def _add_viterbi(program: Program) -> None:
     program.add_viterbi(decoding.Viterbi(run=decoding.viterbi.at_width(program.width)))
 
 
-def _rows(model: HMM, readings: Readings) -> Array:
+def _rows(model: HMM, readings: Series) -> Array:
     return np.empty((len(readings.values), len(model.initial)))
 
 
@@ -87,26 +87,26 @@ def _total(surprise: Array) -> float:
         return 0.0 - float(surprise.sum())
 
 
-def log_likelihood(model: HMM, readings: Readings) -> float:
+def log_likelihood(model: HMM, readings: Series) -> float:
     surprise = np.empty(len(readings.values))
     _filtering(model, readings).run(*readings, surprise=surprise)
     return _total(surprise)
 
 
-def filtered(model: HMM, readings: Readings, beam: float = 0.0, **results: Array) -> Array:
+def filtered(model: HMM, readings: Series, beam: float = 0.0, **results: Array) -> Array:
     rows = _rows(model, readings)
     _filtering(model, readings, beam=beam).run(*readings, filtered=rows, **results)
     return rows
 
 
-def smoothed(model: HMM, readings: Readings) -> Array:
+def smoothed(model: HMM, readings: Series) -> Array:
     program, rows = _filtering(model, readings, keep=True), _rows(model, readings)
     program.run(*readings, kept=rows)
     _sweep(program, new_sweep(program.chain, program.channels), readings, rows)
     return rows
 
 
-def smoothed_at_lag(model: HMM, readings: Readings, lag: int) -> Array:
+def smoothed_at_lag(model: HMM, readings: Series, lag: int) -> Array:
     """For a lag from 1 to the number of readings."""
     program, size = _program(model, readings, _add_smoother, lag), len(readings.values)
     rows = np.empty((size + lag, program.states))
@@ -114,7 +114,7 @@ def smoothed_at_lag(model: HMM, readings: Readings, lag: int) -> Array:
     return rows[lag:]
 
 
-def _sweep(program: Program, job: Sweep, readings: Readings, rows: Array) -> None:
+def _sweep(program: Program, job: Sweep, readings: Series, rows: Array) -> None:
     """Turn kept rows into posteriors, in place."""
     job.set(size=len(rows), kept=rows, stride=program.states, posteriors=rows)
     job.set(values=readings.values, steps=readings.steps)
@@ -122,7 +122,7 @@ def _sweep(program: Program, job: Sweep, readings: Readings, rows: Array) -> Non
         sweep.at_width(program.width)(job, program.fitted)
 
 
-def _count_edges(program: Program, job: Sweep, readings: Readings, rows: Array) -> Array:
+def _count_edges(program: Program, job: Sweep, readings: Series, rows: Array) -> Array:
     """As `_sweep`, and return each edge's expected uses."""
     size, slots = count_slots(program.chain)
     counts, edges = buffer(size), program.model.edges
@@ -138,7 +138,7 @@ def _count_edges(program: Program, job: Sweep, readings: Readings, rows: Array) 
     return counts[slots] + inside[edges.sources, edges.targets]
 
 
-def expectations(model: HMM, readings: Readings) -> Expectations:
+def expectations(model: HMM, readings: Series) -> Expectations:
     program = _filtering(model, readings, keep=True, tallies=True)
     rows, surprise = _rows(model, readings), np.empty(len(readings.values))
     program.run(*readings, kept=rows, surprise=surprise)
@@ -150,7 +150,7 @@ def expectations(model: HMM, readings: Readings) -> Expectations:
     return Expectations(rows, counts, tallied, _total(surprise))
 
 
-def forward_backward(model: HMM, readings: Readings) -> ForwardBackward:
+def forward_backward(model: HMM, readings: Series) -> ForwardBackward:
     # The textbook's variables are logs of any smallness, so even a dense chain runs wide.
     program, size = _filtering(model, readings, keep=True, wide=True), len(readings.values)
     gamma, log_beta, surprise = _rows(model, readings), _rows(model, readings), np.empty(size)
@@ -166,7 +166,7 @@ def forward_backward(model: HMM, readings: Readings) -> ForwardBackward:
 
 
 def viterbi(
-    model: HMM, readings: Readings, beam: float = 0.0, dropped: Array | None = None
+    model: HMM, readings: Series, beam: float = 0.0, dropped: Array | None = None
 ) -> IntArray:
     program = _program(model, readings, _add_viterbi, beam=beam)
     (stage,), path = program.stages, np.empty(len(readings.values), np.int64)
@@ -177,13 +177,13 @@ def viterbi(
 
 
 def sample_states(model: HMM, size: int, rng: np.random.Generator) -> IntArray:
-    program, path = _filtering(model, Readings(np.empty(0))), np.empty(size, np.int64)
+    program, path = _filtering(model, Series(np.empty(0))), np.empty(size, np.int64)
     if size:
         sampling.draw_states(program.chain, program.fitted, rng.random(size), path, size)
     return path
 
 
-def sample_posterior(model: HMM, readings: Readings, n: int, rng: np.random.Generator) -> IntArray:
+def sample_posterior(model: HMM, readings: Series, n: int, rng: np.random.Generator) -> IntArray:
     program, kept = _filtering(model, readings, keep=True), _rows(model, readings)
     program.run(*readings, kept=kept)
     transitions = program.fitted[program.chain.get("transitions") :]
@@ -215,7 +215,7 @@ def draw_paths(
     return paths
 
 
-def forecast(model: HMM, readings: Readings, steps: int) -> Forecast:
+def forecast(model: HMM, readings: Series, steps: int) -> Forecast:
     program = _filtering(model, readings)
     return forecast_from(program, program.run(*readings), program.fitted, steps)
 

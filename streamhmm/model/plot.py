@@ -44,7 +44,7 @@ def plot(model: HMM, X: Any, times: Any) -> Any:
         *(timeline.track(name, x, at, state, symbols, _MARKS) for name, at, symbols in channels),
     ]
 
-    inches = [0.3 + 0.2 * len(t.names) if isinstance(t, timeline.Lanes) else 1.5 for t in tracks]
+    inches = [0.3 + 0.2 * len(t.names) if isinstance(t, timeline.Strips) else 1.5 for t in tracks]
     figure, axes = pyplot.subplots(
         len(tracks),
         sharex=True,
@@ -62,7 +62,7 @@ def plot(model: HMM, X: Any, times: Any) -> Any:
     return figure
 
 
-def _draw(ax: Any, track: timeline.Curve | timeline.Lanes, unit: str) -> None:
+def _draw(ax: Any, track: timeline.Curve | timeline.Strips, unit: str) -> None:
     def placed(x: Array) -> Any:
         return (x * 1e6).astype("datetime64[us]") if unit == "date" else x
 

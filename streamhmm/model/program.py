@@ -9,7 +9,7 @@ import numpy as np
 
 from streamhmm.emissions.base import Site
 from streamhmm.kernels.arithmetic import EXP_SERIES
-from streamhmm.kernels.block import Batch, Block, Stage, block_capacity
+from streamhmm.kernels.block import Block, SortedBatch, Stage, block_capacity
 from streamhmm.kernels.inference import sliding, window
 from streamhmm.kernels.inference.backward import new_backward
 from streamhmm.kernels.inference.beam import BeamForward, forward_beam
@@ -185,7 +185,7 @@ class Program:
     def run(self, values: Array, steps: Array | None, **results: Any) -> Array:
         """Run the readings of a new sensor, and return its row."""
         sensor = self.memory.new_row()
-        batch = Batch(
+        batch = SortedBatch(
             groups=1,
             sensors=np.array([sensor.ctypes.data], np.int64),
             starts=np.array([0, len(values)], np.int64),

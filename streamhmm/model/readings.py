@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -16,6 +16,8 @@ from streamhmm.emissions.categorical import unknown_symbol
 from streamhmm.kernels.runtime.layout import Array
 
 NUMERIC = "fiub"  # numpy's kinds of float, integer and truth value
+
+Refuse = Callable[[int, str], object]  # is told of a row that is no reading, and why
 
 
 class Encoder:
@@ -32,23 +34,51 @@ class Encoder:
         """(D,) from a number, a sequence, or a mapping by channel name."""
         cells = self._cells(reading)
         values = np.array([self._encode(cell, channel) for channel, cell in enumerate(cells)])
-        self._emission.check(values[None], self._names)
+        for _, reason in self._refusals(values[None]):
+            raise ValueError(reason)
         return values
 
     def many(self, readings: Any) -> Array:
         """(T, D), contiguous; the array that was given, where that will do."""
+
+        def refuse(row: int, reason: str) -> None:
+            raise ValueError(f"reading {row}: {reason}") from None
+
+        return self._encode_all(readings, refuse)
+
+    def checked(self, readings: Any) -> tuple[Array, dict[int, str]]:
+        """As `many`, with each refused row all NaN and its reason given, in the rows' order.
+
+        Only a fault of the whole table, such as a column too few, raises ValueError.
+        """
+        refused: dict[int, str] = {}
+        values = self._encode_all(readings, refused.setdefault)
+        if refused:
+            values, refused = values.copy(), dict(sorted(refused.items()))
+            values[list(refused)] = math.nan
+        return values, refused
+
+    def _encode_all(self, readings: Any, refuse: Refuse) -> Array:
         if isinstance(readings, str) and any(self._symbols):
             readings = list(readings)
         if (columns := named_columns(readings)) is not None:
-            values = self._from_columns(self._pick(columns))
+            values = self._from_columns(self._pick(columns), refuse)
         else:
-            table = self._table(readings)
+            table = self._table(readings, refuse)
             if table.dtype.kind in NUMERIC and not any(self._symbols):
                 values = np.ascontiguousarray(table, dtype=np.float64)
             else:
-                values = self._from_columns(list(table.T))
-        self._emission.check(values, self._names)
+                values = self._from_columns(list(table.T), refuse)
+        for row, reason in self._refusals(values):
+            refuse(row, reason)
         return values
+
+    def _refusals(self, values: Array) -> Iterator[tuple[int, str]]:
+        for wrong, reason in self._emission.refusals(values):
+            if wrong.any():
+                for row in np.flatnonzero(wrong.any(axis=1)).tolist():
+                    at = wrong[row].argmax()
+                    yield row, f"{values[row, at]:.15g} in {self._names[at]} is {reason}"
 
     def decode(self, values: Array) -> NDArray[Any]:
         """The reverse: symbols in place of their positions."""
@@ -113,7 +143,7 @@ class Encoder:
             raise ValueError(f"the columns must be of one length, but have the shapes {shapes}")
         return picked
 
-    def _table(self, readings: Any) -> NDArray[Any]:
+    def _table(self, readings: Any, refuse: Refuse) -> NDArray[Any]:
         table = as_array(readings)
         if table.ndim == 1 and table.dtype == object and not all(map(_is_cell, table)):
             rows, table = table, np.empty((len(table), self._count), object)
@@ -121,7 +151,7 @@ class Encoder:
                 try:
                     table[number] = np.fromiter(self._cells(row), object)
                 except ValueError as error:
-                    raise ValueError(f"reading {number}: {error}") from None
+                    refuse(number, str(error))
         if table.ndim == 1 and (self._count == 1 or not len(table)):
             table = table.reshape(-1, self._count)
         if table.ndim != 2 or table.shape[1] != self._count:
@@ -129,18 +159,19 @@ class Encoder:
             raise ValueError(f"X has shape {table.shape}, not {wanted}: {self._expected()}")
         return table
 
-    def _from_columns(self, columns: list[NDArray[Any]]) -> Array:
+    def _from_columns(self, columns: list[NDArray[Any]], refuse: Refuse) -> Array:
         values = np.empty((len(columns[0]), self._count))
         for channel, column in enumerate(columns):
             if column.dtype.kind in NUMERIC and not self._symbols[channel]:
                 values[:, channel] = column
                 continue
             encoded: list[float] = []
-            try:
-                for cell in column if column.dtype.kind in "mM" else column.tolist():
+            for cell in column if column.dtype.kind in "mM" else column.tolist():
+                try:
                     encoded.append(self._encode(cell, channel))
-            except ValueError as error:
-                raise ValueError(f"reading {len(encoded)}: {error}") from None
+                except ValueError as error:
+                    refuse(len(encoded), str(error))
+                    encoded.append(math.nan)
             values[:, channel] = encoded
         return values
 

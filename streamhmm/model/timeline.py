@@ -30,7 +30,7 @@ class Curve(NamedTuple):
     joined: NDArray[np.bool_]  # to the point before: there is no gap between them
 
 
-class Lanes(NamedTuple):
+class Strips(NamedTuple):
     """Names, each on a lane of its own. Each column has an entry for each bar."""
 
     name: str
@@ -85,7 +85,7 @@ def runs(codes: NDArray[np.generic], cuts: NDArray[np.bool_]) -> tuple[IntArray,
 
 def track(
     name: str, x: Array, values: Array, state: IntArray, symbols: Sequence[str] | None, most: int
-) -> Curve | Lanes:
+) -> Curve | Strips:
     """One channel, in about `most` marks or fewer."""
     present = np.isfinite(values)
     x, values, state = x[present], values[present], state[present]
@@ -98,7 +98,7 @@ def track(
 
 def lanes(
     name: str, names: Sequence[str], x: Array, lane: IntArray, state: IntArray, most: int
-) -> Lanes:
+) -> Strips:
     """A bar for each run. If there are too many, those of a kind that share a slice are one."""
     kinds, after_gap = lane * (state.max(initial=0) + 1) + state, gaps(x)
     first, last = runs(kinds, after_gap)
@@ -109,7 +109,7 @@ def lanes(
         opening, closing = runs(kinds[first], slices[first] > np.roll(slices[last], 1))
         first, last = first[opening], last[closing]
     ends = np.where(np.roll(after_gap, -1), x + _spacing(x, 0.5), np.roll(x, -1))
-    return Lanes(name, names, x[first], ends[last], lane[first], state[first])
+    return Strips(name, names, x[first], ends[last], lane[first], state[first])
 
 
 def _curve(name: str, x: Array, y: Array, state: IntArray, most: int) -> Curve:

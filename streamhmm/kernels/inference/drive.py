@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamhmm.kernels.arithmetic import copy, copy_row, fill, row_argmax
-from streamhmm.kernels.block import Batch, Block, Stage
+from streamhmm.kernels.block import Block, SortedBatch, Stage
 from streamhmm.kernels.inference.gaps import steps_between
 from streamhmm.kernels.runtime.language import (
     LANES,
@@ -37,7 +37,7 @@ class Drive(Struct):
 
 
 @routine_by_width
-def drive(job: Drive, batch: Batch) -> None:
+def drive(job: Drive, batch: SortedBatch) -> None:
     block = job.block
     block.batch = batch
     for group in range(batch.groups):
@@ -65,7 +65,7 @@ def drive(job: Drive, batch: Batch) -> None:
 
 
 @kernel
-def _take(job: Drive, batch: Batch, start: int) -> None:
+def _take(job: Drive, batch: SortedBatch, start: int) -> None:
     block = job.block
     size, width, channels, sensor = block.size, block.width, block.channels, block.sensor
     if batch.order:
@@ -105,7 +105,7 @@ def _write_rows(block: Block, target: Floats, rows: Floats) -> None:
 
 
 @kernel
-def _report(block: Block, batch: Batch) -> None:
+def _report(block: Block, batch: SortedBatch) -> None:
     _write_rows(block, batch.filtered, block.filtered)
     _write_rows(block, batch.kept, block.kept)
     _write_rows(block, batch.scores, block.scores)

@@ -18,7 +18,7 @@ from streamhmm.kernels.scores.following import Shares, follow_shares
 from streamhmm.kernels.scores.part import Rules, summarise
 
 
-class Table(Shares):
+class ShareTable(Shares):
     """One group of shares for each channel."""
 
     logs: int
@@ -26,7 +26,7 @@ class Table(Shares):
 
 
 @routine
-def prepare_table(part: Table, parameters: Floats) -> None:
+def prepare_table(part: ShareTable, parameters: Floats) -> None:
     width = part.width
     for cell in range(0, part.channels * part.choices * width, LANES):
         store(parameters + (part.logs + cell), log(load(parameters + (part.shares + cell))))
@@ -39,7 +39,7 @@ def prepare_table(part: Table, parameters: Floats) -> None:
 
 
 @routine
-def score_table(part: Table, block: Block, scores: Floats) -> None:
+def score_table(part: ShareTable, block: Block, scores: Floats) -> None:
     width = part.width
     for t in range(block.size):
         for channel in range(part.channels):
@@ -54,7 +54,7 @@ def score_table(part: Table, block: Block, scores: Floats) -> None:
 
 
 @routine
-def tally_table(part: Table, block: Block, weights: Floats) -> None:
+def tally_table(part: ShareTable, block: Block, weights: Floats) -> None:
     width = part.width
     for t in range(block.size):
         for channel in range(part.channels):
@@ -67,5 +67,5 @@ def tally_table(part: Table, block: Block, weights: Floats) -> None:
 
 
 @routine
-def adapt_table(part: Table, parameters: Floats, statistics: Floats, rules: Rules) -> None:
+def adapt_table(part: ShareTable, parameters: Floats, statistics: Floats, rules: Rules) -> None:
     follow_shares(part, parameters, statistics, rules, part.channels)

@@ -16,7 +16,7 @@ from streamhmm.kernels.runtime.layout import within
 from streamhmm.learning.batch.forms import parameter_count
 from streamhmm.learning.batch.training import Training
 from streamhmm.model.hmm import HMM
-from streamhmm.model.inference import Expectations, Readings, expectations
+from streamhmm.model.inference import Expectations, Series, expectations
 
 Progress: TypeAlias = Callable[[str, float], None]
 """Is told the stage that a fit has reached, and the share of that stage that is done."""
@@ -60,7 +60,7 @@ class Climb:
             return expectations(model, training.readings)
         # A label is one more channel, which only its own state can produce.
         emission = Product([model.emission, Categorical(np.eye(len(model.states)))])
-        labelled = Readings(np.column_stack([training.values, training.labels]), training.steps)
+        labelled = Series(np.column_stack([training.values, training.labels]), training.steps)
         found = expectations(HMM(model.initial, model.edges, emission), labelled)
         return replace(found, statistics=within(found.statistics, "0/"))
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model import arguments
-from streamhmm.model.inference import Readings
+from streamhmm.model.inference import Series
 from streamhmm.model.readings import NUMERIC, Encoder, as_array, is_missing, named_columns
 from streamhmm.model.times import all_epoch_seconds, steps_of
 
 
 class Encoded(NamedTuple):
-    readings: Readings
+    readings: Series
     interval: float | None
     labels: Array | None  # each reading's state, or NaN
     states: Sequence[str] | None
@@ -74,9 +74,7 @@ class Recordings:
         if not sum(sizes):
             raise ValueError("X has no readings to fit")
         steps, interval = self._steps(sizes, interval)
-        return Encoded(
-            Readings(np.concatenate(parts), steps), interval, *self._known(sizes, states)
-        )
+        return Encoded(Series(np.concatenate(parts), steps), interval, *self._known(sizes, states))
 
     def _steps(self, sizes: list[int], interval: float | None) -> tuple[Array, float | None]:
         """The steps to each reading, and the interval: the given one, else the median spacing."""

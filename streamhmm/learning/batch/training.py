@@ -13,7 +13,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.forms import CONTINUOUS, Form, moments
 from streamhmm.model.hmm import HMM
-from streamhmm.model.inference import Readings
+from streamhmm.model.inference import Series
 
 LONG_GAP = 100  # steps
 STRETCH, STRETCHES = 250, 80  # an excerpt has about so many stretches of so many readings
@@ -29,7 +29,7 @@ class Training:
     @classmethod
     def of(
         cls,
-        given: Readings,
+        given: Series,
         labels: Array | None,
         families: Sequence[str],
         names: Sequence[object],
@@ -58,8 +58,8 @@ class Training:
         return len(self.values)
 
     @functools.cached_property
-    def readings(self) -> Readings:
-        return Readings(self.values, self.steps)
+    def readings(self) -> Series:
+        return Series(self.values, self.steps)
 
     def take(self, rows: IntArray) -> Training:
         """A sequence starts wherever rows are skipped."""

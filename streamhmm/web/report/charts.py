@@ -44,7 +44,7 @@ def as_json(findings: Findings, drawn: list[dict[str, Any]]) -> str:
     return encoded.decode().replace("<", "\\u003c")
 
 
-def _tracks(findings: Findings, rows: slice, most: int) -> list[timeline.Curve | timeline.Lanes]:
+def _tracks(findings: Findings, rows: slice, most: int) -> list[timeline.Curve | timeline.Strips]:
     x, state, live = findings.x[rows].round(6), findings.state[rows], findings.live
     alarm, surprise = live.alarm[rows].astype(np.int64), live.surprise[rows]
     # An impossible reading is infinitely surprising, and is drawn as high as the highest.
