@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from streamhmm.model.describe import channel_names
-
-if TYPE_CHECKING:
-    from streamhmm.engine.estimates import Estimates
-    from streamhmm.model.hmm import HMM
+from streamhmm.presentation.describe import Shown, channel_names
 
 LIBRARIES = ("pandas", "polars")
 
 
-def to_frame(estimates: Estimates, model: HMM, lag: int, library: str | None) -> Any:
+def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any:
     if library not in (None, *LIBRARIES):
         raise ValueError(f"library is {library!r}, but must be 'pandas' or 'polars'")
     wanted = [library] if library else LIBRARIES

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias, overload
 
@@ -19,14 +19,14 @@ from streamhmm.kernels.runtime.files import write_atomically
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model import arguments, inference, long_run
 from streamhmm.model.calibration import Calibration
-from streamhmm.model.describe import describe, describe_in_html
 from streamhmm.model.file import MODEL_FILE
 from streamhmm.model.from_hmmlearn import converted
-from streamhmm.model.plot import plot
 from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
 from streamhmm.model.times import all_epoch_seconds, steps_of
+from streamhmm.presentation.describe import describe, describe_in_html
+from streamhmm.presentation.plot import plot
 
 Seed: TypeAlias = "int | np.random.Generator | None"
 
@@ -239,7 +239,12 @@ class HMM(Immutable):
 
     def plot(self, X: Any, *, times: Any = None) -> Any:
         """A matplotlib figure of the smoothed states, over each channel coloured by them."""
-        return plot(self, X, times)
+        X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
+        values = self.encoder.many(X)
+        if not (size := len(values)):
+            raise ValueError("X has no readings to plot")
+        seconds = np.full(size, np.nan) if times is None else all_epoch_seconds(times, size)
+        return plot(self, values, seconds, self.smooth(X, times=times).argmax(axis=1))
 
     def __repr__(self) -> str:
         family, states, channels = (

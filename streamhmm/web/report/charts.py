@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamhmm.model import timeline
+from streamhmm.presentation import timeline
 from streamhmm.web.report import histograms
 from streamhmm.web.report.findings import Findings, Sensor
 

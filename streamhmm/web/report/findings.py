@@ -8,9 +8,9 @@ import numpy as np
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.tables import Batch
 from streamhmm.kernels.runtime.layout import Array, IntArray
-from streamhmm.model import timeline
 from streamhmm.model.hmm import HMM
 from streamhmm.model.times import steps_of
+from streamhmm.presentation import timeline
 
 
 class Sensor(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.model.timeline import LARGEST, Commonest
+from streamhmm.presentation.timeline import LARGEST, Commonest
 from streamhmm.web.report import words
 from streamhmm.web.report.findings import Findings
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from string import Template
 
-from streamhmm.model.describe import describe_in_html
-from streamhmm.model.markup import Markup, html, tag
-from streamhmm.model.timeline import MOST_NAMES
+from streamhmm.presentation.describe import describe_in_html
+from streamhmm.presentation.markup import Markup, html, tag
+from streamhmm.presentation.timeline import MOST_NAMES
 from streamhmm.web import assets
 from streamhmm.web.report import charts, tables, words
 from streamhmm.web.report.findings import Findings

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamhmm.model.markup import Markup, html, table, tag
-from streamhmm.model.timeline import Commonest
+from streamhmm.presentation.markup import Markup, html, table, tag
+from streamhmm.presentation.timeline import Commonest
 from streamhmm.web.report import words
 from streamhmm.web.report.findings import Findings, Sensor
 

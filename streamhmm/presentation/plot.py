@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from streamhmm.kernels.runtime.layout import Array
-from streamhmm.model import timeline
-from streamhmm.model.describe import channel_names
-from streamhmm.model.times import all_epoch_seconds
-
-if TYPE_CHECKING:
-    from streamhmm.model.hmm import HMM
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.presentation import timeline
+from streamhmm.presentation.describe import Shown, channel_names
 
 _MARKS = 8000  # in a track: several for each pixel
 _COLOURS = np.array(  # as on the pages
@@ -21,21 +16,13 @@ _COLOURS = np.array(  # as on the pages
 )
 
 
-def plot(model: HMM, X: Any, times: Any) -> Any:
+def plot(model: Shown, values: Array, seconds: Array, likeliest: IntArray) -> Any:
     try:
         from matplotlib import dates, pyplot
     except ModuleNotFoundError as error:
         raise ImportError("plot needs matplotlib: pip install matplotlib") from error
 
-    X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
-    values = model.encoder.many(X)
-    if not len(values):
-        raise ValueError("X has no readings to plot")
-    seconds = (
-        np.full(len(values), np.nan) if times is None else all_epoch_seconds(times, len(values))
-    )
     x, unit = timeline.positions(seconds)
-    likeliest = model.smooth(X, times=times).argmax(axis=1)
     shown = timeline.Commonest(model.states, likeliest)
     state = shown.places[likeliest]
     channels = zip(channel_names(model), values.T, timeline.symbols_of(model.emission), strict=True)

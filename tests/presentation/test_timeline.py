@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamhmm.model import timeline
+from streamhmm.presentation import timeline
 
 SIZE = 100_000
 RNG = np.random.default_rng(0)

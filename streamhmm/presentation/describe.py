@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -13,31 +13,45 @@ from streamhmm.emissions.categorical import Categorical
 from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.mixture import GaussianMixture
 from streamhmm.emissions.product import Product
-from streamhmm.model.markup import table, tag
-
-if TYPE_CHECKING:
-    from streamhmm.model.hmm import HMM
+from streamhmm.kernels.runtime.layout import Array
+from streamhmm.presentation.markup import table, tag
 
 MOST_STATES, MOST_ROWS = 12, 60  # shown; the attributes have the rest
 _DIGITS = range(4, 11)
 
 
-def describe(model: HMM) -> str:
+class Shown(Protocol):
+    """What is shown of a model."""
+
+    initial: Array
+    emission: Emission
+    states: tuple[str, ...]
+    channels: tuple[str, ...] | None
+    interval: float | None
+
+    @property
+    def transitions(self) -> Array: ...
+    @property
+    def report(self) -> object: ...
+    def expected_stay(self) -> Array: ...
+
+
+def describe(model: Shown) -> str:
     title, tables, notes = _contents(model)
     return "\n\n".join([title, *map(_table, tables), *notes])
 
 
-def describe_in_html(model: HMM) -> str:
+def describe_in_html(model: Shown) -> str:
     title, tables, notes = _contents(model)
     parts = [tag("p", tag("strong", title)), *map(table, tables), *(tag("p", n) for n in notes)]
     return tag("div", *parts)
 
 
-def channel_names(model: HMM) -> Sequence[str]:
-    return model.channels or [f"channel {number}" for number in range(model.channel_count)]
+def channel_names(model: Shown) -> Sequence[str]:
+    return model.channels or [f"channel {number}" for number in range(model.emission.channel_count)]
 
 
-def _contents(model: HMM) -> tuple[str, list[list[list[str]]], list[str]]:
+def _contents(model: Shown) -> tuple[str, list[list[list[str]]], list[str]]:
     """A title, tables whose first row and column are headings, and notes."""
     shown = min(len(model.states), MOST_STATES)
     states = [_printable(name) for name in model.states[:shown]]

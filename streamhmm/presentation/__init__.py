@@ -1,0 +1,1 @@
+"""Models and readings as tables, markup and plots. It is handed what it shows."""
