@@ -15,8 +15,7 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.kernels.runtime import cache
     from streamhmm.kernels.runtime.ahead import routines_in
 
-    folder = cache.folder()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = cache.safe_folder()
     try:  # elsewhere an unwritable cache is passed over, but here it is the whole job
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:

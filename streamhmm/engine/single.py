@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import struct
 import threading
 from collections.abc import Callable
@@ -46,10 +45,8 @@ def updater(
         decided=decided,
         **outputs,
     )
-    take, run = _taker(program.model, reading), program.run_batch.native
-    if program.width <= FEW_STATES:  # it is over sooner than the GIL could be handed back
-        run = ctypes.PYFUNCTYPE(None)(program.run_batch.address)
-    job, one = (ctypes.c_void_p.from_param(each.address) for each in (program.drive, batch))
+    take = _taker(program.model, reading)
+    run = program.run_batch.bound(program.drive, batch, brief=program.width <= FEW_STATES)
     clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
     address_of, copy = rows.addresses.get, results.copy
 
@@ -62,7 +59,7 @@ def updater(
                 clock[0] = epoch_seconds(time)  # type: ignore[call-overload]
             known = type(key) is int or type(key) is str
             sensor[0] = (known and address_of(key)) or rows.address(checked_key(key))
-            run(job, one)
+            run()
             estimate = Estimate()
             estimate._results, estimate._places, estimate.path = copy(), places, None
             if alarm[0]:

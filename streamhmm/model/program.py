@@ -20,6 +20,7 @@ from streamhmm.kernels.inference.forward import forward_dense, forward_wide
 from streamhmm.kernels.inference.gaps import MOST_STEPS, SHORT_WALK
 from streamhmm.kernels.inference.reverse import reversal_for
 from streamhmm.kernels.inference.viterbi import Viterbi
+from streamhmm.kernels.runtime.language import address_of
 from streamhmm.kernels.runtime.layout import Array, Layout, buffer, padded
 
 if TYPE_CHECKING:
@@ -187,7 +188,7 @@ class Program:
         sensor = self.memory.new_row()
         batch = SortedBatch(
             groups=1,
-            sensors=np.array([sensor.ctypes.data], np.int64),
+            sensors=np.array([address_of(sensor)], np.int64),
             starts=np.array([0, len(values)], np.int64),
             values=values,
             steps=steps,

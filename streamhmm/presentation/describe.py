@@ -25,10 +25,12 @@ class Shown(Protocol):
 
     initial: Array
     emission: Emission
-    states: tuple[str, ...]
-    channels: tuple[str, ...] | None
     interval: float | None
 
+    @property
+    def states(self) -> Sequence[str]: ...
+    @property
+    def channels(self) -> Sequence[str] | None: ...
     @property
     def transitions(self) -> Array: ...
     @property

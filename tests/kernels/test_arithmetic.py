@@ -5,7 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamhmm.kernels.arithmetic import exp, four_row_maxima, four_row_sums, log, split, split_exp
-from streamhmm.kernels.runtime.language import LANES, Floats, load, routine, store
+from streamhmm.kernels.runtime.language import (
+    LANES,
+    Bytes,
+    Floats,
+    Ints,
+    copy_bytes,
+    find_byte,
+    load,
+    routine,
+    store,
+)
 
 RNG = np.random.default_rng(0)
 POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, 20_000), 1 + RNG.normal(0, 1e-6, 2000)])
@@ -65,3 +75,18 @@ def test_four_rows_are_reduced_each_into_its_own_lane(width):
     for rows in RNG.integers(-1000, 1000, (50, 4, width)).astype(float):
         sums_and_maxima(rows, out := np.empty((2, 4)), width)
         assert_array_equal(out, [rows.sum(axis=1), rows.max(axis=1)])
+
+
+@routine
+def copy_to_comma(text: Bytes, out: Bytes, found: Ints) -> None:
+    found[0], found[1] = find_byte(text + 1, 44), text[0] - 255
+    copy_bytes(out + 1, text + 1)
+    out[0] = 256 + 33
+
+
+@pytest.mark.parametrize("place", [0, 7, 31, 32])
+def test_bytes_are_found_and_copied_at_any_alignment(place):
+    text = np.frombuffer(b"\xfe" + b"x" * place + b"," * 33, np.uint8)
+    copy_to_comma(text, out := np.zeros(34, np.uint8), found := np.zeros(2, np.int64))
+    assert found.tolist() == [place, -1]
+    assert out.tobytes() == b"!" + text[1:33].tobytes() + b"\0"

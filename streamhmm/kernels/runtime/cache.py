@@ -9,9 +9,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import logging  # noqa: F401  (numba would import it during a fork, whose hooks it then misses)
+import logging
 import os
 import re
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -20,11 +21,14 @@ from typing import Any
 
 from streamhmm.kernels.runtime.files import write_atomically
 
+log = logging.getLogger(__name__)
+
 on_compile: list[Callable[[str], None]] = []
 """Each is called with a routine's name before it is compiled."""
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _NO_CACHE = (OSError, RuntimeError)  # the latter where the user has no home
+_IMPORT = re.compile(r"^(?:from|import) streamhmm\.([\w.]+)(?: import (\([^)]*\)|.*))?", re.M)
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child would inherit a compilation that never ends
     os.register_at_fork(
@@ -40,6 +44,32 @@ def folder() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen, "streamhmm")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamhmm")
+
+
+def safe_folder() -> Path:
+    """The same, made if need be. It raises PermissionError if another user could put code there."""
+    path = folder()
+    path.mkdir(0o755, parents=True, exist_ok=True)
+    if not _is_ours_alone(path.stat()) and not os.environ.get("STREAMHMM_CACHE_DIR"):
+        with contextlib.suppress(PermissionError):  # a loose umask made it; its files are checked
+            path.chmod(0o755)
+    if not _is_ours_alone(path.stat()):
+        _warn_once(problem := f"other users may write to {path}, so no machine code is kept there")
+        raise PermissionError(problem)
+    return path
+
+
+def _is_ours_alone(status: os.stat_result) -> bool:
+    if os.name != "posix":
+        return True
+    return status.st_uid in (0, os.geteuid()) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+@functools.cache
+def _warn_once(problem: str) -> None:
+    log.warning(
+        "%s, and every start compiles: name a folder of your own in STREAMHMM_CACHE_DIR", problem
+    )
 
 
 def address_of(function: Callable[..., None], width: int, sources: bytes) -> int:
@@ -65,8 +95,7 @@ def _load(function: Callable[..., None], width: int, symbol: str) -> int:
 
         code = compile_routine(function, width, symbol, _machine())
         with contextlib.suppress(*_NO_CACHE):  # then each process compiles for itself
-            folder().mkdir(parents=True, exist_ok=True)
-            write_atomically(folder() / symbol, hashlib.sha256(code).digest() + code)
+            write_atomically(safe_folder() / symbol, hashlib.sha256(code).digest() + code, 0o644)
     linker = _linker()
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
@@ -75,7 +104,8 @@ def _load(function: Callable[..., None], width: int, symbol: str) -> int:
 
 def _read(symbol: str) -> bytes | None:
     try:
-        stored = (folder() / symbol).read_bytes()
+        with open(safe_folder() / symbol, "rb") as file:
+            stored = file.read() if _is_ours_alone(os.fstat(file.fileno())) else b""
     except _NO_CACHE:
         return None
     checksum, code = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
@@ -88,23 +118,34 @@ def fingerprint(module: str) -> bytes:
 
     It is taken as the module loads, since an upgrade may replace the files of a running program.
     """
-    here, found = Path(__file__).parent, set()
-    waiting = [here / "compiler.py", Path(sys.modules[module].__file__ or "")]
+    return hashlib.sha256(b"".join(sorted(_source(path)[0] for path in sources(module)))).digest()
+
+
+def sources(module: str) -> set[Path]:
+    found: set[Path] = set()
+    waiting = [Path(__file__).with_name("compiler.py"), Path(sys.modules[module].__file__ or "")]
     while waiting:
-        if (path := waiting.pop()) not in found:
+        if (path := waiting.pop()) not in found and _source(path)[0]:
             found.add(path)
             waiting += _source(path)[1]
-    return hashlib.sha256(b"".join(sorted(_source(path)[0] for path in found))).digest()
+    return found
 
 
 @functools.cache
 def _source(path: Path) -> tuple[bytes, list[Path]]:
-    """A file's checksum, and the package's files that it imports from."""
+    """A file's checksum, empty if there is none, and the files that it may import from."""
     loader: Any = sys.modules[__name__].__loader__  # which reads from a zip archive too
-    text, package = loader.get_data(str(path)), Path(__file__).parents[2]
-    imported = re.findall(rb"^from streamhmm\.([\w.]+) import", text, re.MULTILINE)
-    modules = [name.decode() for name in imported if not _is_package(name.decode())]
-    paths = [package.joinpath(*name.split(".")).with_suffix(".py") for name in modules]
+    try:
+        text = loader.get_data(str(path))
+    except OSError:
+        return b"", []
+    paths = []
+    for module, names in _IMPORT.findall(text.decode()):
+        stem = Path(__file__).parents[2].joinpath(*module.split("."))
+        if _is_package(module):
+            paths += [stem / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
+        else:
+            paths.append(stem.with_suffix(".py"))
     return hashlib.sha256(text).digest(), paths
 
 

@@ -14,8 +14,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from streamhmm.kernels.runtime.language import annotations_of
 from streamhmm.kernels.runtime.lowering import CONSTANT_WIDTH, numba_type
+from streamhmm.kernels.runtime.primitives import annotations_of
 
 # Kernels neither raise nor allocate, so they need nothing from Python or numba's runtime.
 FLAGS = {"error_model": "numpy", "_nrt": False}

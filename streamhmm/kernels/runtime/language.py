@@ -1,87 +1,25 @@
-"""What a kernel may use: pointers, structs, and vectors of four floats.
-
-These are declarations. `lowering.py` teaches them to numba, which is imported only when a kernel
-is missing from the cache. Explicit vectors make one compiled kernel fast for every K and D, and
-without fastmath a reading gets the same bits wherever a batch is cut.
-"""
+"""The kernel language: routines and structs, and with them all of `primitives.py`."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
-import math
-import typing
+import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
-import numpy as np
+from numpy.typing import NDArray
 
-from streamhmm.kernels.runtime import cache
+from streamhmm.kernels.runtime import cache, interpreter
+from streamhmm.kernels.runtime.interpreter import INTERPRETED
+from streamhmm.kernels.runtime.primitives import *  # noqa: F403
+from streamhmm.kernels.runtime.primitives import LANES as LANES
+from streamhmm.kernels.runtime.primitives import annotations_of
 
-LANES = 4  # LLVM splits or joins these to suit the processor
-SPAN = 4 * LANES
 WIDEST_CONSTANT = 16  # past this, looping over a row costs little beside the work on it
-INFINITY = math.inf
-NAN = math.nan
-ROUNDER = 1.5 * 2.0**52  # adding it rounds a float, and leaves the whole number in the low bits
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Element = TypeVar("Element")
-
-
-class Pointer(Generic[Element]):
-    """An address in an array, unchecked. It is false where Python passed None."""
-
-    if TYPE_CHECKING:
-
-        def __getitem__(self, index: int) -> Element: ...
-        def __setitem__(self, index: int, value: Element) -> None: ...
-        def __add__(self, offset: int) -> Self: ...
-
-
-class Floats(Pointer[float]):
-    dtype = np.dtype(np.float64)
-
-
-class Ints(Pointer[int]):
-    dtype = np.dtype(np.int64)
-
-
-class Flags(Pointer[bool]):
-    dtype = np.dtype(np.bool_)
-
-
-class Mask:
-    """The result of comparing lanes."""
-
-
-class Lanes:
-    """LANES floats, computed on side by side. A plain number stands for itself in every lane."""
-
-    if TYPE_CHECKING:
-
-        def __add__(self, other: Lanes | float) -> Lanes: ...
-        def __sub__(self, other: Lanes | float) -> Lanes: ...
-        def __mul__(self, other: Lanes | float) -> Lanes: ...
-        def __truediv__(self, other: Lanes | float) -> Lanes: ...
-        def __radd__(self, other: float) -> Lanes: ...
-        def __rsub__(self, other: float) -> Lanes: ...
-        def __rmul__(self, other: float) -> Lanes: ...
-        def __rtruediv__(self, other: float) -> Lanes: ...
-        def __neg__(self) -> Lanes: ...
-        def __lt__(self, other: Lanes | float) -> Mask: ...
-        def __le__(self, other: Lanes | float) -> Mask: ...
-        def __gt__(self, other: Lanes | float) -> Mask: ...
-        def __ge__(self, other: Lanes | float) -> Mask: ...
-
-
-class Span(Lanes):
-    """Four Lanes in step, for all that works lane by lane. Each hides the others' latency."""
-
-
-class SpanMask(Mask):
-    """The result of comparing spans."""
 
 
 class Routine:
@@ -93,17 +31,36 @@ class Routine:
 
     @functools.cached_property
     def address(self) -> int:
-        return cache.address_of(self.function, self.width, self.fingerprint)
+        return 0 if INTERPRETED else cache.address_of(self.function, self.width, self.fingerprint)
 
     @functools.cached_property
-    def native(self) -> Callable[..., None]:
-        """The machine code, which takes each address or integer as a `ctypes.c_void_p`."""
-        return ctypes.CFUNCTYPE(None)(self.address)
+    def _native(self) -> tuple[Callable[..., None], list[Callable[[Any], Any]]]:
+        """The machine code, and what makes a word of each argument."""
+        words = list(_words_of(self.function).values())
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(words))(self.address), words
 
     def __call__(self, *arguments: object) -> None:
-        kinds = annotations_of(self.function).values()
-        words = (_word(kind, value) for kind, value in zip(kinds, arguments, strict=True))
-        self.native(*map(ctypes.c_void_p, words))
+        native, words = self._native
+        if len(arguments) != len(words):
+            raise TypeError(f"{self.function.__name__} takes {len(words)} arguments")
+        given = [*map(operator.call, words, arguments)]
+        if INTERPRETED:
+            interpreter.run(self.function, annotations_of(self.function), *arguments)
+        else:
+            native(*given)
+
+    def bound(self, *arguments: object, brief: bool = False) -> Callable[[], None]:
+        """The quickest way to make the same call many times. It keeps the arguments alive.
+
+        A `brief` one is over sooner than the GIL could be handed back, and so keeps it.
+        """
+        if INTERPRETED:
+            return functools.partial(self, *arguments)
+        native = (ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE)(None)(self.address)
+        words = (word(each) for word, each in zip(self._native[1], arguments, strict=True))
+        ready = functools.partial(native, *map(ctypes.c_void_p.from_param, words))
+        vars(ready)["arguments"] = arguments
+        return ready
 
 
 class RoutineByWidth:
@@ -125,26 +82,26 @@ class Struct:
     """
 
     def __init__(self, **fields: object) -> None:
+        kind = cast(Any, type(self))
         self._values: dict[str, object] = {}
-        self._memory = _memory_type(cast(Any, type(self)))()
+        self._words, self._memory = _words_of(kind), _memory_type(kind)()
         self.address = ctypes.addressof(self._memory)
+        if INTERPRETED:
+            self.interpreted = interpreter.StructFields(annotations_of(kind))
         self.set(**fields)
 
     def set(self, **fields: object) -> None:
-        kinds = annotations_of(cast(Any, type(self)))
+        memory, words = self._memory, self._words
         for name, value in fields.items():
-            setattr(self._memory, name, _word(kinds[name], value))
+            setattr(memory, name, words[name](value))
         self._values.update(fields)
+        if INTERPRETED:
+            for name, value in fields.items():
+                setattr(self.interpreted, name, value)
 
     def get(self, name: str) -> Any:
         """What Python put in a field."""
         return self._values[name]
-
-
-@functools.cache
-def annotations_of(owner: Any) -> dict[str, type]:
-    """The fields of a struct, its base's first, or the arguments of a function."""
-    return {name: kind for name, kind in typing.get_type_hints(owner).items() if name != "return"}
 
 
 @functools.cache
@@ -156,16 +113,40 @@ def _memory_type(struct: Any) -> type[ctypes.Structure]:
     return type(struct.__name__, (ctypes.Structure,), {"_fields_": fields})
 
 
-def _word(kind: Any, value: Any) -> Any:
+@functools.cache
+def _words_of(owner: Any) -> dict[str, Callable[[Any], Any]]:
+    return {name: _word_of(kind) for name, kind in annotations_of(owner).items()}
+
+
+def _word_of(kind: Any) -> Any:
+    """The function that makes eight bytes of a value of this kind."""
     if kind is int or kind is float:
-        return kind(value)
-    if value is None:
-        return 0
-    if not isinstance(value, np.ndarray):
-        return value.address
-    if value.dtype != kind.dtype or not value.flags.c_contiguous:
-        raise TypeError(f"a kernel needs a contiguous {kind.dtype} array, not this {value.dtype}")
-    return value.ctypes.data
+        return kind
+    if not hasattr(kind, "dtype"):
+        return lambda value: 0 if value is None else value.address
+    dtype = kind.dtype
+
+    def word(array: Any) -> int:
+        if array is None:
+            return 0
+        if array.dtype != dtype:
+            raise TypeError(f"a kernel needs a {dtype} array, not this {array.dtype}")
+        return address_of(array)
+
+    return word
+
+
+_addressof, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """Of a contiguous array, in a fifth of the time that `array.ctypes.data` takes."""
+    try:
+        return _addressof(_first_byte(array))
+    except (TypeError, ValueError):  # read-only, empty or strided
+        if not array.flags.c_contiguous:
+            raise TypeError("a kernel needs a contiguous array") from None
+        return array.ctypes.data
 
 
 def routine(function: Callable[..., None]) -> Routine:
@@ -182,43 +163,3 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     """Mark a function that is compiled into the routines that call it."""
     function.is_kernel = True  # type: ignore[attr-defined]
     return function
-
-
-def _declared(name: str) -> Any:
-    def outside_a_kernel(*arguments: object) -> None:
-        raise TypeError(f"{name} exists only inside a kernel")
-
-    outside_a_kernel.__name__ = outside_a_kernel.__qualname__ = name
-    return outside_a_kernel
-
-
-call: Callable[..., None] = _declared("call")  # call(routine, *its arguments)
-floats_at: Callable[[int], Floats] = _declared("floats_at")  # from an address
-load: Callable[[Floats], Lanes] = _declared("load")
-load_span: Callable[[Floats], Span] = _declared("load_span")
-store: Callable[[Floats, Lanes], None] = _declared("store")
-prefetch: Callable[[Floats], None] = _declared("prefetch")  # a hint: any address will do
-gather: Callable[[Floats, Ints], Lanes] = _declared("gather")  # lane i is floats[ints[i]]
-splat: Callable[[float], Lanes] = _declared("splat")
-ramp: Callable[[int], Lanes] = _declared("ramp")  # n, n + 1, n + 2, ...
-fma: Callable[[Lanes | float, Lanes | float, Lanes | float], Lanes] = _declared("fma")  # a b + c
-where: Callable[[Mask, Lanes | float, Lanes | float], Lanes] = _declared("where")
-maximum: Callable[[Lanes, Lanes | float], Lanes] = _declared("maximum")  # the second, if one is NaN
-minimum: Callable[[Lanes, Lanes | float], Lanes] = _declared("minimum")  # likewise
-sqrt: Callable[[Lanes], Lanes] = _declared("sqrt")
-rint: Callable[[Lanes], Lanes] = _declared("rint")  # to the nearest whole number, ties to even
-any_lane: Callable[[Mask], bool] = _declared("any_lane")
-lane: Callable[[Lanes, int], float] = _declared("lane")
-lane_sum: Callable[[Lanes], float] = _declared("lane_sum")
-lane_max: Callable[[Lanes], float] = _declared("lane_max")
-# Lane i of the result is the lane_sum, or the lane_max, of argument i.
-sum_of_each: Callable[[Lanes, Lanes, Lanes, Lanes], Lanes] = _declared("sum_of_each")
-max_of_each: Callable[[Lanes, Lanes, Lanes, Lanes], Lanes] = _declared("max_of_each")
-is_finite: Callable[[float], bool] = _declared("is_finite")
-# 2^n for a whole n up to 1023; zero below -1022, and for NaN.
-power_of_two: Callable[[Lanes], Lanes] = _declared("power_of_two")
-# x 2^n, where `rounded` is n + ROUNDER and the result is a normal number.
-times_power_of_two: Callable[[Lanes, Lanes], Lanes] = _declared("times_power_of_two")
-# A positive normal x is mantissa(x) 2^exponent(x), with the mantissa in [1, 2).
-mantissa: Callable[[Lanes], Lanes] = _declared("mantissa")
-exponent: Callable[[Lanes], Lanes] = _declared("exponent")

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamhmm.kernels.runtime.language import LANES
+from streamhmm.kernels.runtime import interpreter
+from streamhmm.kernels.runtime.language import LANES, address_of
 
 Array: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
@@ -25,8 +26,11 @@ def buffer(*shape: int) -> Array:
     """Zeros that start on a cache line, so that no load of whole lanes straddles two."""
     size = math.prod(shape)
     raw = np.zeros(size + CACHE_LINE // 8)
-    skip = -raw.ctypes.data % CACHE_LINE // 8
-    return raw[skip : skip + size].reshape(shape)
+    skip = -address_of(raw) % CACHE_LINE // 8
+    aligned = raw[skip : skip + size].reshape(shape)
+    if interpreter.INTERPRETED:
+        interpreter.enrol(aligned)
+    return aligned
 
 
 class _Field(NamedTuple):

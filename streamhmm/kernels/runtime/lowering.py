@@ -1,4 +1,4 @@
-"""Teaches numba the types and operations that `language.py` declares."""
+"""Teaches numba the types and operations that `primitives.py` declares."""
 
 from __future__ import annotations
 
@@ -12,20 +12,28 @@ from numba.core.types.misc import VarArg
 from numba.core.typing import signature, templates
 from numba.extending import lower_builtin, models, register_model
 
-from streamhmm.kernels.runtime import language
-from streamhmm.kernels.runtime.language import LANES, ROUNDER, SPAN, annotations_of
+from streamhmm.kernels.runtime import primitives
+from streamhmm.kernels.runtime.primitives import (
+    BYTES_AT_ONCE,
+    EXPONENT_BIAS,
+    LANES,
+    MANTISSA_BITS,
+    ROUNDER,
+    SPAN,
+    annotations_of,
+)
 
 DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 VECTOR, WORDS = ir.VectorType(DOUBLE, LANES), ir.VectorType(WORD, LANES)
-ADDRESS = ir.IntType(8).as_pointer()
+BYTE = ir.IntType(8)
+ADDRESS, BYTE_VECTOR = BYTE.as_pointer(), ir.VectorType(BYTE, BYTES_AT_ONCE)
 VECTORS: dict[type, Any] = {
-    language.Lanes: VECTOR,
-    language.Span: ir.VectorType(DOUBLE, SPAN),
-    language.Mask: ir.VectorType(ir.IntType(1), LANES),
-    language.SpanMask: ir.VectorType(ir.IntType(1), SPAN),
+    primitives.Lanes: VECTOR,
+    primitives.Span: ir.VectorType(DOUBLE, SPAN),
+    primitives.Mask: ir.VectorType(ir.IntType(1), LANES),
+    primitives.SpanMask: ir.VectorType(ir.IntType(1), SPAN),
 }
 CONSTANT_WIDTH = "streamhmm_width"
-MANTISSA_BITS, EXPONENT_BIAS = 52, 1023
 BITS_OF_ONE, BITS_OF_TWO_TO_52 = EXPONENT_BIAS << 52, (EXPONENT_BIAS + 52) << 52
 
 
@@ -47,10 +55,15 @@ def numba_type(kind: type) -> Any:
     return types.int64 if kind is int else types.float64 if kind is float else Declared(kind)
 
 
-LANES_TYPE, MASK_TYPE = Declared(language.Lanes), Declared(language.Mask)
-SPAN_TYPE = Declared(language.Span)
-FLOATS, INTS, FLAGS = Declared(language.Floats), Declared(language.Ints), Declared(language.Flags)
-ELEMENTS = {FLOATS: types.float64, INTS: types.int64, FLAGS: types.uint8}
+LANES_TYPE, MASK_TYPE = Declared(primitives.Lanes), Declared(primitives.Mask)
+SPAN_TYPE = Declared(primitives.Span)
+FLOATS, INTS, FLAGS = (
+    Declared(primitives.Floats),
+    Declared(primitives.Ints),
+    Declared(primitives.Flags),
+)
+BYTES = Declared(primitives.Bytes)
+ELEMENTS = {FLOATS: types.float64, INTS: types.int64, FLAGS: types.uint8, BYTES: types.int64}
 
 
 def define(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None]:
@@ -63,7 +76,7 @@ def define(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None
         return bool(argument == parameter)
 
     # Numbers alone keep their operators, and make lanes rather than spans.
-    takes_numbers = function.__module__ == language.__name__ and SPAN_TYPE not in parameters
+    takes_numbers = function.__module__ == primitives.__name__ and SPAN_TYPE not in parameters
 
     class Template(templates.AbstractTemplate):  # type: ignore[misc]
         key = function
@@ -126,11 +139,12 @@ def _write(builder: Any, pointer: Any, index: Any, value: Any, group: str) -> No
 
 def _define_pointer(pointer: Declared, element: Any) -> None:
     kind, group = ELEMENTS[pointer], pointer.name
+    value_type = WORD if pointer is BYTES else element  # so that sums of bytes stay signed
     define(operator.getitem, kind, pointer, types.int64)(
-        lambda b, p, i: _read(b, p, element, i, group)
+        lambda b, p, i: b.zext(_read(b, p, element, i, group), value_type)
     )
     define(operator.setitem, types.none, pointer, types.int64, kind)(
-        lambda b, p, i, value: _write(b, p, i, value, group)
+        lambda b, p, i, value: _write(b, p, i, b.trunc(value, element), group)
     )
     for add in (operator.add, operator.iadd):
         define(add, pointer, pointer, types.int64)(
@@ -140,25 +154,26 @@ def _define_pointer(pointer: Declared, element: Any) -> None:
 
 _define_pointer(FLOATS, DOUBLE)
 _define_pointer(INTS, WORD)
-_define_pointer(FLAGS, ir.IntType(8))
-define(language.floats_at, FLOATS, types.int64)(lambda b, address: b.inttoptr(address, ADDRESS))
-for _load, _lanes in ((language.load, LANES_TYPE), (language.load_span, SPAN_TYPE)):
+_define_pointer(FLAGS, BYTE)
+_define_pointer(BYTES, BYTE)
+define(primitives.floats_at, FLOATS, types.int64)(lambda b, address: b.inttoptr(address, ADDRESS))
+for _load, _lanes in ((primitives.load, LANES_TYPE), (primitives.load_span, SPAN_TYPE)):
     define(_load, _lanes, FLOATS)(
         lambda b, p, vector=VECTORS[_lanes.kind]: _read(b, p, vector, WORD(0), FLOATS.name)
     )
-    define(language.store, types.none, FLOATS, _lanes)(
+    define(primitives.store, types.none, FLOATS, _lanes)(
         lambda b, p, value: _write(b, p, WORD(0), value, FLOATS.name)
     )
 
 
-@define(language.prefetch, types.none, FLOATS)
+@define(primitives.prefetch, types.none, FLOATS)
 def _prefetch(builder: Any, address: Any) -> None:
     kind = ir.FunctionType(ir.VoidType(), [ADDRESS, INDEX, INDEX, INDEX])
     callee = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(callee, [address, INDEX(0), INDEX(2), INDEX(1)])  # to read, into L2, data
 
 
-@define(language.gather, LANES_TYPE, FLOATS, INTS)
+@define(primitives.gather, LANES_TYPE, FLOATS, INTS)
 def _gather(builder: Any, floats: Any, indexes: Any) -> Any:
     lanes = VECTOR(None)
     for lane in range(LANES):
@@ -166,6 +181,22 @@ def _gather(builder: Any, floats: Any, indexes: Any) -> Any:
         value = _read(builder, floats, DOUBLE, index, FLOATS.name)
         lanes = builder.insert_element(lanes, value, INDEX(lane))
     return lanes
+
+
+@define(primitives.copy_bytes, types.none, BYTES, BYTES)
+def _copy_bytes(builder: Any, target: Any, source: Any) -> None:
+    stretch = _read(builder, source, BYTE_VECTOR, WORD(0), BYTES.name)
+    _write(builder, target, WORD(0), stretch, BYTES.name)
+
+
+@define(primitives.find_byte, types.int64, BYTES, types.int64)
+def _find_byte(builder: Any, source: Any, value: Any) -> Any:
+    stretch = _read(builder, source, BYTE_VECTOR, WORD(0), BYTES.name)
+    equal = builder.icmp_unsigned(
+        "==", stretch, _splat(builder, builder.trunc(value, BYTE), BYTE_VECTOR)
+    )
+    bits = builder.bitcast(equal, ir.IntType(BYTES_AT_ONCE))
+    return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), WORD)
 
 
 @templates.infer_global(bool)
@@ -216,14 +247,14 @@ def _set_field(context: Any, builder: Any, given: Any, arguments: Any, name: str
     _write(builder, arguments[0], index, value, "field")
 
 
-@templates.infer_global(language.call)
+@templates.infer_global(primitives.call)
 class _Call(templates.AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
         words = [each if isinstance(each, Declared) else types.int64 for each in arguments]
         return signature(types.none, *words)
 
 
-@lower_builtin(language.call, Declared, VarArg(types.Any))  # type: ignore[untyped-decorator]
+@lower_builtin(primitives.call, Declared, VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
     callee = ir.FunctionType(ir.VoidType(), [each.type for each in arguments[1:]])
     builder.call(builder.bitcast(arguments[0], callee.as_pointer()), arguments[1:])
@@ -291,47 +322,47 @@ def _define_lane_by_lane(lanes: Declared, mask: Declared) -> None:
     for name, relation in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
         define(getattr(operator, name), mask, lanes, lanes)(_compare(relation))
     define(operator.neg, lanes, lanes)(ir.IRBuilder.fneg)
-    define(language.fma, lanes, lanes, lanes, lanes)(_intrinsic("fmuladd"))
-    define(language.sqrt, lanes, lanes)(_intrinsic("sqrt"))
-    define(language.rint, lanes, lanes)(_intrinsic("rint"))
-    define(language.where, lanes, mask, lanes, lanes)(ir.IRBuilder.select)
-    define(language.maximum, lanes, lanes, lanes)(_choose(">"))
-    define(language.minimum, lanes, lanes, lanes)(_choose("<"))
-    define(language.times_power_of_two, lanes, lanes, lanes)(_times_power_of_two)
+    define(primitives.fma, lanes, lanes, lanes, lanes)(_intrinsic("fmuladd"))
+    define(primitives.sqrt, lanes, lanes)(_intrinsic("sqrt"))
+    define(primitives.rint, lanes, lanes)(_intrinsic("rint"))
+    define(primitives.where, lanes, mask, lanes, lanes)(ir.IRBuilder.select)
+    define(primitives.maximum, lanes, lanes, lanes)(_choose(">"))
+    define(primitives.minimum, lanes, lanes, lanes)(_choose("<"))
+    define(primitives.times_power_of_two, lanes, lanes, lanes)(_times_power_of_two)
 
 
 _define_lane_by_lane(LANES_TYPE, MASK_TYPE)
-_define_lane_by_lane(SPAN_TYPE, Declared(language.SpanMask))
-define(language.splat, LANES_TYPE, types.float64)(_splat)
-define(language.ramp, LANES_TYPE, LANES_TYPE)(
+_define_lane_by_lane(SPAN_TYPE, Declared(primitives.SpanMask))
+define(primitives.splat, LANES_TYPE, types.float64)(_splat)
+define(primitives.ramp, LANES_TYPE, LANES_TYPE)(
     lambda b, start: b.fadd(start, VECTOR([float(lane) for lane in range(LANES)]))
 )
-define(language.lane_sum, types.float64, LANES_TYPE)(_reduce(ir.IRBuilder.fadd))
-define(language.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
-define(language.sum_of_each, *[LANES_TYPE] * 5)(_reduce_each(ir.IRBuilder.fadd))
-define(language.max_of_each, *[LANES_TYPE] * 5)(_reduce_each(_choose(">")))
-define(language.lane, types.float64, LANES_TYPE, types.int64)(ir.IRBuilder.extract_element)
-define(language.any_lane, types.boolean, MASK_TYPE)(
+define(primitives.lane_sum, types.float64, LANES_TYPE)(_reduce(ir.IRBuilder.fadd))
+define(primitives.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
+define(primitives.sum_of_each, *[LANES_TYPE] * 5)(_reduce_each(ir.IRBuilder.fadd))
+define(primitives.max_of_each, *[LANES_TYPE] * 5)(_reduce_each(_choose(">")))
+define(primitives.lane, types.float64, LANES_TYPE, types.int64)(ir.IRBuilder.extract_element)
+define(primitives.any_lane, types.boolean, MASK_TYPE)(
     lambda b, mask: cgutils.is_not_null(b, b.bitcast(mask, ir.IntType(LANES)))
 )
-define(language.is_finite, types.boolean, types.float64)(
+define(primitives.is_finite, types.boolean, types.float64)(
     lambda b, x: b.fcmp_ordered("ord", b.fsub(x, x), DOUBLE(0.0))
 )
 
 
-@define(language.power_of_two, LANES_TYPE, LANES_TYPE)
+@define(primitives.power_of_two, LANES_TYPE, LANES_TYPE)
 def _power_of_two(builder: Any, whole: Any) -> Any:
     whole = _choose(">")(builder, whole, VECTOR(float(-EXPONENT_BIAS)))  # whose power has no bits
     return _times_power_of_two(builder, VECTOR(1.0), builder.fadd(whole, VECTOR(ROUNDER)))
 
 
-@define(language.mantissa, LANES_TYPE, LANES_TYPE)
+@define(primitives.mantissa, LANES_TYPE, LANES_TYPE)
 def _mantissa(builder: Any, lanes: Any) -> Any:
     fraction = builder.and_(builder.bitcast(lanes, WORDS), WORDS((1 << MANTISSA_BITS) - 1))
     return builder.bitcast(builder.or_(fraction, WORDS(BITS_OF_ONE)), VECTOR)
 
 
-@define(language.exponent, LANES_TYPE, LANES_TYPE)
+@define(primitives.exponent, LANES_TYPE, LANES_TYPE)
 def _exponent(builder: Any, lanes: Any) -> Any:
     biased = builder.lshr(builder.bitcast(lanes, WORDS), WORDS(MANTISSA_BITS))
     shifted = builder.bitcast(builder.or_(biased, WORDS(BITS_OF_TWO_TO_52)), VECTOR)
