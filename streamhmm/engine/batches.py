@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.engine.estimates import Decisions, Estimates
+from streamhmm.engine.findings import finding_size
 from streamhmm.engine.rows import Key, checked_key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.block import SortedBatch
@@ -66,10 +67,12 @@ def run(
         "dropped": np.zeros(size),
     }
 
-    def run_share(program: LiveProgram, first: int, end: int) -> IntArray:
+    def run_share(program: LiveProgram, first: int, end: int) -> tuple[IntArray, Array]:
         starts = groups.starts[first : end + 1]
         most = starts[-1] - starts[0] + (end - first) * settings.viterbi if settings.viterbi else 0
         decisions, decided = np.empty((most, 4), np.int64), np.zeros(1, np.int64)
+        findings = np.empty((starts[-1] - starts[0], finding_size(program.channels)))
+        found = np.zeros(1, np.int64)
         batch = SortedBatch(
             groups=end - first,
             sensors=addresses[first:end],
@@ -79,10 +82,12 @@ def run(
             times=times,
             decisions=decisions,
             decided=decided,
+            findings=findings,
+            found=found,
             **columns,
         )
         program.run_batch(program.drive, batch)
-        return decisions[: decided[0]]
+        return decisions[: decided[0]], findings[: found[0]].copy()
 
     def touch_share(share: int) -> None:
         """Every thread writes to every page, and would wait for the others to clear them."""
@@ -94,8 +99,10 @@ def run(
         cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
         with ThreadPoolExecutor(threads) as pool:  # not kept, so that a fork is safe
             list(pool.map(touch_share, range(threads)))
-            decided = np.concatenate(list(pool.map(run_share, programs, cuts, cuts[1:])))
+            shares = pool.map(run_share, programs, cuts, cuts[1:])
+            decided, findings = map(np.concatenate, zip(*shares, strict=True))
     else:
-        decided = run_share(programs[0], 0, len(addresses))
+        decided, findings = run_share(programs[0], 0, len(addresses))
     path = Decisions.from_rows(decided) if settings.viterbi else None
-    return Estimates(**columns, path=path, _model=programs[0].model, _lag=settings.lag)
+    model = programs[0].model
+    return Estimates(**columns, path=path, _model=model, _lag=settings.lag, _findings=findings)

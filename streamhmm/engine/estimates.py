@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamhmm.engine.findings import Finding, finding_size, findings_in, notice_rows
 from streamhmm.engine.frames import to_frame
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.hmm import HMM
@@ -35,19 +37,24 @@ class Decisions:
 class Places(NamedTuple):
     """Where one reading's results lie in a row of floats.
 
-    The index, state, surprise and dropped probability come first, and the alarm's flags last.
+    The index, state, surprise and dropped probability come first. The count of findings lies
+    before the finding, and the alarm's flags are last.
     """
 
     filtered: slice
     smoothed: slice
+    finding: slice
     flags: int
     channels: int
     lag: int
+    model: HMM  # for its names
 
     @classmethod
-    def of(cls, states: int, channels: int, lag: int) -> Places:
-        filtered, flags = slice(4, 4 + states), 4 + 2 * states
-        return cls(filtered, slice(4 + states, flags), flags, channels, lag)
+    def of(cls, model: HMM, lag: int) -> Places:
+        states, channels = len(model.states), model.channel_count
+        filtered, smoothed = slice(4, 4 + states), slice(4 + states, 4 + 2 * states)
+        finding = slice(smoothed.stop + 1, smoothed.stop + 1 + finding_size(channels))
+        return cls(filtered, smoothed, finding, finding.stop, channels, lag, model)
 
     @property
     def size(self) -> int:
@@ -62,6 +69,8 @@ class Places(NamedTuple):
             "dropped": results[3:4],
             "filtered": results[self.filtered],
             "smoothed": results[self.smoothed],
+            "found": results[self.finding.start - 1 : self.finding.start].view(np.int64),
+            "findings": results[self.finding],
             "alarm": flags[:1],
             "alarm_channels": flags[1 : 1 + self.channels],
         }
@@ -122,6 +131,20 @@ class Estimate:
         """(D,): the channels behind the alarm."""
         return self._places.views(self._results)["alarm_channels"]
 
+    @property
+    def finding(self) -> Finding | None:
+        """In words: the alarm that started, changed or ended at this reading, or its notice."""
+        place = self._places.finding
+        if not _whole_numbers(self._results, 8 * (place.start - 1))[0]:
+            return None
+        return findings_in(self._results[None, place], self._places.model)[0]
+
+    @property
+    def notice(self) -> bool:
+        """Whether this reading showed a brief event unlike anything before."""
+        finding = self.finding
+        return finding is not None and finding.type == "notice"
+
     def __repr__(self) -> str:
         names = ("index", "state", "filtered", "smoothed", "surprise", "alarm")
         return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
@@ -142,6 +165,18 @@ class Estimates:
     path: Decisions | None
     _model: HMM = field(repr=False)  # for its names
     _lag: int = field(repr=False)
+    _findings: Array = field(repr=False)  # as the kernels wrote them
+
+    @functools.cached_property
+    def findings(self) -> list[Finding]:
+        """In words, by row: each alarm that started, changed or ended, and each notice."""
+        return findings_in(self._findings, self._model)
+
+    @functools.cached_property
+    def notice(self) -> NDArray[np.bool_]:
+        notice = np.zeros(len(self), bool)
+        notice[notice_rows(self._findings)] = True
+        return notice
 
     def __len__(self) -> int:
         return len(self.index)

@@ -36,6 +36,7 @@ def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any
     columns |= by_name("smoothed", model.states, estimates.smoothed)
     columns |= {"surprise": estimates.surprise, "alarm": estimates.alarm}
     columns |= by_name("alarm", channel_names(model), estimates.alarm_channels)
+    columns["notice"] = estimates.notice
     frame = narwhals.from_dict(columns, backend=backend)
     if backend == "polars":  # which would not join a column of nulls to the next batch's names
         texts = ["state", "lagged_state"] if lag else ["state"]

@@ -30,7 +30,7 @@ def updater(
 ) -> Callable[[Key, Any, Any], Estimate]:
     """`Fleet.update`, as a closure, whose variables are quicker to reach than attributes."""
     bound = program.settings.viterbi or 0
-    places = Places.of(program.states, program.channels, program.settings.lag)
+    places = Places.of(program.model, program.settings.lag)
     reading, results = np.zeros(program.channels), np.zeros(places.size)
     time_at, sensor_at = np.zeros(1), np.zeros(1, np.int64)
     decisions, decided = np.zeros((bound + 1, 4), np.int64), np.zeros(1, np.int64)

@@ -26,6 +26,8 @@ class SortedBatch(Struct):
     dropped: Floats  # (T,)
     alarm: Flags  # (T,)
     alarm_channels: Flags  # (T, D), false to begin with
+    findings: Floats  # (T, any): the rows that alarms/findings.py lays out
+    found: Ints  # (1,) the rows of `findings` filled
     decisions: Ints  # (any, 4): position, index, state, whether exact
     decided: Ints  # (1,) the rows of `decisions` filled
 

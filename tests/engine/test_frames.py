@@ -34,7 +34,7 @@ def test_a_fleets_rows_are_in_the_order_given(pump):
 
 
 def test_no_readings_give_an_empty_frame(pump):
-    assert Stream(pump, lag=1).update_many([]).to_frame().shape == (0, 11)
+    assert Stream(pump, lag=1).update_many([]).to_frame().shape == (0, 12)
 
 
 def test_the_library_is_the_one_installed(pump, monkeypatch):

@@ -14,6 +14,17 @@ and not many short ones.
 
 from __future__ import annotations
 
+from streamhmm.kernels.alarms.findings import (
+    ALARM_OFF,
+    ALARM_ON,
+    CHANNEL,
+    FLAGS,
+    LEVEL,
+    PATTERN,
+    STATE,
+    give,
+    new_finding,
+)
 from streamhmm.kernels.arithmetic import fill, row_argmax, row_max
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.inference.online_em import Learner
@@ -125,9 +136,26 @@ def raise_alarms(job: Alarm, block: Block) -> None:
         block.alarm[t] = on
         if on:
             _name_channels(job, block, t)
-        elif was_on:
+        if on != was_on:
+            _tell(job, block, t, state, on)
+        if was_on and not on:
             fill(sensor + job.named, 0.0, span)
             fill(sensor + job.condition, 0.0, 3 * span)
+
+
+@kernel
+def _tell(job: Alarm, block: Block, t: int, state: int, on: bool) -> None:
+    finding, lead = new_finding(block, t, ALARM_ON if on else ALARM_OFF), block.channels
+    for channel in range(block.channels):
+        finding[FLAGS + channel] = block.sensor[job.named + channel]
+        if block.sensor[(job.hold if on else job.named) + channel] > 0.0:
+            lead = channel
+    finding[STATE], finding[CHANNEL] = state, lead
+    if lead == block.channels:
+        give(finding, PATTERN, block.surprise[t], NAN, job.usual_surprise[state])
+    else:
+        mean, reach = job.normal[lead], 2.0 / job.normal[job.span + lead]
+        give(finding, LEVEL, block.values[t * block.channels + lead], mean - reach, mean + reach)
 
 
 @kernel

@@ -40,6 +40,8 @@ class Drive(Struct):
 def drive(job: Drive, batch: SortedBatch) -> None:
     block = job.block
     block.batch = batch
+    if batch.found:
+        batch.found[0] = 0
     for group in range(batch.groups):
         sensor = floats_at(batch.sensors[group])
         block.sensor, block.previous = sensor, sensor + job.previous

@@ -1,0 +1,93 @@
+"""Alarms and notices in words."""
+
+from __future__ import annotations
+
+import math
+from itertools import compress
+from typing import Literal, NamedTuple
+
+from streamhmm.kernels.alarms import findings as codes
+from streamhmm.kernels.runtime.layout import Array
+from streamhmm.model.hmm import HMM
+from streamhmm.presentation.describe import channel_names
+
+KINDS = {
+    codes.LEVEL: "level",
+    codes.SPREAD: "spread",
+    codes.STUCK: "stuck",
+    codes.PATTERN: "pattern",
+    codes.IMPOSSIBLE: "impossible",
+    codes.DRIFT: "drift",
+    codes.LONG_STAY: "long stay",
+    codes.CYCLING: "cycling",
+}
+SENTENCES = {
+    ("alarm", "level"): "{channel} is {value}, usually {low} to {high}{when}",
+    ("alarm", "spread"): "{channel} swings by {value}, usually by {high}{when}",
+    ("alarm", "stuck"): "{channel} has been {value} for {low} readings, usually {high} at most",
+    ("alarm", "pattern"): "the readings fit no usual pattern: their surprise is {value} nats, "
+    "usually {high}{when}",
+    ("alarm", "impossible"): "no state can give this reading of {channels}",
+    ("alarm", "drift"): "{channel} has drifted to {value}, from {low} to {high}{when}",
+    ("notice", "level"): "{channel} reached {value}, having kept to {low} to {high}",
+    ("notice", "spread"): "{channel} moved by {value} a reading, having kept to {low} to {high}",
+    ("notice", "pattern"): "the readings' surprise reached {value} nats, having kept under {high}",
+}
+
+
+class Finding(NamedTuple):
+    """An alarm that starts, changes its kind or channels, or ends; or a notice."""
+
+    row: int  # of the batch
+    type: Literal["alarm", "notice"]
+    on: bool  # false at an alarm's end, which has the kind and the channels that it last had
+    kind: str
+    channels: tuple[str, ...]
+    message: str
+
+
+def finding_size(channels: int) -> int:
+    """The floats in which a kernel writes one."""
+    return codes.FLAGS + channels
+
+
+def findings_in(rows: Array, model: HMM) -> list[Finding]:
+    return sorted(_finding(row, model) for row in rows.tolist())
+
+
+def notice_rows(rows: Array) -> list[int]:
+    return [int(row) for row in rows[rows[:, codes.EVENT] == codes.NOTICE, codes.POSITION]]
+
+
+def _finding(row: list[float], model: HMM) -> Finding:
+    names, kind, position = channel_names(model), KINDS[int(row[codes.KIND])], row[codes.POSITION]
+    channels = tuple(compress(names, row[codes.FLAGS :]))
+    if row[codes.EVENT] == codes.ALARM_OFF:
+        subject = f"{_listed(channels)} {'is' if len(channels) == 1 else 'are'} " * bool(channels)
+        return Finding(int(position), "alarm", False, kind, channels, f"{subject}back to normal")
+    type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] == codes.NOTICE else "alarm"
+    value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
+    state, channel = model.states[int(row[codes.STATE])], int(row[codes.CHANNEL])
+    message = SENTENCES[type_, kind].format(
+        channel=names[channel] if channel < len(names) else None,
+        channels=_listed(channels),
+        state=state,
+        when=f" when {state}" * (len(model.states) > 1),
+        value=value,
+        low=low,
+        high=high,
+    )
+    if channel < len(names) and (others := [name for name in channels if name != names[channel]]):
+        message += f"; {_listed(others)} {'is' if len(others) == 1 else 'are'} off too"
+    return Finding(int(position), type_, True, kind, channels, message)
+
+
+def _listed(names: tuple[str, ...] | list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _figures(*numbers: float) -> list[str]:
+    """Rounded alike, to two digits of the second least difference between them, or of the only."""
+    gaps = sorted(abs(a - b) for a in numbers for b in numbers if 0 < a - b < math.inf)
+    decimals = 1 - math.floor(math.log10(gaps[min(1, len(gaps) - 1)])) if gaps else 3
+    return [f"{round(number, max(decimals, 0)) + 0.0:.10g}" for number in numbers]
