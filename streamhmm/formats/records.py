@@ -1,54 +1,22 @@
-"""Records, and their two forms: JSON lines for programs, and lines for people."""
+"""Records as JSON lines for programs, and as lines for people. Importing this loads no numpy."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
-import msgspec
+from streamhmm.engine.recorder.record import JSON
+from streamhmm.engine.recorder.record import READING as READING
+from streamhmm.engine.recorder.record import RECORD_TYPES as RECORD_TYPES
+from streamhmm.engine.recorder.record import Record as Record
 
-from streamhmm.formats.terminal import printable
-
-RECORD_TYPES = ("filtered", "smoothed", "change", "alarm", "stale")
-READING = "reading"  # a further type, for the dashboard alone: a filtered record with its values
-
-
-class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """What is known about one reading of one sensor."""
-
-    type: str  # one of RECORD_TYPES
-    key: str
-    index: int
-    time: datetime | None  # in UTC
-    state: str
-    probabilities: dict[str, float]
-    surprise: float
-    alarm: bool
-    previous: str | None = None  # of a change: the state that it ends
-    channels: tuple[str, ...] | None = None  # of an alarm: the channels behind it
-    values: list[float] | None = None  # of a READING, with all the channels
-
-    def to_json(self) -> str:
-        """Strict JSON, in which an infinite surprise is null."""
-        return _JSON.encode(self).decode()
-
-    def __str__(self) -> str:
-        when = f"{self.time:%Y-%m-%d %H:%M:%S}Z" if self.time else f"reading {self.index}"
-        if self.type == "alarm":
-            what = f"alarm {'started' if self.alarm else 'ended'}"
-            what += f" ({', '.join(self.channels)})" if self.channels else ""
-        elif self.type == "stale":
-            what = f"stale: no recent value (last seen {self.state})"
-        else:
-            what = f"{self.state} ({self.probabilities[self.state]:.0%})"
-            what = what if self.previous is None else f"{self.previous} -> {what}"
-            what = what if self.type == "change" else f"{self.type}: {what}"
-        return printable(f"{when}  {self.key}  {what}")
-
-
-_JSON = msgspec.json.Encoder()
+_FEW = 64  # records, below which the columns' machinery is not worth loading or running
 
 
 def json_lines(records: Sequence[Record]) -> bytes:
-    return _JSON.encode_lines(records)
+    if len(records) < _FEW:
+        return JSON.encode_lines(records)
+    from streamhmm.formats.json_records import JSON_LINES
+    from streamhmm.formats.weaving import woven
+
+    return woven(records, JSON_LINES)
 
 
 def text_lines(records: Sequence[Record]) -> bytes:

@@ -49,7 +49,7 @@ class Sensor:
     def note(self, record: Record) -> None:
         """Take a filtered record as the latest."""
         self.index, self.time = record.index, _seconds(record)
-        self.confidence = record.probabilities[record.state]
+        self.confidence = record.confidence
         if record.state != self.filtered.state:
             self.filtered = Stay(record.state, self.index, self.time)
 
@@ -63,7 +63,7 @@ class Sensor:
     def smooth(self, record: Record) -> None:
         self.history.smooth(record)
         self.settled = record.index
-        self.counts[record.state] = self.counts.get(record.state, 0) + 1
+        self.counts[state] = self.counts.get(state := record.state or "", 0) + 1
         if record.state != self.smoothed.state:
             self.smoothed = Stay(record.state, record.index, _seconds(record))
 

@@ -5,16 +5,16 @@ import json
 import threading
 from subprocess import PIPE
 
-import msgpack
 import numpy as np
 import pytest
 
 from streamhmm import OnlineEM, monitor
-from streamhmm.formats.events import Readings
+from streamhmm.engine.readings import Readings
 from streamhmm.formats.records import RECORD_TYPES, json_lines
 from streamhmm.learning.discovery.refit import Refit
 from streamhmm.learning.discovery.schedule import WARM_UP
-from streamhmm.service.cold_start import MOST_WAITING, ColdStart
+from streamhmm.service.tracking import new_tracker
+from streamhmm.service.tracking.cold_start import MOST_WAITING
 
 LAG = 5
 
@@ -23,24 +23,26 @@ class Plant:
     """A cold start, and all the records that it has given."""
 
     def __init__(self, states=None):
-        self.cold = ColdStart(states, lag=LAG, learn=OnlineEM())
+        self.cold = new_tracker(None, states=states, lag=LAG, learn=OnlineEM())
         self.records = []
 
-    def send(self, values, key="pump"):
-        readings = [v if isinstance(v, dict) else {"amps": v} for v in values]
-        keys = [key] * len(readings)
-        batch = Readings(keys, readings, [np.nan] * len(keys), keys)
-        self.records += self.cold.update(batch, RECORD_TYPES)
+    def send(self, values, key="pump", fields=("amps",)):
+        size = len(values)
+        table = np.array(values, float).reshape(size, len(fields))
+        batch = Readings([key], np.zeros(size, int), table, np.full(size, np.nan), [fields])
+        return self.keep(self.cold.update(batch, RECORD_TYPES))
+
+    def keep(self, batches):
+        self.records += [record for batch in batches for record in batch]
         return self
 
     def catch_up(self):
         while keys := self.cold.held():
-            self.records += self.cold.release(keys[0], RECORD_TYPES)
+            self.keep(self.cold.release(keys[0], RECORD_TYPES))
         return self
 
     def finish(self, key="pump"):
-        self.records += self.cold.finish(key, RECORD_TYPES)
-        return self
+        return self.keep(self.cold.finish([key], RECORD_TYPES))
 
     def command(self, action):
         self.cold.command(action, "pump")
@@ -162,7 +164,7 @@ def test_a_command_in_the_warm_up_is_refused():
 
 def test_silence_ends_a_warm_up():
     plant = Plant().send(noisy(np.zeros(30)))
-    plant.cold.stale("pump")
+    assert plant.cold.stale("pump", 5.0) == []
     assert plant.catch_up().column("index", "stale").tolist() == [29]
 
 
@@ -173,10 +175,10 @@ def test_cuts_waits_and_restarts_change_no_record():
     for part in np.split(values, np.sort(rng.choice(range(1, len(values)), 40, replace=False))):
         plant.send(part.tolist())
         restarts_in_a_fit += len(plant.cold.held())
-        saved = msgpack.packb(plant.cold.snapshot_of("pump"))
+        saved = plant.cold.save(["pump"])
         plant.cold.close()
         plant.cold = Plant(2).cold
-        plant.cold.restore_sensor("pump", msgpack.unpackb(saved))
+        plant.cold.restore(saved)
         if rng.random() < 0.5:
             plant.catch_up()
     assert restarts_in_a_fit > 3
@@ -197,9 +199,10 @@ def test_a_fit_holds_up_only_its_own_sensor(monkeypatch):
 
 def test_what_a_sensor_keeps_is_bounded():
     plant, values, sizes = Plant(), noisy(cycles(0, 10, times=50)), []
-    for _ in range(5):
-        assert len(plant.send(values).cold.sensors["pump"].waiting) <= MOST_WAITING
-        sizes.append(len(plant.catch_up().cold.snapshot_of("pump")))
+    for sent in range(1, 6):
+        plant.send(values)
+        assert sent * len(values) - len(plant.column("index", "filtered")) <= MOST_WAITING
+        sizes.append(len(plant.catch_up().cold.save(["pump"])))
     assert max(sizes) < 100_000
 
 
@@ -218,11 +221,31 @@ def test_a_sensor_whose_values_come_late_gets_its_states():
     assert (plant.column("state")[-600:].astype(int) * 10 == SETTLED[-600:]).all()
 
 
-def test_a_refused_reading_changes_nothing():
-    plant = Plant()
-    with pytest.raises(ValueError, match="over 128 numbers"):
-        plant.send([1.0, {str(n): 1.0 for n in range(200)}])
-    assert not plant.cold.sensors
+def test_a_field_that_comes_after_the_warm_up_is_not_used_however_the_input_is_cut():
+    amps = noisy(cycles(0, 10, times=3))
+    both = np.column_stack([amps, [np.nan] * WARM_UP + amps[WARM_UP:]])
+    whole = Plant(2).send(both, fields=["amps", "volts"]).finish()
+    cut = Plant(2).send(amps[:WARM_UP]).send(both[WARM_UP:], fields=["amps", "volts"]).finish()
+    assert whole.cold.fleet_of("pump").model.channels == ("amps",)
+    assert whole.records == cut.records
+
+
+def test_a_sensor_with_too_few_readings_for_a_fit_still_goes_stale():
+    plant = Plant().send([1.0, 2.0, 3.0])
+    plant.keep(plant.cold.stale("pump", 5.0)).keep(plant.cold.stale("fan", 5.0))
+    assert [(r.type, r.key, r.index, r.state) for r in plant.records] == [
+        ("stale", "pump", 2, None),
+        ("stale", "fan", -1, None),
+    ]
+    assert (plant.cold.unrecorded(), plant.cold.keys()) == (3, ["pump"])
+
+
+def test_a_forgotten_sensor_starts_anew_though_its_fit_was_under_way():
+    values = noisy(cycles(0, 10, times=3))
+    plant = Plant(2).send(values)
+    plant.cold.forget("pump")
+    assert (plant.cold.held(), plant.cold.release("pump", RECORD_TYPES)) == ([], [])
+    assert plant.send(values).finish().records == Plant(2).send(values).finish().records
 
 
 def test_monitor_finds_the_channels_of_messages():

@@ -1,0 +1,1 @@
+"""The one set of rules that turns estimates into records."""

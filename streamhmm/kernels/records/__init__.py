@@ -1,0 +1,1 @@
+"""Estimates to records, and records to lines."""

@@ -1,0 +1,159 @@
+"""The tracker of sensors that start from one given model."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamhmm.engine.estimates import Estimates
+from streamhmm.engine.readings import Readings
+from streamhmm.engine.recorder.record import Record, stale_with_no_state
+from streamhmm.engine.recorder.recorder import Recorder
+from streamhmm.engine.recorder.records import Records
+from streamhmm.engine.recorder.rule import Memories
+from streamhmm.engine.settings import FleetSettings
+from streamhmm.kernels.records.table import FACTS
+from streamhmm.model import storage
+from streamhmm.model.hmm import HMM
+from streamhmm.service.tracking.stand_in import Fleet
+from streamhmm.service.tracking.tracker import Tracker
+
+_FORMAT = storage.Format("tracker", fields=("fleet", *Memories._fields), upgrades={2: []})
+
+
+class GivenModel(Tracker):
+    """A fleet and its recorder, which always hold the same sensors."""
+
+    def __init__(self, model: HMM, settings: FleetSettings, route: str | None) -> None:
+        self.fleet, self._route = Fleet(model, **vars(settings)), route
+        self.recorder = Recorder(model, settings.lag, route)
+
+    def compile(self) -> None:
+        """Or the first readings would queue up at the broker while the last kernels compile."""
+        blank = np.full((1, self.fleet.model.channel_count), np.nan)
+        self.update(Readings(["spare"], np.zeros(1, np.int64), blank, blank[0, :1]), ())
+        self.forget("spare")
+
+    def estimates_for(self, readings: Readings) -> Estimates:
+        return self.fleet.update_owned(
+            readings.keys, readings.owners, readings.values, readings.times
+        )
+
+    def update(self, readings: Readings, types: Collection[str]) -> list[Records]:
+        return _if_any(self.recorder.update(readings, self.estimates_for(readings), types))
+
+    def stale(self, key: str, time: float) -> list[Records]:
+        if key in self:
+            return [Records.of([self.recorder.last(key, "stale")])]
+        return [Records.of([stale_with_no_state(key, -1, time, self._route)])]
+
+    def finish(self, keys: Iterable[str], types: Collection[str]) -> list[Records]:
+        return _if_any(self.recorder.finish(self._known(keys), self.fleet, types))
+
+    def release(self, key: str, types: Collection[str]) -> list[Records]:
+        return []
+
+    def last(self, key: str) -> Record | None:
+        return last if key in self and (last := self.recorder.last(key)).state else None
+
+    def held(self) -> list[str]:
+        return []
+
+    def due(self) -> list[str]:
+        return []
+
+    def unrecorded(self) -> int:
+        return 0
+
+    def command(self, action: str, key: str) -> None:
+        getattr(self.fleet_of(key), action)(key)
+
+    def forget(self, key: str) -> None:
+        if key in self:
+            self.fleet.remove(key)
+            self.recorder.forget([key])
+
+    def fleet_of(self, key: str) -> Fleet:
+        if key not in self:
+            raise ValueError(f"{key!r:.60} has had no reading")
+        return self.fleet
+
+    def keys(self) -> list[str]:
+        return list(self.recorder.keys())
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.recorder.keys()  # noqa: SIM118 (it is no dict)
+
+    def save(self, keys: Iterable[str]) -> bytes:
+        keys = self._known(keys)
+        return _FORMAT.seal(
+            {"fleet": self.fleet.save(keys), **self.recorder.memories(keys)._asdict()}
+        )
+
+    def restore(self, data: bytes, only: Collection[str] | None = None) -> None:
+        with _FORMAT.opened(data, "the saved sensors") as saved:
+            fleet, memories = saved.pop("fleet"), Memories(**saved)
+        self.fleet.load(fleet, only)
+        if only is not None:
+            memories = memories.at([at for at, key in enumerate(memories.keys) if key in only])
+        self.recorder.restore(memories)
+
+    def restore_version_1(self, key: str, snapshot: Any) -> None:
+        engine, (latest, filtered), waiting, state, alarm, _ = snapshot
+        memories = self.recorder.blank([key])
+        fields = {name: rows[0] for name, rows in memories.fields.items()}
+        fields["count"][:], fields["behind"][:] = latest[0] + 1, len(waiting)
+        slots = fields["waiting"].reshape(self.fleet.lag + 1, -1)
+        slots[:, FACTS:] = np.nan  # the values were not kept
+        for index, *facts in latest, *waiting:
+            slots[index % len(slots), :FACTS] = facts
+        if len(filtered) <= len(memories.states):  # fewer, just after a refit has added one
+            fields["filtered"][:] = [*filtered, *[0.0] * (len(memories.states) - len(filtered))]
+        if state is not None:
+            memories.former.extend({state} - {*memories.states, *memories.former})
+            fields["state"][:] = (memories.states + memories.former).index(state)
+        fields["alarm/channels"][:] = [name in (alarm or ()) for name in memories.channels]
+        if engine:  # there was none between a refit and the next reading
+            self.fleet.restore_sensor(key, engine)
+        self.fleet.add([key])
+        self.recorder.restore(memories)
+
+    def take_over(
+        self, earlier: Tracker, keys: Iterable[str], types: Collection[str]
+    ) -> list[Records]:
+        keys = [key for key in dict.fromkeys(keys) if key in earlier]
+        if not (isinstance(earlier, GivenModel) and self.fleet.can_take_over(earlier.fleet)):
+            owed, memories = earlier.give_up(keys, types)
+            for each in memories:
+                self.inherit(each)
+            return owed
+        owed = [] if earlier.fleet.lag == self.fleet.lag else earlier.finish(keys, types)
+        self.fleet.take_over(earlier.fleet, keys)
+        self.recorder.restore(earlier.recorder.memories(keys))
+        earlier.recorder.forget(keys)
+        return owed
+
+    def give_up(
+        self, keys: Sequence[str], types: Collection[str]
+    ) -> tuple[list[Records], list[Memories]]:
+        owed, memories = self.finish(keys, types), self.recorder.memories(keys)
+        for key in keys:
+            self.forget(key)
+        return owed, [memories]
+
+    def inherit(self, earlier: Memories) -> None:
+        """Start these sensors from this model, where their records under another left off."""
+        self.fleet.add(earlier.keys)
+        self.recorder.inherit(earlier)
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+    def _known(self, keys: Iterable[str]) -> list[str]:
+        return list(filter(self.recorder.keys().__contains__, dict.fromkeys(keys)))
+
+
+def _if_any(records: Records) -> list[Records]:
+    return [records] if len(records.table) or records.rare else []
