@@ -41,7 +41,7 @@ class History:
         return 3 + len(self.channels) + 2 * len(self.states)
 
     def add(self, reading: Record, time: float) -> None:
-        row = [time, reading.surprise, reading.alarm, *(reading.values or ())]
+        row = [time, reading.surprise, bool(reading.alarm), *(reading.values or ())]
         self.cells.fromlist([*row, *reading.probabilities.values(), *[nan] * len(self.states)])
         self.end = reading.index + 1
 
