@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,32 +20,60 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.readings import as_array
 
 PAGE = 4096  # bytes
+FEW = 32  # so many readings are not worth sorting
+PIECE_SECONDS = 0.02
 LEAST_SHARE = 2000  # fewer readings take less time than starting a thread
 
 
-@dataclass(frozen=True)
-class Groups:
+class Groups(NamedTuple):
     keys: list[Key]  # each once
     starts: IntArray  # where each one's positions start in `order`
     order: IntArray | None  # None for 0, 1, 2, ...
 
 
-def grouped(keys: Any, size: int) -> Groups:
-    """From a key for each of `size` readings, or one key for them all."""
+def checked_keys(keys: Any, size: int) -> Key | Sequence[Key] | IntArray:
+    """A key for each of `size` readings, or one key for them all."""
     if isinstance(keys, str | int | np.integer):
-        return Groups([checked_key(keys)][:size], np.array([0, size], np.int64), None)
-    given = np.fromiter(keys, object) if isinstance(keys, list | tuple) else as_array(keys)
-    if given.shape != (size,):
-        raise ValueError(f"keys has shape {given.shape}, but there are {size} readings")
-    if given.dtype.kind == "i":
-        distinct, starts, order = group(np.ascontiguousarray(given, dtype=np.int64))
+        return checked_key(keys)
+    given = keys if isinstance(keys, list | tuple) else as_array(keys)
+    if (shape := given.shape if isinstance(given, np.ndarray) else (len(given),)) != (size,):
+        raise ValueError(f"keys has shape {shape}, but there are {size} readings")
+    if isinstance(given, np.ndarray) and given.dtype.kind == "i" and size > FEW:
+        return np.ascontiguousarray(given, dtype=np.int64)
+    listed = given.tolist() if isinstance(given, np.ndarray) else given
+    return listed if {str, int}.issuperset(map(type, listed)) else [*map(checked_key, listed)]
+
+
+def grouped(keys: Key | Sequence[Key] | IntArray, size: int) -> Groups:
+    if isinstance(keys, str | int):
+        return Groups([keys][:size], np.array([0, size], np.int64), None)
+    if isinstance(keys, np.ndarray):
+        distinct, starts, order = group(keys)
         return Groups(distinct.tolist(), starts, order)
-    listed = given.tolist()
-    if not {str, int}.issuperset(map(type, listed)):
-        listed = [checked_key(key) for key in listed]
-    numbers = {checked_key(key): number for number, key in enumerate(dict.fromkeys(listed))}
-    _, starts, order = group(np.fromiter(map(numbers.__getitem__, listed), np.int64, size))
+    numbers = dict(zip(dict.fromkeys(keys), itertools.count()))
+    if len(numbers) == size:
+        return Groups(list(numbers), np.arange(size + 1, dtype=np.int64), None)
+    _, starts, order = group(np.fromiter(map(numbers.__getitem__, keys), np.int64, size))
     return Groups(list(numbers), starts, order)
+
+
+def by_owner(keys: Sequence[Key], owners: IntArray) -> Groups:
+    distinct, starts, order = group(np.ascontiguousarray(owners, dtype=np.int64))
+    return Groups([*map(keys.__getitem__, distinct.tolist())], starts, order)
+
+
+def new_columns(program: LiveProgram, size: int) -> dict[str, Any]:
+    """Room for the results that every reading has."""
+    return {
+        "index": np.empty(size, np.int64),
+        "state": np.empty(size, np.int64),
+        "filtered": np.empty((size, len(program.model.states))),
+        "smoothed": np.empty((size, len(program.model.states))),
+        "surprise": np.empty(size),
+        "alarm": np.empty(size, bool),
+        "alarm_channels": np.zeros((size, program.model.channel_count), bool),
+        "dropped": np.zeros(size),
+    }
 
 
 def run(
@@ -55,28 +85,16 @@ def run(
 ) -> Estimates:
     """Each program takes a share of the sensors, on a thread of its own."""
     size, settings = len(values), programs[0].settings
-    filtered = np.empty((size, programs[0].states))
-    columns: dict[str, Any] = {
-        "index": np.empty(size, np.int64),
-        "state": np.empty(size, np.int64),
-        "filtered": filtered,
-        "smoothed": np.empty_like(filtered),
-        "surprise": np.empty(size),
-        "alarm": np.empty(size, bool),
-        "alarm_channels": np.zeros(values.shape, bool),
-        "dropped": np.zeros(size),
-    }
+    columns = new_columns(programs[0], size)
+    stopping: list[bool] = []
 
     def run_share(program: LiveProgram, first: int, end: int) -> tuple[IntArray, Array]:
         starts = groups.starts[first : end + 1]
-        most = starts[-1] - starts[0] + (end - first) * settings.viterbi if settings.viterbi else 0
+        count = int(starts[-1] - starts[0])
+        most = count + (end - first) * settings.viterbi if settings.viterbi else 0
         decisions, decided = np.empty((most, 4), np.int64), np.zeros(1, np.int64)
-        findings = np.empty((starts[-1] - starts[0], finding_size(program.channels)))
-        found = np.zeros(1, np.int64)
+        findings, found = np.empty((count, finding_size(program.channels))), np.zeros(1, np.int64)
         batch = SortedBatch(
-            groups=end - first,
-            sensors=addresses[first:end],
-            starts=starts,
             order=groups.order,
             values=values,
             times=times,
@@ -86,8 +104,12 @@ def run(
             found=found,
             **columns,
         )
-        program.run_batch(program.drive, batch)
-        return decisions[: decided[0]], findings[: found[0]].copy()
+        told = [findings[:0]]
+        for _ in _run_in_pieces(program, batch, addresses[first:end], starts):
+            told.append(findings[: found[0]].copy())
+            if stopping:
+                break
+        return decisions[: decided[0]], np.concatenate(told)
 
     def touch_share(share: int) -> None:
         """Every thread writes to every page, and would wait for the others to clear them."""
@@ -98,11 +120,35 @@ def run(
     if threads > 1:
         cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
         with ThreadPoolExecutor(threads) as pool:  # not kept, so that a fork is safe
-            list(pool.map(touch_share, range(threads)))
-            shares = pool.map(run_share, programs, cuts, cuts[1:])
-            decided, findings = map(np.concatenate, zip(*shares, strict=True))
+            try:
+                list(pool.map(touch_share, range(threads)))
+                shares = pool.map(run_share, programs, cuts, cuts[1:])
+                decided, findings = map(np.concatenate, zip(*shares, strict=True))
+            finally:
+                stopping.append(True)
     else:
         decided, findings = run_share(programs[0], 0, len(addresses))
     path = Decisions.from_rows(decided) if settings.viterbi else None
     model = programs[0].model
     return Estimates(**columns, path=path, _model=model, _lag=settings.lag, _findings=findings)
+
+
+def _run_in_pieces(
+    program: LiveProgram,
+    batch: SortedBatch,
+    sensors: IntArray,
+    starts: IntArray,
+) -> Iterator[None]:
+    """Python notices Ctrl-C only between kernels, so none runs for long."""
+    done, end = int(starts[0]), int(starts[-1])
+    while done < end:
+        until, first, bounds = min(end, done + program.piece), 0, starts
+        if until - done < end - starts[0]:
+            first, last = np.searchsorted(starts, [done + 1, until]).tolist()
+            first, bounds = first - 1, starts[first - 1 : last + 1].clip(done, until)
+        batch.set(groups=len(bounds) - 1, sensors=sensors[first:], starts=bounds)
+        begun = perf_counter()
+        program.run_batch(program.drive, batch)
+        pace = (until - done) / max(perf_counter() - begun, 1e-6)
+        program.piece, done = max(1, int(pace * PIECE_SECONDS)), until
+        yield

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from streamhmm.engine import alarms, batches, snapshots
+from streamhmm.engine import alarms, batches, few, slices, snapshots, takeover
+from streamhmm.engine.bulk import Bulk
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
+from streamhmm.engine.locks import new_lock
 from streamhmm.engine.rows import Key, SensorRows, checked_key
 from streamhmm.engine.sensor import Sensor
 from streamhmm.engine.settings import FleetSettings, LiveProgram
 from streamhmm.engine.single import updater
-from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM, Seed
@@ -23,6 +26,7 @@ from streamhmm.model.results import Forecast
 from streamhmm.model.times import all_epoch_seconds
 
 MOST_THREADS = 256
+MOVED_BYTES = 8 << 20  # of rows at a time, so that memory never holds both fleets whole
 
 
 class Fleet:
@@ -49,9 +53,12 @@ class Fleet:
     ) -> None:
         self._program = LiveProgram(model, FleetSettings(lag, learn, sensitivity, beam, viterbi))
         self._programs = [self._program]
+        self._paused = False
         self.threads = threads
         self._rows = SensorRows(self._program.template)
-        self._lock = threading.Lock()
+        self._lock = new_lock()
+        self._bulk, self._few = Bulk(self._program), few.updaters(self._program, self._rows)
+        self._channels, self._most_unsorted = model.channel_count, 0 if viterbi else batches.FEW
         self._update = updater(self._program, self._rows, self._lock)
 
     @property
@@ -77,22 +84,73 @@ class Fleet:
         others = range(arguments.whole("threads", count, 1, MOST_THREADS) - 1)
         copies = [LiveProgram(self.model, self._program.settings) for _ in others]
         self._programs = [self._program, *copies]
+        self.pause_learning(self._paused)
+
+    def pause_learning(self, paused: bool = True) -> None:
+        """As `freeze`, for every sensor there is or will be. It is not saved with them."""
+        self._paused = paused
+        for program in self._programs if self.learn else ():
+            program.stages[-1].set(paused=paused)
 
     def update(self, key: Key, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
         return self._update(key, x, time)
 
     def update_many(self, keys: Any, X: Any, times: Any = None) -> Estimates:
-        """Take a reading for each key, or many for one. If any is refused, none is taken."""
+        """Take a reading for each key, or many for one.
+
+        If any is refused, or Ctrl-C stops a long call, none is taken.
+        """
         values = self.model.encoder.many(X)
-        seconds = None if times is None else all_epoch_seconds(times, len(values))
-        groups = batches.grouped(keys, len(values))
+        size = len(values)
+        seconds = None if times is None else all_epoch_seconds(times, size)
+        keys = batches.checked_keys(keys, size)
+        if 0 < size <= self._most_unsorted:
+            each = [keys] * size if isinstance(keys, str | int) else keys
+            with self._lock:
+                return self._few(size)(each, values, seconds)
+        groups = batches.grouped(keys, size)
+        # Copying rows would double the time of a short call on many sensors.
+        undoable = (
+            size > self._program.piece and threading.current_thread() is threading.main_thread()
+        )
         with self._lock:
-            known = self._rows.addresses.get
-            addresses = [known(key) or self._rows.address(key) for key in groups.keys]
+            known, sensors, undo = len(self), self._rows.enrol(groups.keys), None
+            try:
+                undo = self._bulk.undoer(sensors, groups.starts) if undoable else None
+                return batches.run(self._programs, groups, sensors, values, seconds)
+            except BaseException:
+                if undo:
+                    undo()
+                if undoable:
+                    self._rows.remove(list(self._rows.addresses)[known:])
+                raise
+
+    def update_owned(
+        self, keys: Sequence[Key], owners: IntArray, values: Array, times: Array | None = None
+    ) -> Estimates:
+        """For the service: reading t is of `keys[owners[t]]`, and `encoder.checked` has passed it.
+
+        Nothing is checked again, and nothing is undone at Ctrl-C.
+        """
+        if values.shape != (size := len(owners), self._channels):
+            raise ValueError(f"values has shape {values.shape}, not {size, self._channels}")
+        if 0 < size <= self._most_unsorted:
+            with self._lock:
+                return self._few(size)([*map(keys.__getitem__, owners.tolist())], values, times)
+        groups = batches.by_owner(keys, owners)
+        seconds = None if times is None else all_epoch_seconds(times, size)
+        with self._lock:
+            sensors = self._rows.enrol(groups.keys)
             return batches.run(
-                self._programs, groups, np.array(addresses, np.int64), values, seconds
+                self._programs, groups, sensors, np.ascontiguousarray(values), seconds
             )
+
+    def add(self, keys: Iterable[Key]) -> None:
+        """Start a sensor, with no reading yet, for each key that has none."""
+        checked = [checked_key(key) for key in keys]
+        with self._lock:
+            self._rows.enrol(checked)
 
     @contextlib.contextmanager
     def _sensor(self, key: Key) -> Iterator[Sensor]:
@@ -122,6 +180,16 @@ class Fleet:
         """The best present probabilities for the last `lag` readings, oldest first."""
         with self._sensor(key) as sensor:
             return sensor.pending()
+
+    def counts(self, keys: Sequence[Key]) -> IntArray:
+        """`count` for each."""
+        with self._lock:
+            return self._bulk.field(self._rows.of(keys), "count")[:, 0].astype(np.int64)
+
+    def pending_of(self, keys: Iterable[Key]) -> list[Array]:
+        """`pending` for each."""
+        with self._lock:
+            return [Sensor(self._program, self._rows[key]).pending() for key in keys]
 
     def pending_path(self, key: Key) -> IntArray:
         """The best present path through the readings that online Viterbi has not handed out."""
@@ -176,7 +244,7 @@ class Fleet:
     def remove(self, key: Key) -> None:
         """Forget the sensor; its next reading starts a new stream."""
         with self._sensor(key):
-            self._rows.remove(key)
+            self._rows.remove([key])
 
     def snapshot(self) -> bytes:
         """The model, the settings and every sensor, for `restore`."""
@@ -189,54 +257,92 @@ class Fleet:
 
     def snapshot_of(self, key: Key) -> bytes:
         """One sensor, without the model, for `restore_sensor`."""
-        with self._sensor(key) as sensor:
-            return snapshots.write("sensor", self._program, [checked_key(key)], [sensor.row])
+        return self._snapshot("sensor", [key])
 
     def restore_sensor(self, key: Key, snapshot: bytes) -> None:
         """Add or replace a sensor, from a like fleet. Only the sensitivity may differ."""
         key = checked_key(key)
-        with self._lock:
-            with snapshots.opened("sensor", snapshot) as saved:
-                changed = saved.differences(self._program)
-                rows = None if changed else saved.rows(self._program)[:1]
-            if changed:
-                raise ValueError(f"the snapshot was taken with another {' and '.join(changed)}")
-            self._place([key], rows)
+        with snapshots.opened("sensor", snapshot) as saved:
+            if not (changed := snapshots.differences(saved, self._program)):
+                self.restore_fields([key], saved, saved.version)
+        if changed:
+            raise ValueError(f"the snapshot was taken with another {' and '.join(changed)}")
 
-    def fields_of(self, keys: list[Key]) -> dict[str, Fields]:
+    def save(self, keys: Sequence[Key]) -> bytes:
+        """These sensors, without the model, for `load`. A few hundred at a time is quickest."""
+        with self._lock:
+            return slices.write(self._bulk, list(keys), self._rows.of(keys))
+
+    def load(self, data: bytes, only: Container[Key] | None = None) -> list[Key]:
+        """Add or replace the sensors that a like fleet saved, or `only` some. Return their keys."""
+        with slices.SLICE.opened(data, "the saved sensors' data") as saved:
+            if not (changed := snapshots.differences(saved, self._program)):
+                wanted = [only is None or key in only for key in saved["keys"]]
+                keys = [checked_key(key) for key in compress(saved["keys"], wanted)]
+                with self._lock, self._rows.replacing(keys) as fresh:
+                    sensors = np.zeros(len(wanted), np.int64)
+                    sensors[np.array(wanted, bool)] = fresh
+                    slices.unpack(self._bulk, saved, sensors)
+                    self._bulk.rebuild(fresh)
+                return keys
+        raise ValueError(f"the sensors were saved with another {' and '.join(changed)}")
+
+    def can_take_over(self, earlier: Fleet) -> bool:
+        """Whether its model has the same numbers, so that its sensors would keep what they know."""
+        return self._program.fingerprint == earlier._program.fingerprint
+
+    def take_over(self, earlier: Fleet, keys: Sequence[Key]) -> None:
+        """Move these sensors here from a fleet with other settings, or another model.
+
+        With the same model's numbers they keep their alarms and, if both fleets learn, what they
+        have learned. With another they keep only their counts. Where `smoothed` or `pending` is
+        about a reading before those that `earlier` had pending, it means nothing; with another
+        model, nor does it for those.
+        """
+        if earlier is self:
+            return
+        step = max(
+            1, MOVED_BYTES // max(self._program.template.nbytes, earlier._program.template.nbytes)
+        )
+        for some in (keys[first : first + step] for first in range(0, len(keys), step)):
+            with earlier._lock:
+                rows = earlier._bulk.rows(earlier._rows.of(some))
+            self._place(some, takeover.converted(rows, earlier._program, self._program))
+            with earlier._lock:
+                earlier._rows.remove(some)
+                earlier._rows.trim()
+
+    def fields_of(self, keys: Sequence[Key]) -> snapshots.FieldGroups:
         """These sensors as arrays with a row for each, for a store that keeps many in one table."""
         with self._lock:
-            return snapshots.fields(self._program, [self._rows[key] for key in keys])
+            return snapshots.fields_in(self._bulk.rows(self._rows.of(keys)), self._program)
 
     def restore_fields(
         self,
         keys: Sequence[Key],
-        fields: dict[str, Fields],
+        fields: snapshots.FieldGroups,
         version: int = snapshots.FORMAT_VERSION,
     ) -> None:
         """Add or replace sensors, from `fields_of` of a fleet with the same model and settings."""
-        saved = snapshots.Snapshot(
-            {}, [checked_key(key) for key in keys], version=version, **fields
-        )  # type: ignore[arg-type]
-        with self._lock:
-            self._place(saved.keys, saved.rows(self._program))
+        self._place(keys, snapshots.rows_from(fields, self._program, len(keys), version))
 
-    def _snapshot(self, kind: str) -> bytes:
+    def _place(self, keys: Sequence[Key], rows: Array) -> None:
+        with self._lock, self._rows.replacing([checked_key(key) for key in keys]) as fresh:
+            self._bulk.whole.unpack(fresh, None, rows.reshape(-1))
+            self._bulk.rebuild(fresh)
+
+    def _snapshot(self, kind: str, keys: list[Key] | None = None) -> bytes:
         with self._lock:
-            keys = list(self._rows.addresses)
-            return snapshots.write(kind, self._program, keys, [self._rows[key] for key in keys])
+            keys = keys or list(self._rows.addresses)
+            rows = self._bulk.rows(self._rows.of(keys))
+        return snapshots.write(kind, self._program, [checked_key(key) for key in keys], rows)
 
     @classmethod
     def _restore(cls, kind: str, snapshot: bytes) -> Fleet:
         with snapshots.opened(kind, snapshot) as saved:
-            fleet = cls(saved.model, **saved.settings)  # type: ignore[arg-type]
-            fleet._place(saved.keys, saved.rows(fleet._program))
+            fleet = cls(HMM.from_bytes(saved["model"]), **snapshots.settings_in(saved))
+            fleet.restore_fields(saved["keys"], saved, saved.version)
             return fleet
-
-    def _place(self, keys: list[Key], rows: Any) -> None:
-        for key, row in zip(keys, rows, strict=True):
-            self._rows.address(key)
-            self._rows[key][:] = row
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         """A copy must not share rows, whose addresses the kernels hold."""

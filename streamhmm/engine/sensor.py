@@ -7,8 +7,6 @@ import numpy as np
 from streamhmm.engine.alarms import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.inference.chain import prepare_chain
-from streamhmm.kernels.inference.sliding import rebuild_products
 from streamhmm.kernels.runtime.layout import Array, IntArray, buffer, within
 from streamhmm.kernels.scores.part import MEAN, VARIANCE
 from streamhmm.model import inference
@@ -109,19 +107,3 @@ class Sensor:
     def _require_learning(self) -> None:
         if not self.learns:
             raise ValueError("the sensor does not learn: start it with learn=OnlineEM()")
-
-    def rebuild(self) -> None:
-        """Check a restored row against what kernels assume, and compute its derived fields."""
-        program, bound = self.program, self.program.settings.viterbi
-        if bound and not 0 <= self.count - self.field("viterbi/undecided")[0] <= bound:
-            raise ValueError("its path is longer than the bound")
-        if self.learns:
-            values = self.field("learning/values").reshape(-1, program.channels)
-            if any(wrong.any() for wrong, _ in program.model.emission.refusals(values)):
-                raise ValueError("it holds a reading that the model refuses")
-            program.prepare(self.parameters)
-            for transitions in self._history():
-                prepare_chain(program.chain, transitions)
-        if program.slides:
-            program.block.set(sensor=self.row)
-            rebuild_products(program.window, program.block, self.count)

@@ -53,6 +53,7 @@ class LiveProgram(Program):
             start_weight=learn.start_weight(model) if learn else None,
         )
         self.settings = settings
+        self.piece = 64  # the readings that one call of the kernels takes, as their pace allows
         self.add_forward(keep=lag > 0 or learn is not None)
         if lag:
             self.add_window(lag, lag // learn.every + 2 if learn else 0)

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from streamhmm.engine import upgrades
-from streamhmm.engine.rows import Key, checked_key
-from streamhmm.engine.sensor import Sensor
+from streamhmm.engine.rows import Key
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, clear_learned
 from streamhmm.model import storage
-from streamhmm.model.hmm import HMM
 
 FORMAT_VERSION = upgrades.VERSION
 _FORMATS = {
@@ -29,13 +27,16 @@ _FORMATS = {
 }
 
 
-def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[Array]) -> bytes:
-    """A "sensor" leaves out the model, which its fleet has."""
+FieldGroups = dict[str, Fields]  # "memory" and "parameters"; each array's first axis is the sensor
+
+
+def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Array) -> bytes:
+    """A "sensor" leaves out the model, which its fleet has. `rows` is a copy."""
     content: dict[str, Any] = {
         "settings": dataclasses.asdict(program.settings),
         "keys": keys,
         "parameters": None,
-        **fields(program, rows),
+        **fields_in(rows, program),
     }
     if kind == "sensor":
         content["fingerprint"] = program.fingerprint
@@ -44,50 +45,38 @@ def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Sequence[A
     return _FORMATS[kind].seal(content)
 
 
-def fields(program: LiveProgram, rows: Sequence[Array]) -> dict[str, Fields]:
-    """A copy of what a `Snapshot` holds of these rows. Each array's first axis is the row."""
-    stacked = np.array(rows).reshape(len(rows), len(program.template))
-    groups = program.stored_fields(stacked)
+def opened(kind: str, data: bytes) -> AbstractContextManager[storage.Content]:
+    return _FORMATS[kind].opened(data, "the snapshot")
+
+
+def settings_in(saved: storage.Content) -> dict[str, Any]:
+    settings: dict[str, Any] = saved["settings"]
+    return settings | {"learn": settings["learn"] and OnlineEM(**settings["learn"])}
+
+
+def differences(saved: storage.Content, program: LiveProgram) -> list[str]:
+    """What keeps a stored sensor's row from meaning the same to this program."""
+    settings = settings_in(saved)
+    changed = [name for name, value in vars(program.settings).items() if settings[name] != value]
+    changed += ["model"] * (saved["fingerprint"] != program.fingerprint)
+    return [name for name in changed if name != "sensitivity"]
+
+
+def fields_in(rows: Array, program: LiveProgram) -> FieldGroups:
+    """What is stored of these rows, which must be a copy."""
+    groups = program.stored_fields(rows)
     if program.settings.learn:
         clear_learned(groups["memory"], program.settings.learn.every)
     return groups
 
 
-@dataclasses.dataclass(frozen=True)
-class Snapshot:
-    settings: dict[str, Any]
-    keys: list[Key]
-    memory: Fields
-    parameters: Fields | None = None
-    model: HMM | None = None
-    fingerprint: bytes | None = None
-    version: int = FORMAT_VERSION
-
-    def differences(self, program: LiveProgram) -> list[str]:
-        """What keeps a sensor's row from meaning the same to this program."""
-        settings = vars(program.settings).items()
-        changed = [name for name, value in settings if self.settings[name] != value]
-        changed += ["model"] * (self.fingerprint != program.fingerprint)
-        return [name for name in changed if name != "sensitivity"]
-
-    def rows(self, program: LiveProgram) -> Array:
-        rows = np.tile(program.template, (len(self.keys), 1))
-        stored = {"memory": self.memory, "parameters": self.parameters or {}}
-        groups = upgrades.upgraded(stored, program, self.version)
-        program.memory.fill(rows, groups["memory"])
-        if program.settings.learn:
-            program.parameters.fill(rows[:, program.memory.size :], groups["parameters"])
-        for row in rows:
-            Sensor(program, row).rebuild()
-        return rows
-
-
-@contextlib.contextmanager
-def opened(kind: str, data: bytes) -> Iterator[Snapshot]:
-    with _FORMATS[kind].opened(data, "the snapshot") as content:
-        settings = content["settings"]
-        settings["learn"] = settings["learn"] and OnlineEM(**settings["learn"])
-        content["keys"] = [checked_key(key) for key in content["keys"]]
-        if "model" in content:
-            content["model"] = HMM.from_bytes(content["model"])
-        yield Snapshot(**content, version=content.version)
+def rows_from(saved: Mapping[str, Any], program: LiveProgram, count: int, version: int) -> Array:
+    """The reverse, from fields of any version. The rows are yet to be checked and rebuilt."""
+    stored = {"memory": saved["memory"], "parameters": saved.get("parameters") or {}}
+    groups = upgrades.upgraded(stored, program, version)
+    rows = np.tile(program.template, (count, 1))
+    program.memory.fill(rows, groups["memory"])
+    if program.settings.learn:
+        program.parameters.fill(rows[:, program.memory.size :], groups["parameters"])
+        clear_learned(program.memory.views(rows), program.settings.learn.every)
+    return rows

@@ -41,6 +41,7 @@ class Learner(Stage):
     run_sweep: Routine
     prepare_chain: Routine
     every: int
+    paused: int  # as if every sensor were frozen
     statistics_size: int
     count_slots: Ints  # (edges,) where the E-step counts each edge, in the statistics
     prior: Floats  # (K,) the readings that each state's starting transitions weigh as
@@ -55,7 +56,7 @@ class Learner(Stage):
 @routine_by_width
 def learn(job: Learner, block: Block) -> None:
     sensor, width, channels = block.sensor, block.width, block.channels
-    first, frozen = block.first % job.every + 1, sensor[job.frozen] != 0
+    first, frozen = block.first % job.every + 1, sensor[job.frozen] + job.paused != 0
     values = sensor + job.values
     copy(sensor + (job.kept + first * width), block.kept, block.size * width)
     copy(sensor + (job.steps + first), block.steps, block.size)

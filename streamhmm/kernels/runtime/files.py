@@ -1,5 +1,6 @@
 """Writing a file so that a crash leaves the old one or the new one, never a part."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -8,8 +9,9 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
     """Without a `mode`, a file that was there keeps its own. The umask applies to a new one."""
     target = path.resolve()  # through a link, not over it
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+    opener = functools.partial(os.open, mode=mode or 0o666)
     try:
-        with open(partial, "xb", opener=lambda *how: os.open(*how, mode or 0o666)) as file:
+        with open(partial, "xb", opener=opener) as file:
             if mode is None and target.exists():
                 partial.chmod(target.stat().st_mode)
             file.write(content)

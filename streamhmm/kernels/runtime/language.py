@@ -28,18 +28,21 @@ class Routine:
     def __init__(self, function: Callable[..., None], width: int = 0) -> None:
         self.function, self.width = function, width
         self.fingerprint = cache.fingerprint(function.__module__)
+        # Not cached properties, whose lock in Python 3.11 a forked child could inherit held.
+        self._address = 0
+        self._native: tuple[Callable[..., None], list[Callable[[Any], Any]]] | None = None
 
-    @functools.cached_property
+    @property
     def address(self) -> int:
-        return 0 if INTERPRETED else cache.address_of(self.function, self.width, self.fingerprint)
-
-    @functools.cached_property
-    def _native(self) -> tuple[Callable[..., None], list[Callable[[Any], Any]]]:
-        """The machine code, and what makes a word of each argument."""
-        words = list(_words_of(self.function).values())
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(words))(self.address), words
+        if not (self._address or INTERPRETED):
+            self._address = cache.address_of(self.function, self.width, self.fingerprint)
+        return self._address
 
     def __call__(self, *arguments: object) -> None:
+        if self._native is None:
+            words = list(_words_of(self.function).values())
+            signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(words))
+            self._native = signature(self.address), words
         native, words = self._native
         if len(arguments) != len(words):
             raise TypeError(f"{self.function.__name__} takes {len(words)} arguments")
@@ -57,7 +60,7 @@ class Routine:
         if INTERPRETED:
             return functools.partial(self, *arguments)
         native = (ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE)(None)(self.address)
-        words = (word(each) for word, each in zip(self._native[1], arguments, strict=True))
+        words = map(operator.call, _words_of(self.function).values(), arguments)
         ready = functools.partial(native, *map(ctypes.c_void_p.from_param, words))
         vars(ready)["arguments"] = arguments
         return ready
@@ -136,7 +139,8 @@ def _word_of(kind: Any) -> Any:
     return word
 
 
-_addressof, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+_addressof = ctypes.addressof
+_first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
 
 
 def address_of(array: NDArray[Any]) -> int:

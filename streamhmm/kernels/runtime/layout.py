@@ -33,7 +33,7 @@ def buffer(*shape: int) -> Array:
     return aligned
 
 
-class _Field(NamedTuple):
+class Field(NamedTuple):
     offset: int
     shape: tuple[int, ...]
     stride: int
@@ -48,7 +48,7 @@ class Layout:
 
     def __init__(self) -> None:
         self.size = 0
-        self._fields: dict[str, _Field] = {}
+        self.fields: dict[str, Field] = {}
 
     def add(self, name: str, start: Array, padding: float = 0.0) -> int:
         """Add a field with its starting values, and return its offset."""
@@ -70,13 +70,13 @@ class Layout:
         holds whole numbers, from and to the limits in `whole`.
         """
         offset, stride = self.size, padded(max(stride, shape[-1]))
-        self._fields[name] = _Field(offset, shape, stride, start, padding, derived, whole)
+        self.fields[name] = Field(offset, shape, stride, start, padding, derived, whole)
         self.size += math.prod(shape[:-1]) * stride
         return offset
 
     def new_row(self) -> Array:
         row = buffer(self.size)
-        for field in self._fields.values():
+        for field in self.fields.values():
             stored = _stored(field, row)
             stored[...] = field.padding
             stored[..., : field.shape[-1]] = field.start
@@ -84,25 +84,23 @@ class Layout:
 
     def view(self, row: Array, name: str) -> Array:
         """One field of a row, or of each of many, without its padding."""
-        field = self._fields[name]
+        field = self.fields[name]
         return _stored(field, row)[..., : field.shape[-1]]
 
     def views(self, row: Array) -> Fields:
         """Every field that is not derived: what a snapshot holds."""
-        return {name: self.view(row, name) for name, at in self._fields.items() if not at.derived}
+        return {name: self.view(row, name) for name, at in self.fields.items() if not at.derived}
 
     def fill(self, rows: Array, fields: Fields) -> None:
-        """Write back what `views` gave, refusing whatever would send a kernel astray."""
+        """Write back what `views` gave, unchecked but for its shapes."""
         for name, view in self.views(rows).items():
-            given, limits = fields.get(name), self._fields[name].whole
+            given = fields.get(name)
             if given is None or given.shape != view.shape:
                 raise ValueError(f"{name!r} does not have the shape {view.shape}")
-            if limits and not (np.clip(np.floor(given), *limits) == given).all():
-                raise ValueError(f"{name!r} is out of range")
             view[...] = given
 
 
-def _stored(field: _Field, row: Array) -> Array:
+def _stored(field: Field, row: Array) -> Array:
     shape = (*field.shape[:-1], field.stride)
     return row[..., field.offset : field.offset + math.prod(shape)].reshape(row.shape[:-1] + shape)
 

@@ -22,6 +22,9 @@ from streamhmm.model.program import Program
 LONGEST_BLOCK = 1_000_000
 TYPED_WEIGHT = 20.0  # the readings that a typed model's guess is worth, for each state
 LONGEST_PRIOR = 1e6
+# Of their every + 1 slots, those past count % every hold nothing. Between M-steps no kernel
+# writes to the others, nor to the parameters.
+RINGS = ("learning/kept", "learning/values", "learning/steps")
 
 
 @dataclass(frozen=True)
