@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.emissions.search import maximise
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores import lagged
@@ -38,6 +39,10 @@ class Autoregressive(Emission):
             state_count=centres.shape[0],
             channel_count=centres.shape[1],
         )
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        return cls(*evidence.moments(), 0.0)
 
     def arguments(self) -> dict[str, Any]:
         return {"means": self.means, "variances": self.variances, "coefficients": self.coefficients}

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, log_prior_of, shares_of
 from streamhmm.emissions.categorical import bind_table
+from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.part import Part
 
@@ -25,6 +26,10 @@ class Bernoulli(Emission):
         ones = checks.shaped("probabilities", probabilities, "states, channels")
         checks.require("probabilities", ones, (ones >= 0) & (ones <= 1), "from 0 to 1")
         self._hold(probabilities=ones, state_count=ones.shape[0], channel_count=ones.shape[1])
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        return cls(np.clip(evidence.moments()[0], BLUR, 1 - BLUR))
 
     def arguments(self) -> dict[str, Any]:
         return {"probabilities": self.probabilities}

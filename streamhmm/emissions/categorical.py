@@ -17,8 +17,10 @@ from streamhmm.emissions.base import (
     Site,
     Symbols,
     log_prior_of,
+    mean_of,
     shares_of,
 )
+from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.part import Part
 from streamhmm.kernels.scores.tables import (
@@ -53,6 +55,17 @@ class Categorical(Emission):
         self._hold(_plain=self.symbols == tuple(range(count)))
 
     _plain: bool  # each symbol is its own position
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        present, size = np.isfinite(evidence.values[:, 0]), len(evidence.symbols)
+        seen = evidence.values[present, 0].astype(np.int64)
+        counts = np.array(
+            [np.bincount(seen, own, size) for own in evidence.weights[present].T], float
+        )
+        overall = (counts.sum(axis=0) + 1) / (counts.sum() + size)
+        shares = mean_of(counts, counts.sum(axis=1, keepdims=True), overall)
+        return cls((1 - BLUR) * shares + BLUR * overall, evidence.symbols)
 
     def arguments(self) -> dict[str, Any]:
         return {"probabilities": self.probabilities, "symbols": self.symbols}

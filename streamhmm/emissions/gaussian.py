@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded
 from streamhmm.kernels.scores import diagonal, full
 from streamhmm.kernels.scores.part import Part
@@ -45,6 +46,15 @@ class Gaussian(Emission):
             state_count=centres.shape[0],
             channel_count=centres.shape[1],
         )
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        return cls(*evidence.moments())
+
+    @classmethod
+    def guess_full(cls, evidence: Evidence) -> Self:
+        means, variances = evidence.moments()
+        return cls(means, covariances=variances[:, None] * np.eye(means.shape[1]))
 
     def arguments(self) -> dict[str, Any]:
         if self.covariances is None:

@@ -11,6 +11,7 @@ from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, shares_of
 from streamhmm.emissions.categorical import choose
 from streamhmm.emissions.gaussian import Gaussian, checked_covariances
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.block import block_capacity
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded, within
 from streamhmm.kernels.scores import mixing
@@ -59,6 +60,18 @@ class GaussianMixture(Emission):
             channel_count=centres.shape[2],
             _components=components,
         )
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        """Each state's components lie along the direction in which its readings vary most."""
+        (means, variances), components, centres = evidence.moments(), evidence.components, []
+        for own, mean, deviation in zip(evidence.weights.T, means, np.sqrt(variances), strict=True):
+            scaled = np.nan_to_num((evidence.values - mean) / deviation)
+            spreads, axes = np.linalg.eigh((scaled.T * own) @ scaled / max(own.sum(), 1.0))
+            reach = axes[:, -1] * np.sqrt(spreads[-1]) * deviation
+            centres.append(mean + np.linspace(-1, 1, components)[:, None] * reach)
+        shares = np.full((len(means), components), 1 / components)
+        return cls(shares, centres, np.repeat(variances[:, None] / 4, components, axis=1))
 
     def arguments(self) -> dict[str, Any]:
         return self._arguments(self.weights, self._components)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, mean_of
+from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
@@ -46,6 +47,10 @@ class Poisson(Emission):
         means = checks.shaped("rates", rates, "states, channels")
         checks.require("rates", means, means >= 0, "zero or more, not negative")
         self._hold(rates=means, state_count=means.shape[0], channel_count=means.shape[1])
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        return cls(np.maximum(evidence.moments()[0], BLUR))
 
     def arguments(self) -> dict[str, Any]:
         return {"rates": self.rates}

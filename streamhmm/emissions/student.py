@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
@@ -60,6 +61,11 @@ class StudentT(Emission):
         )
         checks.require("scales", self.scales, abs(np.log10(self.scales)) < 150, "within 1e±150")
         checks.require("dof", self.dof, self.dof <= 1e6, "at most 1e6: beyond that, use a Gaussian")
+
+    @classmethod
+    def guess(cls, evidence: Evidence) -> Self:
+        means, variances = evidence.moments()
+        return cls(means, np.sqrt(np.maximum(variances / 2, evidence.least_variances)), 4.0)
 
     def arguments(self) -> dict[str, Any]:
         return {"means": self.means, "scales": self.scales, "dof": self.dof}

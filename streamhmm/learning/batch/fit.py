@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamhmm.emissions.base import shares_of
+from streamhmm.emissions.guessing import moments
 from streamhmm.learning.batch import held_out
 from streamhmm.learning.batch.baum_welch import Climb, Progress
-from streamhmm.learning.batch.forms import Form, moments
+from streamhmm.learning.batch.forms import Form
 from streamhmm.learning.batch.recordings import Recordings
 from streamhmm.learning.batch.starts import Choice
 from streamhmm.learning.batch.training import LONG_GAP, Training

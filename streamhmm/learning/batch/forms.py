@@ -1,4 +1,4 @@
-"""Which family each channel has, and a first guess at such an emission's parameters."""
+"""Which family each channel has."""
 
 from __future__ import annotations
 
@@ -10,23 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamhmm.emissions.autoregressive import Autoregressive
-from streamhmm.emissions.base import Emission, Symbols, mean_of
-from streamhmm.emissions.bernoulli import Bernoulli
+from streamhmm.emissions.base import Emission, Symbols
 from streamhmm.emissions.categorical import Categorical
+from streamhmm.emissions.families import GUESSES
 from streamhmm.emissions.gaussian import Gaussian
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.emissions.mixture import GaussianMixture
-from streamhmm.emissions.poisson import Poisson
 from streamhmm.emissions.product import Product
-from streamhmm.emissions.student import StudentT
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch.symbols import holds_text, symbols_in
 
 AUTOMATIC = ("gaussian", "full", "student")  # what "auto" may become, the plainest first
 CONTINUOUS = (*AUTOMATIC, "mixture", "autoregressive")
-NAMES = ("auto", *CONTINUOUS, "poisson", "bernoulli", "categorical")
+NAMES = ("auto", *GUESSES)
 MOST_FULL_CHANNELS = 32  # "auto" tries no larger covariance: it costs their square a reading
-BLUR = 0.05  # of a first guess at probabilities, since EM is slow to leave one near zero
 
 
 @dataclass(frozen=True)
@@ -90,10 +87,11 @@ class Form:
 
     def guess(self, values: Array, weights: Array, least_variances: Array) -> Emission:
         """A start for EM, where (T, K) `weights` say which readings each state has."""
-        parts = [
-            self._guess_part(family, span, values[:, span], weights, least_variances[span])
-            for family, span in self._spans()
-        ]
+        parts = []
+        for family, span in self._spans():
+            least, symbols = least_variances[span], self.symbols[span.start]
+            evidence = Evidence(values[:, span], weights, least, symbols, self.components)
+            parts.append(GUESSES[family](evidence))
         return parts[0] if len(parts) == 1 else Product(parts)
 
     def blank(self) -> Emission:
@@ -107,42 +105,6 @@ class Form:
             count = len(list(run))
             for width in [1] * count if family == "categorical" else [count]:
                 yield family, slice(start, start := start + width)
-
-    def _guess_part(
-        self, family: str, span: slice, values: Array, weights: Array, least: Array
-    ) -> Emission:
-        if family == "categorical":
-            return _guess_categorical(values[:, 0], weights, self.symbols[span.start])
-        means, variances = moments(values, weights)
-        variances = np.maximum(variances, least)
-        match family:
-            case "full":
-                return Gaussian(means, covariances=variances[:, None] * np.eye(len(least)))
-            case "student":
-                return StudentT(means, np.sqrt(np.maximum(variances / 2, least)), 4.0)
-            case "autoregressive":
-                return Autoregressive(means, variances, 0.0)
-            case "mixture":
-                return _guess_mixture(values, weights, means, variances, self.components)
-            case "poisson":
-                return Poisson(np.maximum(means, BLUR))
-            case "bernoulli":
-                return Bernoulli(np.clip(means, BLUR, 1 - BLUR))
-        return Gaussian(means, variances)
-
-
-def moments(values: Array, weights: Array) -> tuple[Array, Array]:
-    """(K, D) means and variances. A state with no values in a channel gets those of them all."""
-    present = np.isfinite(values)
-    origin = np.nan_to_num(values[present.argmax(axis=0), np.arange(values.shape[1])])
-    centred = np.where(present, values - origin, 0.0)
-    weights = np.column_stack([weights, np.ones(len(values))]).T
-    counts = weights @ present
-    sums = [weights @ power for power in (centred, centred**2)]
-    means, squares = (
-        mean_of(at[:-1], counts[:-1], mean_of(at[-1], counts[-1], 0.0)) for at in sums
-    )
-    return origin + means, np.maximum(squares - means**2, 0.0)
 
 
 def parameter_count(emission: Emission) -> int:
@@ -172,26 +134,3 @@ def _for_each_channel(emission: Any, names: Sequence[str] | None, count: int) ->
     if len(families) != count:
         raise ValueError(f"emission lists {len(families)} families, but there are {count} channels")
     return families
-
-
-def _guess_categorical(positions: Array, weights: Array, symbols: Symbols) -> Categorical:
-    present = np.isfinite(positions)
-    seen = positions[present].astype(np.int64)
-    counts = np.array([np.bincount(seen, own, len(symbols)) for own in weights[present].T], float)
-    overall = (counts.sum(axis=0) + 1) / (counts.sum() + len(symbols))
-    shares = mean_of(counts, counts.sum(axis=1, keepdims=True), overall)
-    return Categorical((1 - BLUR) * shares + BLUR * overall, symbols)
-
-
-def _guess_mixture(
-    values: Array, weights: Array, means: Array, variances: Array, components: int
-) -> GaussianMixture:
-    """Each state's components lie along the direction in which its readings vary most."""
-    centres = []
-    for own, mean, deviation in zip(weights.T, means, np.sqrt(variances), strict=True):
-        scaled = np.nan_to_num((values - mean) / deviation)
-        spreads, axes = np.linalg.eigh((scaled.T * own) @ scaled / max(own.sum(), 1.0))
-        reach = axes[:, -1] * np.sqrt(spreads[-1]) * deviation
-        centres.append(mean + np.linspace(-1, 1, components)[:, None] * reach)
-    shares = np.full((len(means), components), 1 / components)
-    return GaussianMixture(shares, centres, np.repeat(variances[:, None] / 4, components, axis=1))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.batch.baum_welch import Climb, Progress
-from streamhmm.learning.batch.forms import Form, moments
+from streamhmm.learning.batch.forms import Form
 from streamhmm.learning.batch.training import Training
 from streamhmm.model.hmm import HMM
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamhmm.emissions.base import Restraints
+from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.batch import scales
-from streamhmm.learning.batch.forms import CONTINUOUS, Form, moments
+from streamhmm.learning.batch.forms import CONTINUOUS, Form
 from streamhmm.model.hmm import HMM
 from streamhmm.model.inference import Series
 

@@ -12,10 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
-from streamhmm.learning.batch.forms import AUTOMATIC, Form, moments
+from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import ROUGH, Starts
 from streamhmm.learning.batch.training import Training
 from streamhmm.model import inference

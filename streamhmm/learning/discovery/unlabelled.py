@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
-from streamhmm.learning.batch.forms import AUTOMATIC, Form, moments
+from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import Choice, Starts, race
 from streamhmm.learning.batch.training import Training
 from streamhmm.learning.discovery import state_count
