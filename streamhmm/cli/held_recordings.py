@@ -1,5 +1,7 @@
 """A recording of changes as the steady readings that `run --every` would make of it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamhmm.formats.messages.channels import Values
@@ -36,4 +38,4 @@ def held(sequence: Batch, every: float) -> Batch:
     times, rows = zip(*steps, *hold.finish(), strict=True)
     table = np.array(rows, sequence.values.dtype)
     taken = sequence.take(table[:, -1].astype(int))
-    return Batch(taken.lines, taken.keys, np.array(times), table[:, :-1], taken.labels)
+    return replace(taken, times=np.array(times), values=table[:, :-1])

@@ -27,7 +27,7 @@ def parse_time(value: object, zone: tzinfo = UTC) -> float:
             return parse_time(str(moment), zone)
         elif isinstance(moment, Real) and not isinstance(moment, bool):
             count = int(moment) if isinstance(moment, Integral) else float(moment)
-            seconds = count / _counts_per_second(count)
+            seconds = count / counts_per_second(count)
         else:
             seconds = math.nan
     except (ValueError, OverflowError):
@@ -65,7 +65,7 @@ def _number_or_datetime(text: str) -> float | datetime:
     return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
 
 
-def _counts_per_second(count: float) -> int:
+def counts_per_second(count: float) -> int:
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the units do not overlap.
     size = abs(count)
     return 1 if size < 1e11 else 10**3 if size < 1e14 else 10**6 if size < 1e17 else 10**9

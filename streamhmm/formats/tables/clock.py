@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
+import numpy as np
+
+from streamhmm.formats.tables.cells import Cells
 from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
-from streamhmm.formats.tables.numbers import is_missing, read_number
+from streamhmm.formats.tables.numbers import is_missing, may_be_grouped, read_number
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.roles import SECONDS_IN
 from streamhmm.formats.tables.survey import Column, Kind
-from streamhmm.formats.times import parse_time, parse_zone
+from streamhmm.formats.times import counts_per_second, parse_time, parse_zone
+from streamhmm.kernels.runtime.layout import Array
 
 _DAY = 86_400
-_EPOCH = datetime(1970, 1, 1)
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
@@ -27,7 +30,7 @@ class AmbiguousDate(Exception):
     """Not one bad row: no later row could be trusted either."""
 
 
-class Clock:
+class TimeReader:
     """Reads the cells of one time column, or of a date column and a time-of-day column joined."""
 
     def __init__(self, columns: Sequence[Column], options: TableOptions, decimal: str | None):
@@ -45,6 +48,12 @@ class Clock:
         dates = {text for column in columns for text in column.dates}
         self._orders = [options.date_order] if options.date_order else _likely_orders(dates)
 
+    @property
+    def choices(self) -> tuple[object, ...]:
+        """All that decides which time a cell gives."""
+        counting = self._counted, self._compact, self._serial, self._decimal
+        return self.dateless, self._orders, counting
+
     def describe(self) -> str:
         """What was assumed, once the column has been read."""
         notes = ["spreadsheet days"] * self._serial
@@ -54,21 +63,47 @@ class Clock:
             notes.append(f"taken as {self.zone or UTC}")
         return ", ".join(notes)
 
-    def read_all(self, cells: Sequence[str]) -> list[float]:
-        """A fast way through the usual block. ValueError means that `read` must take each cell."""
+    def read_plain(self, columns: Sequence[Cells]) -> Array:
+        """The times of many rows at once, and NaN for those that `read` must take."""
         if self._counted:
-            return list(map(self.read if self._compact else self._from_count, cells))
-        moments = list(map(datetime.fromisoformat, cells))
-        if self.zone or any(moment.tzinfo for moment in moments):
-            return list(map(self._seconds, moments))
-        self.local |= bool(moments)
-        return [(moment - _EPOCH).total_seconds() for moment in moments]
+            return self._plain_counts(columns[0])
+        (texts, codes), micros = columns[-1].hours
+        if len(columns) == 2:
+            days, own = columns[0].coded
+            pairs, codes = np.unique(own * len(texts) + codes, return_inverse=True)
+            texts = [f"{days[n // len(texts)]} {texts[n % len(texts)]}" for n in pairs.tolist()]
+        if 3 * len(texts) > len(codes) or micros.max(initial=-1) < 0:
+            return np.full(len(codes), np.nan)
+        hours = np.array(list(map(self._hour, texts)))
+        return np.where(micros < 0, np.nan, (hours[codes] * 1e6 + micros) / 1e6)
+
+    def _hour(self, cell: str) -> float:
+        """When an hour starts, if no change of clocks falls in it and floats hold its times."""
+        with suppress(ValueError, OverflowError, AmbiguousDate):
+            start, end = self.read(cell), self.read(cell.replace(":00:00", ":59:59", 1))
+            if end - start == 3599 and abs(start) < 9e9:
+                return start
+        return math.nan
+
+    def _plain_counts(self, cells: Cells) -> Array:
+        counts, forms = cells.decimals
+        if self._compact or self._serial:
+            return np.full(len(cells), np.nan)
+        seconds = np.where((counts >= 1e12) & (self._scale < 1), counts, counts * self._scale)
+        seconds[may_be_grouped(forms, self._decimal) | (counts < 0)] = np.nan
+        low, high = np.fmin.reduce(seconds, initial=np.inf), np.fmax.reduce(seconds, initial=0)
+        unit = counts_per_second(high)
+        fits = counts_per_second(low) == unit and high / unit < 1e11
+        return seconds / unit if fits else np.full(len(cells), np.nan)
 
     def read(self, cell: str) -> float:
         """Epoch seconds, or NaN for an empty cell."""
         if is_missing(cell):
             return math.nan
         cell = cell.strip()
+        if cell[4:5] == "-" or cell[8:9] == "T":
+            with suppress(ValueError):
+                return self._seconds(datetime.fromisoformat(cell))
         if self._compact and _COMPACT.fullmatch(digits := cell.partition(" ")[0]):
             cell = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]} {cell[len(digits) :]}"
             cell += f"{digits[8:10]}:{digits[10:12]}:{digits[12:] or '00'}" * (len(digits) > 8)
@@ -87,7 +122,7 @@ class Clock:
         return parse_time(moment, self.zone or UTC)
 
     def _from_count(self, cell: str) -> float:
-        count = int(cell) if cell.isdecimal() else read_number(cell, self._decimal)
+        count = float(cell) if cell.isdecimal() else read_number(cell, self._decimal)
         if self._serial and 0 < count < 1e6:
             # Spreadsheets keep too few digits for more than this.
             return self._seconds(_SERIAL_EPOCH + timedelta(seconds=round(count * _DAY, 1)))

@@ -39,7 +39,7 @@ def take_apart(cell: str) -> Written | None:
     if rest and not (dates and int(hours) <= 24):
         return None
     hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
-    second = float(seconds.replace(",", ".")) if seconds else 0.0
+    second = float(seconds[:9].replace(",", ".")) if seconds else 0.0
     return Written(dates, 3600 * hour + 60 * int(minutes) + second, zone)
 
 

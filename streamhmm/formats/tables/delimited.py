@@ -2,14 +2,19 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.tables.cells import cut_plain
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.formats.tables.grid import Block, Grid, tidy
-from streamhmm.formats.tables.header import Layout, Row, find_layout, is_comment
+from streamhmm.formats.tables.grid import Grid, Piece, tidy
+from streamhmm.formats.tables.header import Outline, Row, find_outline, is_comment
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
 from streamhmm.formats.tables.text import Lines, Text
+from streamhmm.kernels.cells.cutting import LONGEST_PLAIN_LINE
+from streamhmm.kernels.cells.digits import OTHER
 
 _ONE_COLUMN = "\x1f"  # a separator that no table has
 _HEAD_LINES = 1000
@@ -21,33 +26,76 @@ def delimited_grid(text: Text, separator: str | None, expected: Expected) -> Gri
     """The grid that the text's head shows, or None while that holds no row of data."""
     head = text.head[:_HEAD_LINES]
     separator = separator or _find_separator(head)
-    rows = {line: row for line, row in _split(Lines(1, head, []), separator) if _is_row(row)}
-    layout = find_layout(rows, expected, may_be_words=any(expected.words) or not text.live)
-    if layout is None:
+    rows = {line: row for line, row in _split(1, head, separator) if _is_row(row)}
+    outline = find_outline(rows, expected, may_be_words=any(expected.words) or not text.live)
+    if outline is None:
         return None
     # Where files were joined, the lines above the data come again.
-    preamble = [row for line, row in rows.items() if line < layout.first_line]
+    preamble = [row for line, row in rows.items() if line < outline.first_line]
     notes: list[str] = []
 
     def is_data(row: Row) -> bool:
+        if row and row[0][:1].isdigit():
+            return True
         return _is_row(row) and row not in preamble and not is_comment(row)
 
-    def blocks() -> Iterator[Block]:
+    def pieces() -> Iterator[Piece]:
         held: list[tuple[int, Row]] = []
         for lines in text:
-            held += [
-                (line, row)
-                for line, row in _split(lines, separator)
-                if line >= layout.first_line and ((row and row[0][:1].isdigit()) or is_data(row))
-            ]
+            lines = lines.from_line(outline.first_line)
+            if plain := _plain_piece(lines, separator, outline, preamble, is_data):
+                if held:
+                    yield _piece(held, outline, [])
+                    held.clear()
+                yield plain
+                continue
+            held += [row for row in _split(lines.first, lines.texts, separator) if is_data(row[1])]
             ready = len(held) if text.live else max(0, len(held) - _FOOTER_LINES)
-            yield _block(held[:ready], layout, lines.bad)
+            yield _piece(held[:ready], outline, lines.bad)
             del held[:ready]
-        while held and layout.is_footer(held[-1][1]):
+        while held and outline.is_footer(held[-1][1]):
             notes[:] = [f"the footer from line {held.pop()[0]} is left out"]
-        yield _block(held, layout, [])
+        yield _piece(held, outline, [])
 
-    return Grid(layout.names, blocks, named=layout.header is not None, notes=notes)
+    return Grid(outline.names, pieces, named=outline.header is not None, notes=notes)
+
+
+def _plain_piece(
+    lines: Lines,
+    separator: str,
+    outline: Outline,
+    preamble: list[Row],
+    is_data: Callable[[Row], bool],
+) -> Piece | None:
+    """The lines cut all at once, unless some row needs more care, or may be part of a footer."""
+    cut = cut_plain(lines.content, separator, len(outline.names), outline.width)
+    if cut is None:
+        return None
+    positions, columns = cut
+    piece = Piece(positions + lines.first, columns, lines.bad)
+    # A row is surely data if it has a value, and starts like no comment and no line above the data.
+    doubtful = ~columns[0].start_with_digits()
+    if doubtful.any():
+        values = [columns[i] for i in outline.value_columns if i < len(columns)]
+        for column in values:
+            doubtful &= ~(column.start_with_digits() | (column.decimals[1] != OTHER))
+        above = [row for row in preamble if len(row) >= outline.width]
+        for first, *others in [["#"], *(row[:2] for row in above)]:
+            second = columns[1].start_with(others[0].encode()) if others and columns[1:] else True
+            doubtful |= columns[0].start_with(first.encode()) & second
+    last = lines.content[-LONGEST_PLAIN_LINE:].rstrip(b" \n").rpartition(b"\n")[2]
+    [(_, row)] = _split(0, [last.decode(errors="replace")], separator)
+    if not is_data(row) or outline.is_footer(row):
+        return None
+    if not doubtful.any():
+        return piece
+    texts = lines.texts
+    rows = [row for _, row in _split(0, [texts[n] for n in positions[doubtful]], separator)]
+    names = set(outline.header or ()) - {""}
+    if any(is_data(r) and not names.isdisjoint(r) and _is_other_header(r, outline) for r in rows):
+        return None
+    doubtful[doubtful] = [not is_data(row) for row in rows]
+    return piece.take(np.flatnonzero(~doubtful))
 
 
 def _find_separator(head: list[str]) -> str:
@@ -55,13 +103,16 @@ def _find_separator(head: list[str]) -> str:
     lines = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
     last = lines[len(lines) // 2 :][-50:]
     common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in last) >= len(last) > 0]
+    steady = [mark for mark in common if len({line.count(mark) for line in lines}) == 1]
+    if len(common) > 1 == len(steady):
+        return steady[0]
     if len(common) > 1:
         from clevercsv import Detector
 
         sample = "\n".join(line[:2000] for line in lines[-len(last) - 1 :])
         dialect = Detector().detect(sample, delimiters=common)
         return str((dialect and dialect.delimiter) or common[-1])
-    if common == [","]:
+    if common == [","] and "," not in lines[0]:
         # Under a header of one name, 1,5 is one number.
         words = [line for line in lines if kind_of(line) not in (Kind.NUMBER, Kind.MISSING)]
         if words and words == lines[: len(words)] and not any("," in line for line in words):
@@ -82,9 +133,9 @@ def _stand_in(quoted: re.Match[str]) -> str:
     return "0" if kind_of(quoted[0][1:-1]) in VALUES else "text"
 
 
-def _split(lines: Lines, separator: str) -> Iterator[tuple[int, Row]]:
+def _split(first: int, texts: list[str], separator: str) -> Iterator[tuple[int, Row]]:
     """Each row with its line. A stray quote spoils no line but its own."""
-    texts = [text.strip(" ") for text in lines.texts]
+    texts = [text.strip(" ") for text in texts]
 
     def parse(texts: list[str], strict: bool = True) -> list[Row]:
         try:
@@ -95,7 +146,7 @@ def _split(lines: Lines, separator: str) -> Iterator[tuple[int, Row]]:
             return []
 
     if len(rows := parse(texts)) == len(texts):
-        yield from enumerate(rows, lines.first)
+        yield from enumerate(rows, first)
         return
     start = 0
     while start < len(texts):
@@ -105,7 +156,7 @@ def _split(lines: Lines, separator: str) -> Iterator[tuple[int, Row]]:
             closing = next((n for n, text in enumerate(following, 1) if text.count('"') % 2), 0)
             if parse(joined := [text + "\n" for text in span + following[:closing]]):
                 span = joined
-        yield lines.first + start, (parse(span, strict=False) or [span])[0]
+        yield first + start, (parse(span, strict=False) or [span])[0]
         start += len(span)
 
 
@@ -114,23 +165,23 @@ def _is_row(row: Row) -> bool:
     return row == [""] or bool("".join(row).strip())
 
 
-def _block(rows: list[tuple[int, Row]], layout: Layout, bad: list[BadRow]) -> Block:
-    width = len(layout.names)
-    names = set(layout.header or ()) - {""}
+def _piece(rows: list[tuple[int, Row]], outline: Outline, bad: list[BadRow]) -> Piece:
+    width = len(outline.names)
+    names = set(outline.header or ()) - {""}
     lines, fitted, bad = [], [], list(bad)
     for line, row in rows:
-        if not names.isdisjoint(row) and _is_other_header(row, layout):
+        if not names.isdisjoint(row) and _is_other_header(row, outline):
             raise ValueError(f"line {line} starts a table with other columns: split the file there")
         if len(row) != width:
-            if len(row) < layout.width or "".join(row[width:]).strip():
+            if len(row) < outline.width or "".join(row[width:]).strip():
                 bad.append(BadRow(line, f"the row has {len(row)} cells, not {width}"))
                 continue
             row = (row + [""] * width)[:width]
         lines.append(line)
         fitted.append(row)
-    return Block(lines, fitted, bad)
+    return Piece.of_rows(lines, fitted, width, bad)
 
 
-def _is_other_header(row: Row, layout: Layout) -> bool:
-    known = sum(tidy(cell) in layout.names for cell in row)
+def _is_other_header(row: Row, outline: Outline) -> bool:
+    known = sum(tidy(cell) in outline.names for cell in row)
     return known >= max(2, len(row) / 2) and VALUES.isdisjoint(map(kind_of, row))

@@ -1,20 +1,39 @@
-"""A table as rows of text cells: what every file format is turned into first."""
+"""A table as columns of text cells: what every file format is turned into first."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.tables.cells import Cells
 from streamhmm.formats.terminal import printable
+from streamhmm.kernels.runtime.layout import IntArray
 
 
-class Block(NamedTuple):
+class Piece(NamedTuple):
     """Neighbouring rows, each with a cell for every column."""
 
-    lines: Sequence[int]
-    rows: Sequence[Sequence[str]]
+    lines: IntArray
+    columns: Sequence[Cells]
     bad: Sequence[BadRow] = ()
+
+    @classmethod
+    def of_rows(
+        cls, lines: Sequence[int], rows: Sequence[Sequence[str]], width: int, bad: Sequence[BadRow]
+    ) -> Self:
+        columns = zip(*rows, strict=True) if rows else [()] * width
+        return cls(np.array(lines, np.int64), list(map(Cells.of, columns)), bad)
+
+    def take(self, rows: IntArray) -> Self:
+        return type(self)(self.lines[rows], [cells.take(rows) for cells in self.columns], self.bad)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line, for what cannot be done by columns."""
+        rows = zip(*(cells.texts() for cells in self.columns), strict=True)
+        return zip(self.lines.tolist(), map(list, rows), strict=True)
 
 
 @dataclass(frozen=True)
@@ -22,7 +41,7 @@ class Grid:
     """Named columns, and a way to go through their rows from the start."""
 
     names: Sequence[str]
-    blocks: Callable[[], Iterator[Block]]
+    pieces: Callable[[], Iterator[Piece]]
     named: bool = True  # else the names are only positions
     decimal: str | None = None  # where the format fixes it
     sparse: bool = False  # rows name their own fields, and an empty cell is a field not named

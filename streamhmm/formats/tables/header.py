@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median_high
 
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import fold, tidy
@@ -21,7 +20,7 @@ _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|mean|average|avg|min|max|c
 
 
 @dataclass(frozen=True)
-class Layout:
+class Outline:
     header: Row | None
     names: list[str]
     first_line: int  # of the data
@@ -41,8 +40,8 @@ class Layout:
         return first in self.value_columns and VALUES.isdisjoint(kinds)
 
 
-def find_layout(rows: dict[int, Row], expected: Expected, may_be_words: bool) -> Layout | None:
-    """The layout that the first rows show, by line, or None while no row of data is among them.
+def find_outline(rows: dict[int, Row], expected: Expected, may_be_words: bool) -> Outline | None:
+    """The outline that the first rows show, by line, or None while no row of data is among them.
 
     Unless the table `may_be_words` throughout, rows with no number or time are titles.
     """
@@ -60,7 +59,7 @@ def find_layout(rows: dict[int, Row], expected: Expected, may_be_words: bool) ->
     above = [line for line in rows if line < data[0] and Kind.TEXT in kinds[line]]
     widths = Counter(len(rows[line]) for line in data)
     width = max(widths, key=lambda cells: (widths[cells], cells))
-    used = median_high(_used_width(rows[line]) for line in data)
+    used = sorted(_used_width(rows[line]) for line in data)[len(data) // 2]
 
     # R writes no name over its row numbers, and a space in a time makes two cells of it.
     firsts = [rows[line][0] for line in data]
@@ -74,14 +73,14 @@ def find_layout(rows: dict[int, Row], expected: Expected, may_be_words: bool) ->
                 "put quotes around cells that hold the separator, or give it with --separator"
             )
         timed = (n for n in above if len(rows[n]) == width and kinds[n][0] in TIMES)
-        return Layout(None, _distinct([""] * width), next(timed, data[0]), width, values)
+        return Outline(None, _distinct([""] * width), next(timed, data[0]), width, values)
 
     top = max(headers, key=lambda line: (_header_score(rows[line], expected.names), line))
     header = rows[top]
     names = [""] * (len(header) < used) + [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
     below = (line for line in lines if line > top)
     first = next(n for n in below if n == data[0] or not _is_units(rows[n], kinds[n], values))
-    return Layout(header, _distinct(names), first, min(width, len(names)), values)
+    return Outline(header, _distinct(names), first, min(width, len(names)), values)
 
 
 def is_comment(row: Row) -> bool:

@@ -3,16 +3,22 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.grid import Block, Grid, fold
+from streamhmm.formats.tables.cells import MANY_CELLS, Cells, count_lines, cut_plain
+from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.text import Lines, Text
 
 _MOST_FIELDS = 10_000
 _START = re.compile(r"\s*(\{|\[\s*([-\d{\"]|null|$))")
 # Numbers stay as they were written, like the cells of any other table.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+_ENCODER, _ABSENT = msgspec.json.Encoder(), msgspec.Raw(b" ")
 
 
 def is_json(head: Sequence[str]) -> bool:
@@ -24,10 +30,12 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
     """A column for every field of the text, or None while no line is a reading."""
     if text.head[0].strip() in ("[", "{"):
         raise ValueError("this JSON is spread over many lines: write one reading on each line")
-    spellings: dict[str, None] = {}
+    plain = _PlainLines(text.head[0])
+    spellings = dict.fromkeys(plain.names)
     for lines in text:
-        for _, fields in _readings(lines, wanted, []):
-            spellings.update(dict.fromkeys(fields))
+        if not plain.objects(lines):
+            for _, fields in _rows(lines, wanted, []):
+                spellings.update(dict.fromkeys(fields))
         if len(spellings) > _MOST_FIELDS:
             raise ValueError(f"the readings have more than {_MOST_FIELDS:,} different fields")
     if not spellings:
@@ -40,21 +48,72 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
     exact = {name: index for index, name in enumerate(names)}
     folded = {fold(name): index for index, name in enumerate(names)}
 
-    def blocks() -> Iterator[Block]:
+    def pieces() -> Iterator[Piece]:
         for lines in text:
+            if piece := plain.piece(lines):
+                others = [Cells.of([""] * len(piece.lines))] * (len(names) - len(plain.names))
+                yield piece._replace(columns=[*piece.columns, *others])
+                continue
             numbers, rows, bad = [], [], list(lines.bad)
-            for line, fields in _readings(lines, wanted, bad):
+            for line, fields in _rows(lines, wanted, bad):
                 row = [""] * (len(names) + 1)  # the last takes the fields that have no column
                 for name, cell in fields.items():
                     row[exact[name] if name in exact else folded.get(fold(name), -1)] = cell
                 numbers.append(line)
                 rows.append(row[:-1])
-            yield Block(numbers, rows, bad)
+            yield Piece.of_rows(numbers, rows, len(names), bad)
 
-    return Grid(names, blocks, named=named, decimal=".", sparse=True)
+    return Grid(names, pieces, named=named, decimal=".", sparse=True)
 
 
-def _readings(
+class _PlainLines:
+    """Many lines at once, if each is an object with none but the first line's fields."""
+
+    def __init__(self, first_line: str) -> None:
+        self.names: list[str] = []
+        self._paths: list[str] = []
+        self._objects = 0  # in a line
+        with suppress(ValueError, RecursionError):
+            if isinstance(example := _decode(first_line), dict) and len(example) <= _MOST_FIELDS:
+                self._decode = msgspec.json.Decoder(self._shape(example, "")).decode
+                self.names = list(dict(_cells(example)))
+
+    def objects(self, lines: Lines) -> list[Any]:
+        """None at all unless every line is plain: no field is a list, or has an escape."""
+        content = lines.content
+        if not 1 < len(self.names) == len(self._paths) or b"[" in content or b"\\" in content:
+            return []
+        count = count_lines(content)
+        if count < MANY_CELLS or content.count(b"{") != self._objects * count or b'""' in content:
+            return []
+        try:
+            return list(map(self._decode, content.split(b"\n")[:-1]))
+        except (msgspec.MsgspecError, RecursionError):
+            return []
+
+    def piece(self, lines: Lines) -> Piece | None:
+        """The fields, as they were written, are set out as delimited lines."""
+        if not (objects := self.objects(lines)):
+            return None
+        lists = _ENCODER.encode_lines(map(attrgetter(*self._paths), objects))
+        cut = cut_plain(lists.translate(None, b"[]"), ",", len(self.names), len(self.names))
+        return cut and Piece(cut[0] + lines.first, cut[1], lines.bad)
+
+    def _shape(self, example: dict[str, Any], path: str) -> Any:
+        self._objects += 1
+        fields: list[Any] = []
+        for number, value in enumerate(example.values()):
+            if isinstance(value, dict):
+                fields.append((f"f{number}", self._shape(value, f"{path}f{number}.")))
+            else:
+                fields.append((f"f{number}", msgspec.Raw, _ABSENT))
+                self._paths.append(f"{path}f{number}")
+        names = {f"f{number}": name for number, name in enumerate(example)}
+        strict: dict[str, Any] = {"forbid_unknown_fields": True, "kw_only": True, "gc": False}
+        return msgspec.defstruct("Fields", fields, rename=names, **strict)
+
+
+def _rows(
     lines: Lines, wanted: Sequence[str], bad: list[BadRow]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for line, text in enumerate(lines.texts, lines.first):

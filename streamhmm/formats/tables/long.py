@@ -9,11 +9,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.grid import Block, Grid, fold
+from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time
 
-_BLOCK_ROWS = 4096
+_PIECE_ROWS = 4096
 
 
 class _Export(NamedTuple):
@@ -53,7 +53,9 @@ def widen(
     if value in map(grid.find, channels) or grid.find(options.key or "") == channel:
         return grid, options
     tags = [i for i, name in enumerate(grid.names) if export is _INFLUX and name not in _NO_TAGS]
-    series = {(row[channel], *(row[i] for i in tags)) for b in grid.blocks() for row in b.rows}
+    series: set[tuple[str, ...]] = set()
+    for piece in grid.pieces():
+        series.update(zip(*(piece.columns[i].texts() for i in (channel, *tags)), strict=True))
     names = sorted({name for name, *_ in series})
     if export is _HOME_ASSISTANT and len(names) == 1 and not channels:
         return grid, options
@@ -68,28 +70,29 @@ def widen(
         if all(name in known for name in asked if name):
             names = [known[name] for name in asked if name]
 
-    def values(block: Block, bad: list[BadRow]) -> Iterator[_Value]:
-        bad += block.bad
-        for line, row in zip(block.lines, block.rows, strict=True):
+    def values(piece: Piece, bad: list[BadRow]) -> Iterator[_Value]:
+        bad += piece.bad
+        for line, row in piece.rows():
             seconds = -math.inf  # a bad time is reported once the row is wide
             with suppress(ValueError):
                 seconds = parse_time(row[time])
             key = "/".join(row[i] for i in tags)
             yield _Value(seconds, line, key, fold(row[channel]), row[value], row[time])
 
-    def blocks() -> Iterator[Block]:
+    def pieces() -> Iterator[Piece]:
         bad: list[BadRow] = []
-        groups: Iterable[Iterable[_Value]] = (values(block, bad) for block in grid.blocks())
-        if not live and not _in_order(v.time for b in grid.blocks() for v in values(b, [])):
+        groups: Iterable[Iterable[_Value]] = (values(piece, bad) for piece in grid.pieces())
+        if not live and not _in_order(v.time for b in grid.pieces() for v in values(b, [])):
             ordered = iter(sorted(value for group in groups for value in group))
-            groups = iter(lambda: list(islice(ordered, _BLOCK_ROWS)), [])
+            groups = iter(lambda: list(islice(ordered, _PIECE_ROWS)), [])
         for readings in _join(groups, list(map(fold, names)), export.window):
-            yield Block([line for line, _ in readings], [row for _, row in readings], bad[:])
+            lines, rows = [line for line, _ in readings], [row for _, row in readings]
+            yield Piece.of_rows(lines, rows, 2 + len(names), bad[:])
             bad.clear()
 
     key_name = "/".join(grid.names[i] for i in tags) or "key"
     notes = [*grid.notes, f"each {export.channel} is a channel"]
-    wide = Grid([export.time, key_name, *names], blocks, decimal=grid.decimal, notes=notes)
+    wide = Grid([export.time, key_name, *names], pieces, decimal=grid.decimal, notes=notes)
     return wide, replace(options, key=key_name if tags else "none")
 
 

@@ -3,6 +3,9 @@
 import math
 import re
 import unicodedata
+from typing import Any
+
+from streamhmm.kernels.cells.digits import COMMAED_OR_GROUPED, POINTED_OR_GROUPED
 
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "unavailable", "unknown"})
 _NO_NUMBER = MISSING | {"none", "-", "--", "---", "?", "#div/0!", "#value!", "#num!", "#ref!"}
@@ -37,6 +40,11 @@ def by_mark(digits: str) -> dict[str, float]:
         for mark, group in (".,", ",.")
         if _FORMS[mark].fullmatch(digits)
     }
+
+
+def may_be_grouped(forms: Any, decimal: str | None) -> Any:
+    """Marks the plain decimals, such as 1,234, whose mark is not known to be the decimal one."""
+    return forms == (POINTED_OR_GROUPED if decimal == "," else COMMAED_OR_GROUPED)
 
 
 def read_number(cell: str, decimal: str | None, unit: str = "") -> float:

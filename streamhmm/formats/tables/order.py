@@ -1,7 +1,8 @@
-"""Putting a file's readings in time order, where the clock itself may go back."""
+"""Putting a file's readings in time order, where the clock itself may go back or be wrong."""
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,52 +11,108 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.formats.tables.batch import Batch
-from streamhmm.formats.tables.clock import Clock
+from streamhmm.formats.tables.clock import TimeReader
+from streamhmm.kernels.runtime.layout import Array, IntArray
 
-_HOUR, _DAY = 3600, 86_400
-_BATCH_ROWS = 4096
-
-
-def in_order(batches: Iterable[Batch], clock: Clock) -> bool:
-    """Whether each sensor's readings are in time order."""
-    last: dict[str, float] = {}
-    for batch in batches:
-        for key, time in zip(batch.keys.tolist(), batch.times.tolist(), strict=True):
-            if time < last.get(key, time) and not _clock_went_back(last[key], time, clock):
-                return False
-            if not math.isnan(time):
-                last[key] = time
-    return True
+_HOUR, _DAY, _YEAR = 3600, 86_400, 365 * 86_400
+_BATCH_ROWS = 16_384
 
 
-def sort(batches: Iterable[Batch], clock: Clock) -> Iterator[Batch]:
-    """All readings in time order. One without a time stays behind the reading before it."""
-    whole = Batch.join(list(batches))
-    ranks, turns = np.empty(len(whole)), np.empty(len(whole))
+class LastTimes:
+    """Each sensor's last time, from batch to batch."""
+
+    def __init__(self) -> None:
+        self.times: dict[str, float] = {}
+
+    def steps(self, batch: Batch) -> tuple[Array, Array]:
+        """The batch's times, sensor by sensor: the one before each, or NaN, and each itself."""
+        owners, times = batch.owners, batch.times
+        if (absent := np.isnan(times)).any():
+            owners, times = owners[~absent], times[~absent]
+        if len(batch.sensors) > 1:
+            narrow = owners.astype(np.min_scalar_type(len(batch.sensors)))  # sorts in linear time
+            order = np.argsort(narrow, kind="stable")
+            owners, times = owners[order], times[order]
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        keys = [batch.sensors[owner] for owner in owners[firsts].tolist()]
+        before = np.roll(times, 1)
+        lasts = np.roll(before[firsts], -1).tolist()
+        before[firsts] = [self.times.get(key, math.nan) for key in keys]
+        self.times.update(zip(keys, lasts, strict=True))
+        return before, times
+
+    def go_on(self, batch: Batch, clock: TimeReader) -> bool:
+        """Whether each sensor's readings follow on in time order."""
+        before, after = self.steps(batch)
+        back = after < before
+        pairs = zip(before[back].tolist(), after[back].tolist(), strict=True)
+        return all(_clock_went_back(*pair, clock) for pair in pairs)
+
+
+def time_order(batches: Iterable[Batch], clock: TimeReader) -> IntArray | None:
+    """The readings' positions in time order, or None if no sensor's would change places.
+
+    One without a time, or with a wrong clock, stays behind the reading before it.
+    """
+    whole = Batch.join([replace(b, values=b.values[:, :0].copy(), bad=()) for b in batches])
+    ranks, turns, moved = np.empty(len(whole)), np.empty(len(whole)), False
     for positions in whole.rows_by_key().values():
-        rows = np.array(positions)
-        steps = np.diff(_filled(whole.times[rows]))
-        if (steps < 0).sum() > (steps > 0).sum():  # newest first
-            rows = rows[::-1]
-        ranks[rows] = _ranks(_filled(whole.times[rows]), clock)
-        turns[rows] = positions
-    order = np.lexsort((turns, ranks))
+        times = whole.times[positions]
+        times[_wrongly_dated(times)] = np.nan
+        steps = np.diff(_filled(times))
+        way = -1 if (steps < 0).sum() > (steps > 0).sum() else 1  # -1 is newest first
+        ranks[positions[::way]] = own = _ranks(_filled(times[::way]), clock)
+        turns[positions[::way]] = positions
+        moved = moved or way < 0 or bool((np.diff(own) < 0).any())
+    return np.lexsort((turns, ranks)) if moved else None
+
+
+def arrange(batches: Iterable[Batch], order: IntArray) -> Iterator[Batch]:
+    whole = Batch.join(list(batches))
     for start in range(0, len(order), _BATCH_ROWS):
         yield whole.take(order[start : start + _BATCH_ROWS], () if start else whole.bad)
 
 
-def unfold(batches: Iterable[Batch], clock: Clock) -> Iterator[Batch]:
+def unfold(batches: Iterable[Batch], clock: TimeReader) -> Iterator[Batch]:
     """Move on the times that a wall clock shows again: on the next day, or in a repeated hour."""
-    last: dict[str, float] = {}
+    last = LastTimes()
     for batch in batches:
         if clock.dateless or (clock.local and clock.zone):
-            for row, key in enumerate(batch.keys.tolist()):
-                if not math.isnan(time := float(batch.times[row])):
-                    batch.times[row] = last[key] = _unfolded(last.get(key), time, clock)
+            known = {key: last.times[key] for key in batch.sensors if key in last.times}
+            if np.greater_equal(*last.steps(batch)).any():
+                times = batch.times.tolist()
+                for row, key in enumerate(batch.keys.tolist()):
+                    if not math.isnan(times[row]):
+                        times[row] = known[key] = _unfolded(known.get(key), times[row], clock)
+                batch.times[:] = times
+                last.times.update(known)
         yield batch
 
 
-def _unfolded(before: float | None, time: float, clock: Clock) -> float:
+def _wrongly_dated(times: Array) -> NDArray[np.bool_]:
+    """Marks the short runs of one sensor's rows that lie far outside the span of the others.
+
+    Far is over a day, over a hundred usual steps, and over that span or a year. Short is up to
+    ten rows, or a tenth of all.
+    """
+    wrong = np.zeros(len(times), bool)
+    known = np.flatnonzero(~np.isnan(times))
+    if len(known) < 3 or np.ptp(times := times[known]) <= _DAY:
+        return wrong
+    ordered = np.sort(times)
+    gaps = np.diff(ordered)
+    steps = np.sort(gaps[gaps > 0])
+    far = max(_DAY, 100 * steps[(len(steps) - 1) // 2] * (len(steps) > 1))
+    eras = np.searchsorted(ordered[1:][gaps > far], times, side="right")
+    runs = np.cumsum(np.diff(eras, prepend=-1) != 0)
+    long = np.bincount(runs)[runs] > max(10, len(times) / 10)
+    believed = times[long | (eras == np.bincount(eras).argmax())]
+    margin = max(far, min(np.ptp(believed), _YEAR))
+    wrong[known] = (times < believed.min() - margin) | (times > believed.max() + margin)
+    return wrong
+
+
+def _unfolded(before: float | None, time: float, clock: TimeReader) -> float:
     if before is None or time > before:
         return time
     if clock.dateless:
@@ -66,13 +123,13 @@ def _unfolded(before: float | None, time: float, clock: Clock) -> float:
     return wall.replace(fold=1).timestamp() if again else time
 
 
-def _filled(times: NDArray[np.float64]) -> NDArray[np.float64]:
+def _filled(times: Array) -> Array:
     known = ~np.isnan(times)
     source = np.maximum.accumulate(np.where(known, np.arange(len(times)), known.argmax()))
     return np.nan_to_num(times[source])
 
 
-def _ranks(times: NDArray[np.float64], clock: Clock) -> NDArray[np.float64]:
+def _ranks(times: Array, clock: TimeReader) -> Array:
     """Times to sort by, in which a repeated hour's second pass ties with its first one's end."""
     if clock.dateless:  # times of day cannot say which day they belong to
         return np.zeros(len(times))
@@ -86,7 +143,7 @@ def _ranks(times: NDArray[np.float64], clock: Clock) -> NDArray[np.float64]:
     return ranks
 
 
-def _clock_went_back(before: float, after: float, clock: Clock) -> bool:
+def _clock_went_back(before: float, after: float, clock: TimeReader) -> bool:
     if clock.dateless:
         return before - after > _HOUR
     if not clock.local or before - after >= _HOUR:

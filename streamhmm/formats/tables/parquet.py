@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamhmm.formats.tables.grid import Block, Grid
+import numpy as np
 
-_BLOCK_ROWS = 4096
+from streamhmm.formats.tables.cells import MANY_CELLS, Cells, Spans
+from streamhmm.formats.tables.grid import Grid, Piece
+
+_PIECE_ROWS = 16_384
 
 
 def parquet_grid(path: Path) -> Grid:
@@ -22,21 +25,25 @@ def parquet_grid(path: Path) -> Grid:
             table = table.flatten()
         return table
 
-    def cells(column: Any) -> Any:
+    def cells(column: Any) -> Cells:
         if pa.types.is_floating(column.type):
             column = column.cast(pa.float64())  # so that the text holds the exact value
         try:
-            return column.cast(pa.string()).fill_null("").to_pylist()
+            texts = column.cast(pa.large_string()).fill_null("").combine_chunks()
         except pa.ArrowException:  # lists, maps and bytes are no readings
-            return [""] * len(column)
+            return Cells.of([""] * len(column))
+        if len(texts) < MANY_CELLS:
+            return Cells(texts.to_pylist())
+        _, offsets, content = texts.buffers()
+        edges = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+        return Spans(content.to_pybytes() + b"\n", edges[:-1], edges[1:])
 
-    def blocks() -> Iterator[Block]:
+    def pieces() -> Iterator[Piece]:
         first = 1
         with ParquetFile(path) as file:
-            for batch in file.iter_batches(_BLOCK_ROWS, use_threads=False):
+            for batch in file.iter_batches(_PIECE_ROWS, use_threads=False):
                 columns = flat(pa.Table.from_batches([batch])).columns
-                rows = list(zip(*map(cells, columns), strict=True))
-                yield Block(range(first, first + len(rows)), rows)
-                first += len(rows)
+                yield Piece(np.arange(len(batch)) + first, list(map(cells, columns)))
+                first += len(batch)
 
-    return Grid(flat(read_schema(path).empty_table()).column_names, blocks, decimal=".")
+    return Grid(flat(read_schema(path).empty_table()).column_names, pieces, decimal=".")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from itertools import islice
+from functools import cache
 from typing import NamedTuple
 
 from streamhmm.formats.tables.expected import Expected
@@ -30,6 +30,7 @@ _LOOSE_TIME_NAME = re.compile(r"(t|ts|[Ss]econds|[Ee]lapsed|millis)(_m?s| ?[\[(]
 _SENSOR = "sensor|device|machine|station|entity|asset|node|host"
 _KEY_NAME = re.compile(rf"key|({_SENSOR})[ _]?(id|name)", re.IGNORECASE)
 _TEXT_KEY_NAME = re.compile(rf"{_SENSOR}|id|_field", re.IGNORECASE)
+_KEY_SAMPLE = 20_000  # rows
 _COUNTER_NAME = re.compile(
     r"#|no\.?|nr\.?|id|index|row|record|seq|entry_id|unnamed: 0|__index_level_0__"
     r"|year|month|day|hour|minute",
@@ -151,19 +152,33 @@ def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | 
             return index
     if named:
         return named[0]
-    rows = list(islice((row for block in grid.blocks() for row in block.rows), 20_000))
+    wholes = [i for i, column in columns.items() if column.kind == Kind.NUMBER and column.whole]
+    if not texts + wholes:
+        return None
+    pieces, count = [], 0
+    for piece in grid.pieces():
+        pieces.append(piece)
+        if (count := count + len(piece.lines)) >= _KEY_SAMPLE:
+            break
+
+    @cache
+    def sample(index: int) -> list[str]:
+        return [cell for piece in pieces for cell in piece.columns[index].texts()][:_KEY_SAMPLE]
+
+    count = min(count, _KEY_SAMPLE)
     for index in texts:
-        repeats = len({row[index] for row in rows}) < len(rows) or len(rows) < 10
-        if _TEXT_KEY_NAME.fullmatch(grid.names[index]) and repeats:
+        if _TEXT_KEY_NAME.fullmatch(grid.names[index]) and (
+            len(set(sample(index))) < count or count < 10
+        ):
             return index
     # Else the column that tells apart the rows that share a time.
-    times = [tuple(row[index] for index in time) for row in rows]
-    sharing = len(rows) / max(1, len(set(times)))
+    times = list(zip(*map(sample, time), strict=True))
+    sharing = count / max(1, len(set(times)))
     if time and sharing > 1.3:
-        for index in texts + [i for i, c in columns.items() if c.kind == Kind.NUMBER and c.whole]:
-            keys = [row[index] for row in rows]
-            few = len(set(keys)) <= min(len(rows) / 2, len(rows) if index in texts else sharing + 1)
-            if few and len(set(zip(times, keys, strict=True))) > 0.98 * len(rows):
+        for index in texts + wholes:
+            keys = sample(index)
+            few = len(set(keys)) <= min(count / 2, count if index in texts else sharing + 1)
+            if few and len(set(zip(times, keys, strict=True))) > 0.98 * count:
                 return index
     return None
 

@@ -1,26 +1,30 @@
-"""Rows of cells, as readings."""
+"""Pieces of cells, as readings."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.formats.tables.batch import BadRow, Batch
-from streamhmm.formats.tables.clock import AmbiguousDate, Clock
-from streamhmm.formats.tables.grid import Block, Grid, listed, tidy
-from streamhmm.formats.tables.numbers import MISSING, read_number
+from streamhmm.formats.tables.cells import Cells
+from streamhmm.formats.tables.clock import AmbiguousDate, TimeReader
+from streamhmm.formats.tables.grid import Grid, Piece, listed, tidy
+from streamhmm.formats.tables.numbers import MISSING, may_be_grouped, read_number
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.roles import Roles
 from streamhmm.formats.tables.survey import Column, Kind
+from streamhmm.kernels.runtime.layout import Array, IntArray
+
+_TIDY = re.compile("[!-~]*")
 
 
 class RowReader:
-    """Turns blocks into batches."""
+    """Turns pieces into batches."""
 
     def __init__(
         self,
@@ -30,7 +34,8 @@ class RowReader:
         options: TableOptions,
         default_key: str,
     ) -> None:
-        self._grid, self._columns, self._roles = grid, columns, roles
+        self._grid, self.roles = grid, roles
+        self._units = [column.unit for column in columns]
         self._default_key = default_key
         # A column that does not show its decimal mark has that of the others.
         marks = sum((column.marks for column in columns if column.kind == Kind.NUMBER), Counter())
@@ -42,7 +47,7 @@ class RowReader:
             if doubtful := columns[index].doubtful:
                 read_number(doubtful, self._decimals[index])  # refuses the table, not each row
         times = [columns[index] for index in roles.time]
-        self.clock = Clock(times, options, self._decimals[roles.time[0]]) if times else None
+        self.clock = TimeReader(times, options, self._decimals[roles.time[0]]) if times else None
         self._event_columns = [
             index
             for index, column in enumerate(columns)
@@ -51,92 +56,108 @@ class RowReader:
             and index not in (roles.key, roles.labels, *roles.channels)
         ]
 
-    def read(self, block: Block, *, values: bool = True) -> Batch:
-        """The block's readings; without `values`, only their keys and times."""
-        cells = list(zip(*block.rows, strict=True)) or [()] * len(self._columns)
-        roles, count = self._roles, len(block.rows)
+    @property
+    def choices(self) -> tuple[object, ...]:
+        """All that decides which readings a piece gives."""
+        numbers = [(self._decimals[index], self._units[index]) for index in self.roles.channels]
+        return self.roles, numbers, self._event_columns, self.clock and self.clock.choices
+
+    def read(self, piece: Piece) -> Batch:
+        columns, roles, count = piece.columns, self.roles, len(piece.lines)
         faults: dict[int, str] = {}
-        keys = [key or self._default_key for key in _texts(cells, roles.key, count, {""})]
-        times = self._times(cells, block.lines, faults)
-        channels = roles.channels if values else []
-        table = np.empty((count, len(channels)), dtype=object if roles.symbols else float)
-        for position, index in enumerate(channels):
+        times = self._times(columns, faults)
+        table = np.empty((count, len(roles.channels)), dtype=object if roles.symbols else float)
+        for position, index in enumerate(roles.channels):
             if index in roles.symbols:
                 missing = MISSING.difference(map(str.lower, roles.symbols[index]))
-                table[:, position] = _texts(cells, index, count, missing)
+                table[:, position] = _words(columns[index], missing)
             else:
-                table[:, position] = self._numbers(cells, index, faults)
-        keep = self._with_readings(block.rows, faults)
+                table[:, position] = self._numbers(columns[index], index, faults)
+        keep = self._with_readings(columns, faults)
         keep[list(faults)] = False
-        bad = [*block.bad, *(BadRow(block.lines[row], why) for row, why in faults.items())]
-        lines = np.array(block.lines, dtype=np.int64)
-        labels = np.array(_texts(cells, roles.labels, count), dtype=object)
-        batch = Batch(lines, np.array(keys, dtype=object), np.array(times), table, labels)
-        return batch.take(keep, sorted(bad))
+        bad = sorted([*piece.bad, *(BadRow(int(piece.lines[n]), why) for n, why in faults.items())])
+        labels = None if roles.labels is None else _words(columns[roles.labels], MISSING)
+        batch = Batch(piece.lines, *self._keys(piece), times, table, labels, bad)
+        return batch if keep.all() else batch.take(keep, bad)
 
-    def _times(
-        self, cells: Sequence[Sequence[str]], lines: Sequence[int], faults: dict[int, str]
-    ) -> list[float]:
+    def _keys(self, piece: Piece) -> tuple[list[str], IntArray]:
+        if self.roles.key is None:
+            return [self._default_key][: len(piece.lines)], np.zeros(len(piece.lines), np.int64)
+        texts, codes = piece.columns[self.roles.key].coded
+        if all(texts) and _TIDY.fullmatch("".join(texts)):
+            return list(texts), codes
+        distinct, owners = Cells([tidy(text) or self._default_key for text in texts]).coded
+        return list(distinct), owners[codes]
+
+    def _times(self, columns: Sequence[Cells], faults: dict[int, str]) -> Array:
         if self.clock is None:
-            return [math.nan] * len(lines)
-        joined = list(map(" ".join, zip(*(cells[i] for i in self._roles.time), strict=True)))
-        with suppress(ValueError, OverflowError):
-            return self.clock.read_all(joined)
-        try:
-            return self._each(self.clock.read, joined, self._roles.time[0], faults)
-        except AmbiguousDate as error:
-            raise ValueError(error) from None
-
-    def _numbers(self, cells: Sequence[Sequence[str]], index: int, faults: dict[int, str]) -> Any:
-        own, decimal = cells[index], self._decimals[index]
-        joined = "".join(own)
-        with suppress(ValueError):
-            if decimal != "," and "_" not in joined:  # float() would take 1_0 for 10
-                return np.array([cell or "nan" for cell in own], dtype=float)
-            if "." not in joined and "_" not in joined:
-                return np.array([cell.replace(",", ".") or "nan" for cell in own], dtype=float)
-        read = partial(read_number, decimal=decimal, unit=self._columns[index].unit)
-        return self._each(lru_cache(read), own, index, faults)
-
-    def _each(
-        self, read: Callable[[str], float], cells: Sequence[str], index: int, faults: dict[int, str]
-    ) -> list[float]:
-        numbers = [math.nan] * len(cells)
-        for row, cell in enumerate(cells):
+            return np.full(len(columns[0]), np.nan)
+        columns = [columns[index] for index in self.roles.time]
+        times = self.clock.read_plain(columns)
+        if len(rows := np.flatnonzero(np.isnan(times))):
+            parts = zip(*(cells.take(rows).texts() for cells in columns), strict=True)
+            joined = Cells(list(map(" ".join, parts)))
             try:
-                numbers[row] = read(cell)
-            except (ValueError, OverflowError) as error:
-                faults.setdefault(row, f"column {self._grid.names[index]!r}: {error}")
+                times[rows] = self._each(self.clock.read, joined, rows, self.roles.time[0], faults)
+            except AmbiguousDate as error:
+                raise ValueError(error) from None
+        return times
+
+    def _numbers(self, cells: Cells, index: int, faults: dict[int, str]) -> Array:
+        (numbers, forms), decimal = cells.decimals, self._decimals[index]
+        left = (cells.filled & np.isnan(numbers)) | may_be_grouped(forms, decimal)
+        if not len(rows := np.flatnonzero(left)):
+            return numbers
+        numbers, cells = numbers.copy(), cells.take(rows)
+        texts = cells.texts()
+        joined = "".join(texts)
+        with suppress(ValueError):  # numbers with exponents, for the most part
+            if "_" not in joined and not (decimal == "," and "." in joined):  # float takes 1_0
+                numbers[rows] = [float(text.replace(decimal or ".", ".")) for text in texts]
+                return numbers
+        read = partial(read_number, decimal=decimal, unit=self._units[index])
+        numbers[rows] = self._each(read, cells, rows, index, faults)
         return numbers
 
-    def _with_readings(
-        self, rows: Sequence[Sequence[str]], faults: dict[int, str]
-    ) -> NDArray[np.bool_]:
+    def _each(
+        self,
+        read: Callable[[str], float],
+        cells: Cells,
+        rows: IntArray,
+        index: int,
+        faults: dict[int, str],
+    ) -> Array:
+        """Read each distinct text once, and note the rows of those that cannot be."""
+        texts, codes = cells.coded
+        numbers, reasons = [math.nan] * len(texts), {}
+        for code, text in enumerate(texts):
+            try:
+                numbers[code] = read(text)
+            except (ValueError, OverflowError) as error:
+                reasons[code] = f"column {self._grid.names[index]!r}: {error}"
+        for row, code in zip(rows.tolist(), codes.tolist(), strict=True) if reasons else ():
+            if code in reasons:
+                faults.setdefault(row, reasons[code])
+        return np.array(numbers)[codes]
+
+    def _with_readings(self, columns: Sequence[Cells], faults: dict[int, str]) -> NDArray[np.bool_]:
         """Empty channels are a missing reading, unless the row is about something else."""
-        keep = np.ones(len(rows), dtype=bool)
-        channels = self._roles.channels
-        for position, row in enumerate(rows):
-            if row[channels[0]] or any(row[index] for index in channels):
-                continue
-            if self._grid.sparse:
-                names = listed(self._grid.names[index] for index in channels)
-                faults[position] = f"the row has none of the channels ({names})"
-            elif any(row[index] for index in self._event_columns):
-                keep[position] = False  # a logger's event, such as "host connected"
+        keep: NDArray[np.bool_] = np.any([columns[i].filled for i in self.roles.channels], axis=0)
+        if keep.all():
+            return keep
+        if self._grid.sparse:
+            names = listed(self._grid.names[index] for index in self.roles.channels)
+            for row in np.flatnonzero(~keep).tolist():
+                faults[row] = f"the row has none of the channels ({names})"
+        # A logger's event, such as "host connected".
+        keep |= ~np.any([columns[index].filled for index in self._event_columns], axis=0)
         return keep
 
 
-def _texts(
-    cells: Sequence[Sequence[str]],
-    index: int | None,
-    count: int,
-    missing: Collection[str] = MISSING,
-) -> list[str | None]:
-    if index is None:
-        return [None] * count
-    texts = {cell: tidy(cell) for cell in set(cells[index])}
-    known = {cell: text for cell, text in texts.items() if text.lower() not in missing}
-    return list(map(known.get, cells[index]))
+def _words(cells: Cells, missing: Collection[str]) -> NDArray[np.object_]:
+    texts, codes = cells.coded
+    words = [None if word.lower() in missing else word for word in map(tidy, texts)]
+    return np.array(words, object)[codes]
 
 
 def _commonest(counts: Counter[str]) -> str | None:

@@ -1,20 +1,28 @@
 """What each column of a table holds."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import numpy as np
 
+from streamhmm.formats.tables.cells import Cells
 from streamhmm.formats.tables.dates import NUMERIC_DATE, take_apart
-from streamhmm.formats.tables.grid import Grid
 from streamhmm.formats.tables.numbers import SWITCHES, by_mark, is_missing, split_unit
+from streamhmm.kernels.cells import digits
+from streamhmm.kernels.runtime.layout import Array
 
-_SAMPLE = 32  # cells of a block whose kind is looked at
+# Of the cells that are no plain decimals, so many are looked at in the first piece, and in others.
+_FIRST_SAMPLE, _LATER_SAMPLE = 32, 8
+_MANY_WORDS = 30
+_DECIMAL = re.compile(r"-?[0-9]+\.?[0-9]*")
+_ISO = re.compile(
+    r"2\d{3}-(0[1-9]|1[0-2])-([01][1-9]|10|2[0-8])[T ]([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{1,9})?Z?"
+)
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     MISSING = auto()
     NUMBER = auto()
     SWITCH = auto()
@@ -29,6 +37,10 @@ VALUES = TIMES | {Kind.NUMBER, Kind.SWITCH}
 
 
 def kind_of(cell: str) -> Kind:
+    if _DECIMAL.fullmatch(cell):  # the usual cases first
+        return Kind.NUMBER
+    if _ISO.fullmatch(cell):
+        return Kind.MOMENT
     if is_missing(cell):
         return Kind.MISSING
     if cell.strip().lower() in SWITCHES:
@@ -56,26 +68,42 @@ class Column:
         self._units: Counter[str] = Counter()
         self._rises = self._falls = self._steps = self._even_steps = 0
 
-    def add(self, cells: Sequence[str]) -> None:
-        filled = [cell for cell in cells if cell]
+    def add(self, cells: Cells) -> None:
+        numbers, forms = cells.decimals
+        size = _LATER_SAMPLE if self.filled else _FIRST_SAMPLE
         self.rows += len(cells)
-        self.filled += len(filled)
-        # An odd stride does not fall in with rows that alternate.
-        sample = filled[:: len(filled) // _SAMPLE | 1]
-        kinds = list(map(kind_of, sample))
-        self._kinds.update(kinds)
-        if Kind.MOMENT in kinds or Kind.DATE in kinds:
-            self.dates.update(match[0] for match in NUMERIC_DATE.finditer("\n".join(filled)))
-        if Kind.NUMBER in kinds:
-            self._add_numbers(filled, sample)
+        self.filled += int(np.count_nonzero(cells.filled))
+        if plain := int(np.count_nonzero(forms)):
+            self._kinds[Kind.NUMBER] += plain
+            self._units[""] += plain
+            self.marks["."] += int(np.count_nonzero(forms == digits.POINTED))
+            self.marks[","] += int(np.count_nonzero(forms == digits.COMMAED))
+            self.marks = +self.marks
+            if len(rows := np.flatnonzero(forms == digits.COMMAED_OR_GROUPED)):
+                [self.doubtful] = cells.take(rows[-1:]).texts()
+        if len(rows := np.flatnonzero(cells.filled & (forms == digits.OTHER))):
+            stride = len(rows) // size | 1  # an odd one does not fall in with rows that alternate
+            kinds = {self._add_cell(cell, stride) for cell in cells.take(rows[::stride]).texts()}
+            if Kind.MOMENT in kinds or Kind.DATE in kinds:
+                written = "\n".join(cells.hours[0].texts)
+                self.dates.update(match[0] for match in NUMERIC_DATE.finditer(written))
+            if Kind.NUMBER in kinds:
+                numbers = numbers.copy()
+                numbers[rows] = list(map(_roughly, cells.take(rows).texts()))
+        self._add_numbers(numbers if plain == len(cells) else numbers[np.abs(numbers) < 1e300])
 
     @property
     def kind(self) -> Kind:
-        """The commonest kind of cell. ON and OFF are numbers, unless among other words."""
+        """The commonest kind of cell. ON and OFF are numbers, unless among other words.
+
+        Numbers among many words, as in stages called warm-up, 1 and 2, are names.
+        """
         kinds = self._kinds.copy()
         del kinds[Kind.MISSING]
         switches = kinds.pop(Kind.SWITCH, 0)
         kinds[Kind.TEXT if kinds[Kind.TEXT] > kinds[Kind.NUMBER] else Kind.NUMBER] += switches
+        if kinds[Kind.TEXT] > max(_MANY_WORDS, kinds[Kind.NUMBER] / 2):
+            kinds[Kind.TEXT] += kinds.pop(Kind.NUMBER, 0)
         return max(Kind, key=kinds.__getitem__)
 
     @property
@@ -91,35 +119,33 @@ class Column:
     def runs_one_way(self) -> bool:
         return min(self._rises, self._falls) <= 0.1 * max(self._rises, self._falls)
 
-    def _add_numbers(self, cells: list[str], sample: list[str]) -> None:
-        for digits, unit in map(split_unit, sample):
-            marks = by_mark(digits)
-            if len(marks) == 1:
-                self.marks.update(marks.keys())
-            if marks:
-                self._units[unit] += 1
-            if len(marks) == 2 and "," in digits:
-                self.doubtful = digits
-        try:
-            numbers = np.array([cell.replace(",", ".") for cell in cells], dtype=float)
-        except ValueError:
-            numbers = np.array([float(cell) for cell in cells if cell.isdecimal()])
-        numbers = numbers[np.abs(numbers) < 1e300]
+    def _add_cell(self, cell: str, weight: int) -> Kind:
+        self._kinds[kind := kind_of(cell)] += weight
+        if kind == Kind.NUMBER:
+            number, unit = split_unit(cell)
+            self._units[unit] += weight
+            if len(marks := by_mark(number)) == 1:
+                self.marks.update(dict.fromkeys(marks, weight))
+            elif "," in number:
+                self.doubtful = number
+        return kind
+
+    def _add_numbers(self, numbers: Array) -> None:
         if len(numbers):
             self.low = min(self.low, float(numbers.min()))
             self.high = max(self.high, float(numbers.max()))
-            self.whole &= bool((numbers % 1 == 0).all())
-        if len(steps := np.diff(numbers)):
-            usual = np.median(steps)
+            self.whole = self.whole and bool((numbers == np.floor(numbers)).all())
+        if len(steps := numbers[1:] - numbers[:-1]):
+            sample = np.sort(steps[:: len(steps) // 256 | 1])
+            usual = sample[len(sample) // 2]
             self._steps += len(steps)
-            self._even_steps += int((np.abs(steps - usual) < 1e-6 * abs(usual)).sum())
-            self._rises += int((steps > 0).sum())
-            self._falls += int((steps < 0).sum())
+            self._even_steps += int(np.count_nonzero(np.abs(steps - usual) < 1e-6 * abs(usual)))
+            self._rises += int(np.count_nonzero(steps > 0))
+            self._falls += int(np.count_nonzero(steps < 0))
 
 
-def survey(grid: Grid) -> list[Column]:
-    columns = [Column(name) for name in grid.names]
-    for block in grid.blocks():
-        for column, cells in zip(columns, zip(*block.rows, strict=True), strict=False):
-            column.add(cells)
-    return columns
+def _roughly(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan

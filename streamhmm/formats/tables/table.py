@@ -6,7 +6,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,16 +17,18 @@ from streamhmm.formats.tables import order
 from streamhmm.formats.tables.batch import Batch
 from streamhmm.formats.tables.delimited import delimited_grid
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.formats.tables.grid import Grid
+from streamhmm.formats.tables.grid import Grid, Piece
 from streamhmm.formats.tables.json_lines import is_json, json_grid
 from streamhmm.formats.tables.long import widen
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
 from streamhmm.formats.tables.roles import assign_roles
 from streamhmm.formats.tables.rows import RowReader
-from streamhmm.formats.tables.survey import survey
+from streamhmm.formats.tables.spool import Spool
+from streamhmm.formats.tables.survey import Column
 from streamhmm.formats.tables.text import Text
 from streamhmm.formats.terminal import printable
+from streamhmm.kernels.runtime.layout import IntArray
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
@@ -62,7 +64,8 @@ class Table:
         self.header: Sequence[str] = ()
         self._reader: RowReader | None = None
         self._facts: list[str] = []
-        self._sorted = False
+        self._order: IntArray | None = None
+        self._spool: Spool | None = None
         options = options or TableOptions()
         with self._named_errors():
             self._text = text = _text(source)
@@ -76,6 +79,11 @@ class Table:
             if grid:
                 self._make_out(grid, options, expected, live, not (as_written or live))
 
+    @property
+    def reordered(self) -> bool:
+        """Whether the rows had to be put in time order."""
+        return self._order is not None
+
     def describe(self) -> str:
         """What was taken as time, key and channels, in a line."""
         return f"{printable(self.name)}: " + ("; ".join(self._facts) or "no readings")
@@ -85,31 +93,57 @@ class Table:
             return
         if self._text:
             self._text.follow()
-        batches: Iterator[Batch] = map(self._reader.read, self._grid.blocks())
+        batches = self._as_written(self._reader)
+        if self._order is not None:
+            batches = order.arrange(batches, self._order)
         if clock := self._reader.clock:
-            batches = order.unfold(order.sort(batches, clock) if self._sorted else batches, clock)
+            batches = order.unfold(batches, clock)
         with self._named_errors():
             yield from (batch for batch in batches if len(batch) or batch.bad)
+
+    def _as_written(self, reader: RowReader) -> Iterable[Batch]:
+        if self._spool and self._spool.whole:
+            return self._spool
+        return map(reader.read, self._grid.pieces())
 
     def _make_out(
         self, grid: Grid, options: TableOptions, expected: Expected, live: bool, may_sort: bool
     ) -> None:
+        """Read on as the first rows suggest, and read again only if the whole says otherwise."""
         grid, options = widen(grid, options, expected.names, live)
-        columns = survey(grid)
+        columns = [Column(name) for name in grid.names]
+
+        def reader_so_far() -> RowReader:
+            roles = assign_roles(grid, columns, options, expected)
+            stem = Path(self.name.removesuffix(".gz")).stem
+            return RowReader(grid, columns, roles, options, stem)
+
+        trial, started = None, False
+        for piece in grid.pieces():
+            for column, cells in zip(columns, piece.columns, strict=True):
+                column.add(cells)
+            try:
+                if not started and (len(piece.lines) or piece.bad):
+                    started = True
+                    trial = _Pass(reader_so_far())
+                if trial:
+                    trial.add(piece)
+            except ValueError:  # which later rows may settle
+                trial = None
         if not live and not columns[0].rows:
             raise ValueError("there are no rows of readings")
-        roles = assign_roles(grid, columns, options, expected)
-        stem = Path(self.name.removesuffix(".gz")).stem
-        self._grid, self._reader = grid, RowReader(grid, columns, roles, options, stem)
-        self.channels = tuple(grid.names[index] for index in roles.channels)
-        assumed = ""
-        if clock := self._reader.clock:
-            # This also finds ambiguous dates before any reading is handed on.
-            timed = map(partial(self._reader.read, values=False), grid.blocks())
-            self._sorted = not order.in_order(timed, clock) and may_sort
-            assumed = clock.describe()
-        self._facts = [*roles.describe(columns, assumed), *grid.notes]
-        self._facts += ["the rows are put in time order"] * self._sorted
+        reader = reader_so_far()
+        if trial is None or trial.reader.choices != reader.choices:
+            trial = _Pass(reader)
+            for piece in grid.pieces():  # this finds ambiguous dates before any row is handed on
+                trial.add(piece)
+        self._grid, self._reader, self._spool = grid, trial.reader, None if live else trial.spool
+        self.channels = tuple(grid.names[index] for index in reader.roles.channels)
+        clock = trial.reader.clock
+        if clock and may_sort and not trial.in_order:
+            self._order = order.time_order(self._as_written(trial.reader), clock)
+        self._facts = reader.roles.describe(columns, clock.describe() if clock else "")
+        self._facts += [*grid.notes, *["the rows are put in time order"] * self.reordered]
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
@@ -117,6 +151,20 @@ class Table:
             yield
         except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{printable(self.name)}: {error}") from None
+
+
+class _Pass:
+    """What one reader makes of a table's pieces."""
+
+    def __init__(self, reader: RowReader) -> None:
+        self.reader, self.spool, self.in_order = reader, Spool(), True
+        self._last = order.LastTimes()
+
+    def add(self, piece: Piece) -> None:
+        batch = self.reader.read(piece)
+        if self.in_order and self.reader.clock:
+            self.in_order = self._last.go_on(batch, self.reader.clock)
+        self.spool.add(batch)
 
 
 def _text(source: Path | io.BufferedIOBase) -> Text | None:

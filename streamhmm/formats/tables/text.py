@@ -3,12 +3,13 @@
 import codecs
 import io
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.tables.cells import count_lines
 
-BLOCK_BYTES = 1 << 16
+_FIRST_BYTES, _LATER_BYTES = 1 << 16, 15 << 16  # read at once
 LONGEST_LINE = 1 << 20
 _LONGEST_HEAD = 500  # lines in which the table must start
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -20,8 +21,17 @@ Opener = Callable[[], AbstractContextManager[Any]]
 
 class Lines(NamedTuple):
     first: int  # the number of the first line
-    texts: list[str]
+    content: bytes  # UTF-8, with a newline after each line
     bad: list[BadRow]
+
+    @property
+    def texts(self) -> list[str]:
+        return self.content.decode().split("\n")[:-1]
+
+    def from_line(self, first: int) -> "Lines":
+        if first <= self.first:
+            return self
+        return Lines(first, self.content.split(b"\n", first - self.first)[-1], self.bad)
 
 
 class Text:
@@ -62,33 +72,38 @@ class Text:
 def _lines(opener: Opener, live: bool) -> Iterator[Lines]:
     number, rest = 1, ""
     with opener() as stream:
-        for text in _decoded(stream):
+        for text in _decoded(stream.read1 if live else stream.read):
             text = rest + text
-            if not live and text.count('"') % 2 and len(text) < 4 * BLOCK_BYTES:
+            end = text.rfind("\n") + 1
+            may_wait = not live and '"' in text and len(text) < 2 * _LATER_BYTES
+            if may_wait and text.count('"', 0, end) % 2:
                 rest = text  # a quoted cell may run on over the line end
                 continue
-            *texts, rest = text.split("\n")
-            rest = rest[: LONGEST_LINE + 1]
-            if texts:
-                yield _limited(number, texts)
-                number += len(texts)
+            rest = text[end : end + LONGEST_LINE + 1]
+            if end:
+                yield (lines := _limited(number, text[:end]))
+                number += count_lines(lines.content)
     if rest:
-        yield _limited(number, rest.split("\n"))
+        yield _limited(number, rest.removesuffix("\n") + "\n")
 
 
-def _limited(first: int, texts: list[str]) -> Lines:
-    long = [row for row, text in enumerate(texts) if len(text) > LONGEST_LINE]
+def _limited(first: int, text: str) -> Lines:
+    if len(text) <= LONGEST_LINE:
+        return Lines(first, text.encode(), [])
+    texts = text.split("\n")
+    long = [row for row, line in enumerate(texts) if len(line) > LONGEST_LINE]
     for row in long:
         texts[row] = ""
     reason = f"the line is longer than {LONGEST_LINE:,} characters"
-    return Lines(first, texts, [BadRow(first + row, reason) for row in long])
+    return Lines(first, "\n".join(texts).encode(), [BadRow(first + row, reason) for row in long])
 
 
-def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
+def _decoded(read: Callable[[int], bytes]) -> Iterator[str]:
     """Text as it arrives. The first block that is not plain ASCII tells the encoding."""
-    decoder = None
+    decoder, size = None, _FIRST_BYTES
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    while block := stream.read1(BLOCK_BYTES):
+    while block := read(size):
+        size = _LATER_BYTES
         if decoder is None and (not block.isascii() or b"\0" in block[:4]):
             decoder = codecs.getincrementaldecoder(_encoding(block))(errors="replace")
         text = decoder.decode(block) if decoder else block.decode()
@@ -96,13 +111,15 @@ def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
 
 
 def _encoding(block: bytes) -> str:
-    from charset_normalizer import from_bytes
-
     wide = b"\0" in block[:4] or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # The block may end inside a character.
     sample = block[: len(block) // 2 * 2] if wide else block.rstrip(_NOT_ASCII) + b"\n"
+    with suppress(UnicodeDecodeError):  # UTF-8 can look like Windows-1252, but not the reverse
+        if not wide and sample.decode():
+            return "utf_8"
+    from charset_normalizer import from_bytes
+
     candidates = [name for name in _ENCODINGS if ("16" in name) == wide]
     matches = from_bytes(sample, cp_isolation=candidates, threshold=1.0)
-    # A few characters of UTF-8 can look as plausible in Windows-1252, but not the reverse.
     fitting = [name for match in matches for name in match.could_be_from_charset]
-    return fitting[0] if fitting and "utf_8" not in fitting else "utf_8"
+    return fitting[0] if fitting else "utf_8"

@@ -87,3 +87,23 @@ def test_a_file_in_order_is_handed_on_without_being_held(tmp_path):
         return peak
 
     assert held_at_first_batch(40_000) < 1.5 * held_at_first_batch(4_000)
+
+
+@pytest.mark.parametrize("wrong", ["1970-01-01T00:00:0", "2099-01-01T00:00:0"])
+@pytest.mark.parametrize("place", [0, 20, 37])
+@pytest.mark.parametrize("way", [1, -1], ids=["oldest first", "newest first"])
+def test_rows_with_a_wrong_clock_stay_where_they_stand(read, wrong, place, way):
+    times = [f"2026-03-14T11:{minute:02}:00" for minute in range(40)]
+    times[place : place + 3] = [f"{wrong}{second}" for second in range(3)]
+    rows = [f"{time},{n * n}\n" for n, time in enumerate(times)]
+    table, readings = read("".join(["time,a\n", *rows[::way]]))
+    assert readings.values[:, 0].tolist() == [n * n for n in range(40)]
+    assert readings.times.tolist() == [datetime.fromisoformat(f"{t}Z").timestamp() for t in times]
+    assert table.reordered == (way < 0)
+
+
+def test_recordings_that_were_joined_in_the_wrong_order_are_sorted(read):
+    months = [(3, 40), (1, 40), (2, 2)]
+    rows = [f"2026-0{month}-01T11:{n:02},{month}\n" for month, size in months for n in range(size)]
+    _, readings = read("".join(["time,a\n", *rows]), channels=("a",))
+    assert readings.values[:, 0].tolist() == [1] * 40 + [2] * 2 + [3] * 40

@@ -1,0 +1,1 @@
+"""Loops over the bytes of a table. Each takes only the plain case, and leaves the rest."""
