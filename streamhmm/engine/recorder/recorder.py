@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, KeysView, Sequence
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -76,8 +77,8 @@ class Recorder:
         """The records of these sensors' last readings, smoothed as far as their streams went."""
         sensors, roster = self._roster.of(keys), self._roster
         behind = self._memory.view(roster.rows, "behind")[sensors, 0].astype(int).tolist()
-        owed = zip(roster.keys[sensors].tolist(), behind, strict=True)
-        parts = [fleet.pending(key)[-count:] for key, count in owed if count]
+        known = fleet.pending_of(compress(roster.keys[sensors].tolist(), behind))
+        parts = [rows[-count:] for rows, count in zip(known, filter(None, behind), strict=True)]
         pending = np.concatenate([np.empty((0, len(self._names.states))), *parts])
         if len(pending) != sum(behind):  # the kernel would read past its end
             raise ValueError("the records that wait are not those of this fleet's sensors")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from streamhmm.engine.estimates import Estimates
+from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record, stale_with_no_state
 from streamhmm.engine.recorder.recorder import Recorder
@@ -15,19 +17,23 @@ from streamhmm.engine.recorder.records import Records
 from streamhmm.engine.recorder.rule import Memories
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.kernels.records.table import FACTS
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
-from streamhmm.service.tracking.stand_in import Fleet
 from streamhmm.service.tracking.tracker import Tracker
 
-_FORMAT = storage.Format("tracker", fields=("fleet", *Memories._fields), upgrades={2: []})
+_FORMAT = storage.Format("tracker", fields=("learn", "fleet", *Memories._fields), upgrades={2: []})
 
 
 class GivenModel(Tracker):
-    """A fleet and its recorder, which always hold the same sensors."""
+    """A fleet and its recorder, which always hold the same sensors.
+
+    If learning is turned off for sensors that have learned, the fleet is a learning one, paused.
+    """
 
     def __init__(self, model: HMM, settings: FleetSettings, route: str | None) -> None:
         self.fleet, self._route = Fleet(model, **vars(settings)), route
+        self._settings = settings
         self.recorder = Recorder(model, settings.lag, route)
 
     def compile(self) -> None:
@@ -87,15 +93,17 @@ class GivenModel(Tracker):
         return key in self.recorder.keys()  # noqa: SIM118 (it is no dict)
 
     def save(self, keys: Iterable[str]) -> bytes:
-        keys = self._known(keys)
-        return _FORMAT.seal(
-            {"fleet": self.fleet.save(keys), **self.recorder.memories(keys)._asdict()}
-        )
+        keys, learn = self._known(keys), self.fleet.learn
+        engine = {"learn": learn and asdict(learn), "fleet": self.fleet.save(keys)}
+        return _FORMAT.seal(engine | self.recorder.memories(keys)._asdict())
 
     def restore(self, data: bytes, only: Collection[str] | None = None) -> None:
         with _FORMAT.opened(data, "the saved sensors") as saved:
-            fleet, memories = saved.pop("fleet"), Memories(**saved)
-        self.fleet.load(fleet, only)
+            learn, engine = saved.pop("learn"), saved.pop("fleet")
+            learn, memories = learn and OnlineEM(**learn), Memories(**saved)
+        self._make_room_for(learn)
+        fleet = self.fleet if learn == self.fleet.learn else self._new_fleet(learn)
+        self.fleet.take_over(fleet, fleet.load(engine, only))
         if only is not None:
             memories = memories.at([at for at, key in enumerate(memories.keys) if key in only])
         self.recorder.restore(memories)
@@ -130,6 +138,7 @@ class GivenModel(Tracker):
                 self.inherit(each)
             return owed
         owed = [] if earlier.fleet.lag == self.fleet.lag else earlier.finish(keys, types)
+        self._make_room_for(earlier.fleet.learn)
         self.fleet.take_over(earlier.fleet, keys)
         self.recorder.restore(earlier.recorder.memories(keys))
         earlier.recorder.forget(keys)
@@ -150,6 +159,17 @@ class GivenModel(Tracker):
 
     def close(self) -> None:
         """It holds nothing but memory."""
+
+    def _new_fleet(self, learn: OnlineEM | None) -> Fleet:
+        return Fleet(self.fleet.model, **vars(self._settings) | {"learn": learn})
+
+    def _make_room_for(self, learn: OnlineEM | None) -> None:
+        """A fleet that does not learn has no place for what a sensor has learned."""
+        if learn and not self.fleet.learn:
+            fleet = self._new_fleet(learn)
+            fleet.pause_learning()
+            fleet.take_over(self.fleet, self.keys())
+            self.fleet = fleet
 
     def _known(self, keys: Iterable[str]) -> list[str]:
         return list(filter(self.recorder.keys().__contains__, dict.fromkeys(keys)))

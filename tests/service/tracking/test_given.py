@@ -198,3 +198,48 @@ def test_under_another_model_sensors_keep_their_indexes_and_lose_no_record(befor
         changes = [record for record in own if record.type == "change"]
         assert [r.previous for r in changes] == [None] + [r.state for r in changes[:-1]]
         assert not [False, *(record.alarm for record in own if record.type == "alarm")][-1]
+
+
+@pytest.mark.parametrize("lag", [0, 2, 20])
+def test_with_another_lag_sensors_keep_what_they_have_learned_and_lose_no_record(lag):
+    learn = OnlineEM(every=32)
+    earlier, later = (new_tracker(MODEL, lag=each, learn=learn) for each in (7, lag))
+    records, last = send(earlier, 0, 500), earlier.last("pump")
+    records += flat(later.take_over(earlier, KEYS, TYPES))
+    assert later.last("pump") == last
+    records += send(later, 500) + flat(later.finish(KEYS, TYPES))
+
+    def pump(records):
+        return [record for record in records if (record.type, record.key) == ("smoothed", "pump")]
+
+    found, wanted = pump(records), pump(expected(lag, learn))
+    assert [(r.index, r.time, r.surprise) for r in found] == [
+        (r.index, r.time, r.surprise) for r in wanted
+    ]
+    moved = slice(last.index + 1, None)
+    shares = [[r.probabilities["on"] for r in each[moved]] for each in (found, wanted)]
+    np.testing.assert_allclose(*shares, rtol=0, atol=1e-9)
+
+
+def test_turning_learning_off_keeps_what_was_learned_through_a_restart():
+    earlier = new_tracker(MODEL, learn=OnlineEM(every=32))
+    paused, restarted, never = (new_tracker(MODEL) for _ in range(3))
+    send(earlier, 0, 300)
+    learned = earlier.fleet_of("pump").model_of("pump")
+    paused.take_over(earlier, ["pump"], TYPES)
+    send(never, 0, 300)
+    for saved in never.save(KEYS[2:3]), paused.save(KEYS), never.save(KEYS[3:]):
+        restarted.restore(saved)
+    send(restarted, 300)
+    assert restarted.fleet_of("pump").model_of("pump") == learned != MODEL
+    assert [restarted.fleet_of(key).model_of(key) for key in KEYS[2:]] == [MODEL, MODEL]
+
+
+def test_with_no_model_another_lag_keeps_the_fits():
+    earlier, later = (new_tracker(None, states=2, lag=lag, channels=["a", "b"]) for lag in (7, 2))
+    records = send(earlier) + flat(earlier.release("pump", TYPES))
+    model = earlier.fleet_of("pump").model
+    records += flat(later.take_over(earlier, KEYS, TYPES))
+    assert (later.fleet_of("pump").model, later.fleet_of("pump").lag) == (model, 2)
+    records += flat(later.finish(KEYS, TYPES))
+    assert sum(record.type == "smoothed" for record in records) == SIZE
