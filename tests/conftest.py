@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from streamhmm.kernels.runtime.interpreter import INTERPRETED
+from streamhmm.learning import calibration
+
 pytest_plugins = ["tests.brokers", "tests.commands"]
 
 
@@ -21,3 +24,9 @@ def data():
     if not folder:
         pytest.skip("STREAMHMM_DATA does not name the folder of real recordings")
     return Path(folder).resolve()
+
+
+def pytest_configure():
+    """A typed model's alarm is calibrated on thousands of samples: too many to interpret."""
+    if INTERPRETED:
+        calibration.SAMPLE_COUNTS = (2, 2)

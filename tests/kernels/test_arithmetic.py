@@ -17,6 +17,7 @@ from streamhmm.kernels.runtime.language import (
     store,
 )
 
+pytestmark = pytest.mark.interpreted
 RNG = np.random.default_rng(0)
 POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, 20_000), 1 + RNG.normal(0, 1e-6, 2000)])
 

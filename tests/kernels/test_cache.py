@@ -1,15 +1,21 @@
 """Compiled kernels are kept on disk, and nothing that befalls them there gives a wrong result."""
 
+import hashlib
+import inspect
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import streamhmm
+from streamhmm.kernels.runtime import cache
+from streamhmm.kernels.runtime.ahead import routines_in
+from streamhmm.kernels.runtime.language import annotations_of
 
 REPORT = """
 import json, sys
@@ -143,3 +149,67 @@ if not (child := os.fork()):
 result = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 """
     assert run(program, tmp_path)[0] == 5
+
+
+@pytest.mark.parametrize("loosened", ["folder", "file"])
+@pytest.mark.parametrize("how", ["group", "others", "owner"])
+def test_code_that_another_user_could_have_written_is_not_read(
+    loosened, how, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("STREAMHMM_CACHE_DIR", str(tmp_path))
+    (file := tmp_path / "symbol").write_bytes(hashlib.sha256(b"code").digest() + b"code")
+    file.chmod(0o644)
+    assert cache._read("symbol") == b"code"
+    path = file if loosened == "file" else tmp_path
+    if how != "owner":
+        path.chmod(0o775 if how == "group" else 0o757)
+    elif os.geteuid() == 0:
+        os.chown(path, 12345, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        loosened = "folder"
+    assert cache._read("symbol") is None
+    assert (f"other users may write to {tmp_path}" in caplog.text) == (loosened == "folder")
+
+
+@pytest.mark.slow
+def test_under_a_loose_umask_the_cache_is_still_its_owners_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv("STREAMHMM_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "streamhmm").mkdir()
+    (tmp_path / "streamhmm").chmod(0o777)
+    assert run(ONE_KERNEL, umask=0)[1] == ["count_steps"]
+    assert run(ONE_KERNEL, umask=0) == [RIGHT, [], False]
+    assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")) == [0o644, 0o755]
+
+
+def test_a_fingerprint_covers_every_module_that_its_routine_takes_anything_from():
+    def homes(function, seen):
+        """Of the functions, structs and modules that it names, and that its callees name."""
+        named = [function.__globals__.get(name) for name in function.__code__.co_names]
+        for value in [function, *named, *annotations_of(function).values()]:
+            home = inspect.getmodule(value)
+            if home and home.__name__.startswith("streamhmm."):
+                yield Path(home.__file__)
+            if hasattr(value, "is_kernel") and value not in seen:
+                seen.add(value)
+                yield from homes(value, seen)
+
+    routines = routines_in("streamhmm.kernels", "streamhmm.emissions")
+    assert len(routines) > 100
+    for function in {routine.function for routine in routines}:
+        assert set(homes(function, set())) <= cache.sources(function.__module__)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from streamhmm.kernels import grouping",
+        "from streamhmm.kernels import (\n    block,\n    grouping as g,\n)",
+        "import streamhmm.kernels.grouping as g",
+    ],
+)
+def test_a_fingerprint_follows_any_form_of_import(line, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(line)
+    monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(__file__=tmp_path / "mine.py"))
+    assert {"grouping.py", "lowering.py"} <= {path.name for path in cache.sources("mine")}

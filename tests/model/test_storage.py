@@ -7,6 +7,7 @@ import msgpack
 import pytest
 
 from streamhmm import HMM, Fleet, OnlineEM, Stream, load
+from streamhmm.model.storage import Format, seal
 from tests.model.cases import ONE_WAY, M
 
 
@@ -80,3 +81,34 @@ def test_saving_again_keeps_a_link_and_the_permissions(tmp_path):
     ONE_WAY.save(link)
     assert load(target) == ONE_WAY
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_folder_is_synced_once_the_file_has_its_name(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda at: synced.append((os.fstat(at).st_ino, os.listdir(tmp_path)))
+    )
+    M.save(tmp_path / "pump.model")
+    assert synced[-1] == (tmp_path.stat().st_ino, ["pump.model"])
+
+
+def test_each_upgrade_runs_once_in_order_and_the_schema_is_held():
+    def step(name):
+        return lambda body: body.update(steps=[*body.get("steps", []), name])
+
+    third = Format("thing", ["size", "steps"], {2: [step("a"), step("b")], 3: [step("c")]})
+    for version, body, steps in [(1, {}, "abc"), (2, {"steps": []}, "c"), (3, {"steps": []}, "")]:
+        with third.opened(seal("thing", version, {"size": 5} | body), "it") as content:
+            assert (content, content.version) == ({"size": 5, "steps": list(steps)}, version)
+    odd = seal("thing", 3, {"size": 5, "colour": 1})
+    with (
+        pytest.raises(ValueError, match=r"it is damaged.*'colour', 'steps'"),
+        third.opened(odd, "it"),
+    ):
+        pass
+
+
+def test_a_version_that_was_altered_is_damage(stored):
+    data, read = stored
+    with pytest.raises(ValueError, match="checksum"):
+        read(msgpack.packb(msgpack.unpackb(data) | {"version": 1}))
