@@ -1,13 +1,17 @@
 # Each target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test test-spark lint bench clean
+.PHONY: demo test test-interpreted test-spark lint bench clean
 
 demo: .venv/.installed-demo
 	.venv/bin/streamhmm demo $(or $(ARGS),--seconds 60)
 
 test: .venv/.installed-test
 	.venv/bin/python -m pytest $(ARGS)
+
+# The kernels as plain Python, with bounds checks.
+test-interpreted: .venv/.installed-test
+	STREAMHMM_INTERPRET=1 .venv/bin/python -m pytest -m interpreted $(ARGS)
 
 # It needs Java 17 or later.
 test-spark: .venv-spark/.installed

@@ -26,7 +26,7 @@ def data():
     return Path(folder).resolve()
 
 
-def pytest_configure():
-    """A typed model's alarm is calibrated on thousands of samples: too many to interpret."""
-    if INTERPRETED:
+def pytest_configure(config):
+    config.addinivalue_line("markers", "interpreted: so small that make test-interpreted runs it")
+    if INTERPRETED:  # which would take minutes over the samples that calibrate a model's alarm
         calibration.SAMPLE_COUNTS = (2, 2)
