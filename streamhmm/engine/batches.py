@@ -150,5 +150,6 @@ def _run_in_pieces(
         begun = perf_counter()
         program.run_batch(program.drive, batch)
         pace = (until - done) / max(perf_counter() - begun, 1e-6)
-        program.piece, done = max(1, int(pace * PIECE_SECONDS)), until
+        most = max(program.piece, 4 * (until - done))  # a sensor's first readings are cheaper
+        program.piece, done = min(most, 1 + int(pace * PIECE_SECONDS)), until
         yield
