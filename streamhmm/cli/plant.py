@@ -14,9 +14,9 @@ from streamhmm.cli.sink_options import standard_output
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.recipe import Recipe
 from streamhmm.service.runner import Runner
-from streamhmm.transports.addresses import LOOPBACK, Address
+from streamhmm.transports.addresses import LOOPBACK
 from streamhmm.transports.embedded_broker import embedded_broker
-from streamhmm.transports.mqtt.source import MqttSource
+from streamhmm.transports.mqtt.source import mqtt_sources
 from streamhmm.transports.sinks import AlarmLog
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ async def watch(args: argparse.Namespace) -> None:
         model = pumps.fitted_model()
         log.info("Fitted %s to %d labelled readings.", ", ".join(model.states), pumps.HISTORY)
 
-        source = MqttSource(Address("mqtt", LOOPBACK, port, "plant/{key}/data"))
+        [source] = mqtt_sources([(None, f"mqtt://{LOOPBACK}:{port}/plant/{{key}}/data")])
         sinks = [standard_output(None, for_people=True), AlarmLog()] + ([board] if board else [])
         recipe = Recipe(model, lag=pumps.LAG, learn=pumps.LEARNING)
         runner = Runner([source], Pipeline(recipe, sinks))

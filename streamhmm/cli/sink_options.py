@@ -53,7 +53,12 @@ def opened(args: argparse.Namespace, states: Sequence[str] = ()) -> Iterator[lis
             sinks.append(stack.enter_context(closing(MqttSink(broker, types))))
         if args.home_assistant:
             sinks.append(stack.enter_context(closing(HomeAssistantSink(brokers[0]))))
+        remote = [sink for sink in sinks if isinstance(sink, MqttSink | HomeAssistantSink)]
+        for sink in remote:
+            sink.open()
         yield sinks
+        for sink in remote:
+            sink.outbox.drain()
 
 
 def standard_output(types: frozenset[str] | None, *, for_people: bool) -> Sink:

@@ -69,8 +69,8 @@ class Pipeline:
     def hurry(self) -> None:
         """The service is stopping, so wait for nothing that may never come. From any thread."""
         for sink in self.sinks:
-            if hasattr(sink, "hurry"):
-                sink.hurry()
+            if outbox := getattr(sink, "outbox", None):
+                outbox.hurry()
 
     def finish(self) -> None:
         """No more events will come."""

@@ -32,6 +32,13 @@ async def embedded_broker() -> AsyncIterator[int]:
     anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
     listener = {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}
     broker = Broker({"listeners": {"default": listener}, "plugins": anonymous})
+    serve = broker.stream_connected
+
+    async def serve_quietly(*streams: object, **listener: object) -> None:
+        with suppress(OSError):  # amqtt raises if a client that it refuses has hung up first
+            await serve(*streams, **listener)
+
+    broker.stream_connected = serve_quietly
     await broker.start()
     try:
         yield port

@@ -4,11 +4,11 @@ import socket
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from streamhmm.transports.addresses import Address, path_named, scheme_of
+from streamhmm.transports.addresses import MQTT_PORTS, Address, path_named, scheme_of
 from streamhmm.transports.mqtt.login import port_of
-from streamhmm.transports.mqtt.topics import TopicPattern
+from streamhmm.transports.mqtt.topics import KEY, ROUTE, TopicPattern, overlap
 
-MQTT_SCHEMES = ("mqtt", "mqtts")
+MQTT_SCHEMES = tuple(MQTT_PORTS)
 
 
 def check_file(path: Path, sources: Sequence[str]) -> None:
@@ -21,10 +21,12 @@ def check_file(path: Path, sources: Sequence[str]) -> None:
 def check_topics(broker: Address, topics: Iterable[str], sources: Sequence[str]) -> None:
     subscribed = [Address.parse(name) for name in sources if scheme_of(name) in MQTT_SCHEMES]
     for topic in topics:
+        published = topic.replace(KEY, "+").replace(ROUTE, "+")
         for source in subscribed:
-            if TopicPattern(source.path).overlaps(TopicPattern(topic)) and _same(source, broker):
+            if overlap(TopicPattern(source).filter, published) and _same(source, broker):
+                shown = topic if broker.safe_part is None else broker
                 raise ValueError(
-                    f"the source {source} would read what is published on {topic}: "
+                    f"the source {source} would read what is published on {shown}: "
                     "narrow the source's topic, or publish outside it"
                 )
 

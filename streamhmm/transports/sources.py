@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from streamhmm.transports.addresses import Address, scheme_of
+from streamhmm.transports.addresses import MQTT_PORTS, Address, scheme_of
 from streamhmm.transports.files.source import FileSource, TableOpener
 from streamhmm.transports.files.tail import TailSource
-from streamhmm.transports.mqtt.source import MqttSource
+from streamhmm.transports.mqtt.source import mqtt_sources
 from streamhmm.transports.sockets.tcp import TcpSource
 from streamhmm.transports.sockets.udp import UdpSource
 from streamhmm.transports.sockets.unix import UnixSource
 from streamhmm.transports.source import Source
 
 SCHEMES: dict[str, Callable[[str, TableOpener], Source]] = {
-    "mqtt": lambda url, _: MqttSource(Address.parse(url)),
-    "mqtts": lambda url, _: MqttSource(Address.parse(url)),
+    **dict.fromkeys(MQTT_PORTS, lambda url, _: mqtt_sources([(None, url)])[0]),
     "tcp": lambda url, _: TcpSource(url),
     "udp": lambda url, _: UdpSource(url),
     "unix": lambda url, _: UnixSource(url),

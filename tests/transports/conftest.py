@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from streamhmm.formats.events import one_by_one
 from streamhmm.transports.source import Inbox
 from tests.brokers import PATIENCE
 
@@ -22,7 +23,7 @@ class Running:
         events = []
         while len(events) < count:
             for delivery in await asyncio.wait_for(self.inbox.take(), PATIENCE):
-                events += delivery.events
+                events += [e for event in delivery.events for e in one_by_one(event)]
                 if acknowledge and delivery.acknowledge:
                     delivery.acknowledge()
         return events

@@ -4,8 +4,6 @@ import csv
 import json
 import math
 import re
-import subprocess
-import threading
 from contextlib import closing
 from datetime import UTC, datetime
 from urllib.parse import unquote
@@ -15,11 +13,9 @@ import pytest
 from streamhmm.formats.records import Record
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.files.sink import FileSink
-from streamhmm.transports.mqtt import publisher as mqtt_publisher
 from streamhmm.transports.mqtt.sink import MqttSink
 from tests.brokers import wait_until
 from tests.subscribers import subscribed
-from tests.transports.mqtt.test_mqtt_login import keys, secure  # noqa: F401
 
 TYPES, STATES = frozenset(["smoothed"]), ["idle", "running"]
 files = pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
@@ -56,7 +52,12 @@ def sink(request, tmp_path):
             assert topics == [["out", row["key"], "state"] for row in found]
             return found
 
-        yield lambda: MqttSink(Address.parse(broker.url("out/{key}/state")), TYPES), read
+        def opened():
+            sink = MqttSink(Address.parse(broker.url("out/{key}/state")), TYPES)
+            sink.open()
+            return sink
+
+        yield opened, read
 
 
 def test_records_are_out_in_order_when_write_returns_and_a_later_run_adds_to_them(sink):
@@ -72,7 +73,7 @@ def test_keys_stay_text_and_a_record_keeps_its_values(sink):
     names = ["a/b", "#", 'say "hi", {key}', "kjøkken", "50%2F"]
     with closing(opened()) as each:
         each.write([record(0, key, surprise=math.inf) for key in names])
-    found = read(len(names))
+        found = read(len(names))
     assert [row["key"] for row in found] == names
     assert (found[0]["time"], found[0]["state"]) == ("2026-03-04T11:00:00Z", "idle")
     assert not found[0]["surprise"]
@@ -114,44 +115,3 @@ def test_a_rotated_file_is_started_again(tmp_path, name, rotate):
         rotate(path)
         sink.write([record(1)])
     assert indexes(rows(path)) == [1]
-
-
-def test_an_absent_broker_is_waited_for(mosquitto):
-    with closing(MqttSink(Address.parse(mosquitto.url("out")), TYPES)) as sink:
-        for _ in ("down at the start", "restarted"):
-            writing = threading.Thread(target=sink.write, args=[[record(0)]], daemon=True)
-            writing.start()
-            writing.join(0.2)
-            assert writing.is_alive()
-            mosquitto.start()
-            wait_until(lambda thread=writing: not thread.is_alive())
-            mosquitto.stop()
-
-
-def test_a_stop_does_not_wait_for_ever(mosquitto, monkeypatch):
-    monkeypatch.setattr(mqtt_publisher, "_ANSWER_SECONDS", 0.05)
-    with closing(MqttSink(Address.parse(mosquitto.url("out")), TYPES)) as sink:
-        sink.hurry()
-        with pytest.raises(OSError, match="has not taken"):
-            sink.write([record(0)])
-
-
-def test_a_refused_password_or_topic_is_an_error(mosquitto, tmp_path):
-    passwords, rules = tmp_path / "passwords", tmp_path / "rules"
-    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "me", "right"], check=True)
-    rules.write_text("user me\ntopic read #\n")
-    mosquitto.start(f"password_file {passwords}", f"acl_file {rules}")
-    with pytest.raises(PermissionError, match="user name or password") as error:
-        MqttSink(Address.parse(mosquitto.url("out", "me:mistaken@")), TYPES)
-    assert "mistaken" not in str(error.value)
-    sink = MqttSink(Address.parse(mosquitto.url("out", "me:right@")), TYPES)
-    with closing(sink), pytest.raises(PermissionError, match="refused a message"):
-        sink.write([record(0)])
-
-
-def test_tls_is_verified(secure):  # noqa: F811
-    with pytest.raises(PermissionError, match="certificate"):
-        MqttSink(Address.parse(secure(trusted="stranger").name.rstrip("#")), TYPES)
-    with closing(MqttSink(Address.parse(secure().name.rstrip("#")), TYPES)) as sink:
-        sink.write([record(0)])
-        assert sink.connected

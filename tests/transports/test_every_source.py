@@ -60,7 +60,7 @@ class Line:
         return items
 
 
-@pytest.fixture(params=sorted(SCHEMES.keys() - {"mqtts"}))
+@pytest.fixture(params=sorted(SCHEMES.keys() - {"mqtts", "ws", "wss"}))
 def line(request, running, pump):
     with tempfile.TemporaryDirectory() as folder:  # tmp_path may be too long for a socket
         scheme, path = request.param, Path(folder, "plant")

@@ -1,9 +1,9 @@
-from urllib.parse import unquote
+import random
+import re
 
 import pytest
 
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt.topics import TopicPattern, as_level
 from streamhmm.transports.sources import sources_named
 
 
@@ -30,9 +30,14 @@ def test_urls_keep_their_topics_and_default_to_loopback(url, address):
         ("mqtt:/me:secret@broker/a", "write mqtt://HOST"),
         ("mqtts//me:secret@broker/a", "write mqtts://HOST"),
         ("mqtt://me:secret@broker/a/#/b", "because of '#'"),
+        ("mqtt://me:1883/secret@broker/a/#/b", "one of its levels"),
+        ("mqtt://me:secret", "a port is a number"),
+        ("me:secret@broker/a", "no scheme"),
+        ("mqtt://me@broker/a?password=secret", "unknown parameter"),
+        ("mqtt://me@broker/a?password=secret@home", "%40"),
         ("mqtt://broker/pump{key}", "one whole level"),
         ("mqtt://broker/{key}/{key}", "only one level"),
-        ("http://me:secret@broker/a", "mqtt://, mqtts://, tcp://"),
+        ("http://me:secret@broker/a", "mqtt://, mqtts://, "),
         ("mqtt://broker/{channel}/{channel}", "only one level"),
         ("tcp://127.0.0.1", "tcp://HOST:PORT"),
         ("udp://127.0.0.1:9/a", "udp://HOST:PORT"),
@@ -45,47 +50,26 @@ def test_a_wrong_url_is_explained_without_its_password(url, reason):
     assert "secret" not in str(error.value)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "topic_filter", "key"),
-    [
-        ("plant/{key}/#", "plant/+/#", "pump1"),
-        ("plant/+/data", "plant/+/data", None),
-        ("$share/group/plant/{key}/data", "$share/group/plant/+/data", "pump1"),
-    ],
-)
-def test_a_level_of_the_topic_can_be_the_key(pattern, topic_filter, key):
-    assert TopicPattern(pattern).filter == topic_filter
-    assert TopicPattern(pattern).message(b"", "plant/pump1/data", 0).key == key
-
-
-def test_a_level_can_be_the_channel_and_the_rest_then_names_the_sensor():
-    topic = "boiler/sensor/heat/state"
-    named = TopicPattern("{key}/+/{channel}/state").message(b"1", topic, 0)
-    unnamed = TopicPattern("+/sensor/{channel}/#").message(b"1", topic, 0)
-    assert (named.key, named.channel) == ("boiler", "heat")
-    assert (unnamed.key, unnamed.channel) == ("boiler/sensor/state", "heat")
+@pytest.mark.parametrize("scheme", ["mqtt", "wss", "tcp", "https"])
+def test_no_part_of_any_password_is_shown(scheme):
+    rng, parts = random.Random(0), ["1883", "34325", "zq", "zq=", *"//@:?#&[]%{+ "]
+    for _ in range(3000):
+        password = "".join(rng.choices(parts, k=rng.randint(1, 6)))
+        try:
+            shown = sources_named([f"{scheme}://me:{password}@broker/a"], open_table=None)[0].name
+        except ValueError as error:
+            shown = str(error)
+        assert not re.search("1883|34325|zq", shown), password
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "overlap"),
+    ("url", "shown"),
     [
-        ("a/#", "a", True),
-        ("#", "b/{key}", True),
-        ("a/+/c", "a/{key}/c", True),
-        ("$share/g/a/b", "a/{key}", True),
-        ("a/+", "a/{key}/c", False),
-        ("a/{key}/data", "a/{key}/state", False),
-        ("a/b/#", "a", False),
+        ("mqtt://broker/me@home/{key}", "mqtt://broker/me@home/{key}"),
+        ("mqtt://localhost:1883/me@home/{key}", "mqtt://localhost:1883/me@home/{key}"),
+        ("mqtt://broker:1883/me@home/{key}", "mqtt://...@home/{key}"),
     ],
 )
-def test_whether_two_patterns_share_a_topic(one, other, overlap):
-    one, other = TopicPattern(one), TopicPattern(other)
-    assert one.overlaps(other) == other.overlaps(one) == overlap
-
-
-@pytest.mark.parametrize("key", ["a/b", "+", "#", "$SYS", "50%2F", "a\0\n\x85\uffff", "kjøkken 1"])
-def test_any_key_is_one_level_and_can_be_read_back(key):
-    level = as_level(key)
-    assert level.isprintable()
-    assert set(level).isdisjoint("/+#$")
-    assert unquote(level) == key
+def test_a_topic_may_hold_an_at_sign(url, shown):
+    address = Address.parse(url)
+    assert (address.path, str(address)) == ("me@home/{key}", shown)

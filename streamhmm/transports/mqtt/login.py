@@ -3,50 +3,47 @@
 import os
 import ssl
 from pathlib import Path
-from typing import Any
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from streamhmm.transports.addresses import MQTT_PORTS, Address
 
-from streamhmm.transports.addresses import Address
-
-LASTING_REFUSALS = ("Bad user name or password", "Not authorized", "Banned")
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
 _PREFIX = "STREAMHMM_MQTT_"
 
 
 def port_of(address: Address) -> int:
-    return address.port or _PORTS[address.scheme]
+    return address.port or MQTT_PORTS[address.scheme]
 
 
-def new_client(
-    address: Address, version: MQTTProtocolVersion, client_id: str = "", **options: Any
-) -> Client:
-    """A client that is ready to connect. ValueError names a setting that cannot be used."""
-    client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=version, **options)
-    if username := address.username or _setting("USERNAME"):
-        client.username_pw_set(username, address.password or _password())
-    if address.scheme == "mqtts":
-        client.tls_set_context(_tls_context())
-    return client
+def login_of(address: Address) -> list[str]:
+    """The user and the password, as far as there are any. ValueError names a setting at fault."""
+    if not (username := address.username or _setting("USERNAME")):
+        if address.option("password_env") or address.option("password_file"):
+            raise ValueError(f"{address} has a password but no user: write mqtt://USER@HOST/TOPIC")
+        return []
+    password = address.password or _password(address)
+    return [username, password] if password else [username]
 
 
 def _setting(name: str) -> str | None:
     return os.environ.get(_PREFIX + name) or None
 
 
-def _password() -> str | None:
-    if not (path := _setting("PASSWORD_FILE")):
+def _password(address: Address) -> str | None:
+    # No error shows a setting's value or a file's bytes: either may be the password.
+    if variable := address.option("password_env"):
+        if variable not in os.environ:
+            raise ValueError(f"{address}: the variable that password_env names is not set")
+        return os.environ[variable]
+    if not (path := address.option("password_file") or _setting("PASSWORD_FILE")):
         return _setting("PASSWORD")
     try:
         return Path(path).read_text("utf-8-sig").rstrip("\r\n")
     except (OSError, UnicodeError) as error:
-        # Neither the value nor the bytes are shown: either may be the password.
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise ValueError(f"cannot read the file in {_PREFIX}PASSWORD_FILE: {cause}") from None
+        name = "password_file" if address.option("password_file") else f"{_PREFIX}PASSWORD_FILE"
+        raise ValueError(f"{address}: cannot read the file in {name}: {cause}") from None
 
 
-def _tls_context() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=_setting("CA_FILE"))
     except OSError as error:

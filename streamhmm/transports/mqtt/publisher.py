@@ -1,143 +1,120 @@
-"""A connection that publishes at QoS 1, for the pipeline's thread. It outlasts the broker."""
+"""What the sinks that publish share: an outbox, and a thread that keeps a connection for it."""
 
-import logging
-import socket
-import ssl
+import asyncio
 import threading
-import time
-from collections.abc import Iterable
-from math import inf
-from typing import Any
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NoReturn
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import MQTTProtocolVersion
-from paho.mqtt.reasoncodes import ReasonCode
-
+from streamhmm.formats.events import Rejection
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt.login import LASTING_REFUSALS, new_client, port_of
+from streamhmm.transports.mqtt import packets
+from streamhmm.transports.mqtt.connection import Connection, Dialer, new_client_id
+from streamhmm.transports.mqtt.courier import Courier
+from streamhmm.transports.mqtt.login import login_of
+from streamhmm.transports.mqtt.packets import Publishes, Will
+from streamhmm.transports.mqtt.spelling import Spelling
+from streamhmm.transports.outbox import Outbox, Parcel
+from streamhmm.transports.sink import Sink
 
-log = logging.getLogger(__name__)
-
-_ANSWER_SECONDS, _LONGEST_DELAY = 5, 10
-_UNACKNOWLEDGED = 1000
+_FIRST_SECONDS, _LAST_SECONDS, _IDLE_SECONDS = 2.0, 2.0, 0.1
 
 
-class Publisher:
-    """`availability` is a topic that says "online", and through a last will "offline"."""
+class Publisher(Sink):
+    outbox: Outbox
 
-    def __init__(self, address: Address, availability: str | None = None) -> None:
-        self._address, self._availability = address, availability
-        self.name = str(address)
-        self._deadline = inf
-        self._retained: dict[str, bytes] = {availability: b"online"} if availability else {}
-        self._changed = threading.Condition()
-        self._awaited = 0
-        self._refusal: str | None = None
-        self.connected: bool | None = None
-        # Only MQTT 5 tells of a refused message, but every broker speaks 3.1.1.
-        self._client = self._start(MQTTProtocolVersion.MQTTv5)
-        if not self.connected:
-            self._stop()
-            self._check()
-            self._client = self._start(MQTTProtocolVersion.MQTTv311)
-        if self._refusal:
-            self._stop()
-            self._check()
+    def __init__(
+        self, address: Address, name: str, places: Collection[int] = (), *, retain: bool = False
+    ) -> None:
+        """`places` are as in `Spelling`."""
+        self.name, self.outbox, self.connected = name, Outbox(name), False
+        self._address = address
+        self._client_id = address.option("client_id") or new_client_id()
+        self._courier = Courier(
+            self.outbox, Spelling(places), self._refuse, self._hear, retain=retain
+        )
+        self._dialer = Dialer(name, address, self._hello)
+        self._connection: Connection | None = None
+        self._thread = threading.Thread(target=self._work, name="streamhmm sink", daemon=True)
+        self._tried, self._closing = threading.Event(), threading.Event()
+        self._failure: Exception | None = None
 
-    def publish(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
-        """Return once the broker has them all. A retained one is sent only if it is news."""
-        for topic, payload in messages:
-            if retain:
-                if self._retained.get(topic) == payload:
-                    continue
-                self._retained[topic] = payload
-            self._wait(_UNACKNOWLEDGED)
-            self._send(self._client, topic, payload, retain)
-        self._wait(0)
-
-    def hurry(self) -> None:
-        """The service is stopping, so wait only briefly for an absent broker. From any thread."""
-        self._deadline = min(self._deadline, time.monotonic() + _ANSWER_SECONDS)
+    def open(self) -> None:
+        self._thread.start()
+        self._tried.wait(_FIRST_SECONDS)
+        if self._failure:
+            raise self._failure
 
     def close(self) -> None:
-        if self._availability and self.connected:  # a clean disconnection drops the will
-            self._send(self._client, self._availability, b"offline", True)
-            with self._changed:
-                self._changed.wait_for(lambda: self._awaited <= 0, _ANSWER_SECONDS)
-        self._stop()
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join(2 * _LAST_SECONDS)
 
-    def _start(self, version: MQTTProtocolVersion) -> Client:
-        """A client that keeps trying, once its first attempt has come to something."""
-        client, self.connected = new_client(self._address, version), None
-        client.on_connect = lambda client, _u, _flags, reason, _p: self._on_answer(client, reason)
-        client.on_disconnect = lambda *_: self._on_loss()
-        client.on_publish = lambda client, _u, _id, reason, _p: self._on_receipt(client, reason)
-        client.on_socket_open = _send_without_delay
-        client.reconnect_delay_set(max_delay=_LONGEST_DELAY)
-        if self._availability:
-            client.will_set(self._availability, b"offline", qos=1, retain=True)
+    def _will(self) -> Will | None:
+        return None
+
+    async def _greet(self, connection: Connection) -> None:
+        """What a new connection needs first."""
+
+    def _hear(self, messages: Publishes) -> None:
+        """What the subscriptions of `_greet` bring."""
+
+    def _attend(self) -> None:
+        """Between two batches."""
+
+    def _lose(self, error: OSError) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection, self.connected = None, False
+        self._tried.set()
+
+    def _refuse(self, parcel: Parcel, why: str) -> None:
+        self.give_up(Rejection(self.name, f"cannot publish a record: {why}", parcel[1]))
+
+    def _hello(self, version: int) -> bytes:
+        return packets.connect(version, self._client_id, login_of(self._address), will=self._will())
+
+    def _work(self) -> None:
         try:
-            client.connect(self._address.host, port_of(self._address))
-        except ssl.SSLCertVerificationError as error:
-            raise PermissionError(f"{self.name}: {error}") from None
-        except OSError:
+            asyncio.run(self._serve())
+        except Exception as error:
+            self._failure = error
+            self.outbox.fail(error)
+        finally:
             self.connected = False
-        client.loop_start()
-        with self._changed:
-            self._changed.wait_for(lambda: self.connected is not None, _ANSWER_SECONDS)
-        return client
+            self._tried.set()
 
-    def _stop(self) -> None:
-        self._client.on_disconnect = None
-        self._client.disconnect()
-        self._client.loop_stop()
+    async def _serve(self) -> None:
+        sending = asyncio.create_task(self._dialer.keep(self._use, self._lose))
+        while not (self._closing.is_set() or sending.done()):
+            await asyncio.wait([sending], timeout=_IDLE_SECONDS)
+        sending.cancel()
+        try:
+            with suppress(asyncio.CancelledError):
+                await sending
+            if self._connection and (will := self._will()):  # a goodbye drops the will
+                self._publish_now(self._connection, will.topic, will.payload)
+                with suppress(OSError):
+                    await asyncio.wait_for(self._courier.confirm(self._connection), _LAST_SECONDS)
+        finally:
+            self._lose(OSError())
 
-    def _send(self, client: Client, topic: str, payload: bytes, retain: bool) -> None:
-        with self._changed:
-            self._awaited += 1
-        client.publish(topic, payload, qos=1, retain=retain)
+    async def _use(self, connection: Connection) -> NoReturn:
+        self._connection, self.connected = connection, True
+        await self._greet(connection)
+        self._tried.set()
+        await self._courier.confirm(connection)
+        self._dialer.worked()
+        while True:
+            if not self._courier.suspicious:
+                self._attend()
+            if not await self._courier.deliver(connection):
+                await asyncio.to_thread(self.outbox.peek, 0, 1, _IDLE_SECONDS)
+                if not len(self.outbox):
+                    await self._courier.listen(connection, 0.001)
+            await asyncio.sleep(0)
 
-    def _wait(self, awaited: int) -> None:
-        with self._changed:
-            while not self._changed.wait_for(
-                lambda: self._awaited <= awaited or self._refusal, _ANSWER_SECONDS
-            ):
-                if time.monotonic() > self._deadline:
-                    raise TimeoutError(f"{self.name}: the broker has not taken the last records")
-                log.warning("%s: waiting for the broker to take the records", self.name)
-        self._check()
-
-    def _check(self) -> None:
-        if self._refusal:
-            raise PermissionError(f"{self.name}: the broker refused {self._refusal}")
-
-    def _on_answer(self, client: Client, reason: ReasonCode) -> None:
-        if not reason.is_failure:  # a broker that has restarted may have forgotten them
-            for topic, payload in self._retained.copy().items():
-                self._send(client, topic, payload, True)
-        with self._changed:
-            self.connected = not reason.is_failure
-            if str(reason) in LASTING_REFUSALS:
-                self._refusal = f"the user name or password ({reason})"
-            self._changed.notify_all()
-
-    def _on_loss(self) -> None:
-        with self._changed:
-            if self.connected:
-                log.warning("%s: the connection was lost; trying again", self.name)
-            self.connected = False
-            self._changed.notify_all()
-
-    def _on_receipt(self, client: Client, reason: ReasonCode) -> None:
-        # Mosquitto holds its next receipt back until TCP confirms this one, which can take 40 ms.
-        if hasattr(socket, "TCP_QUICKACK") and isinstance(link := client.socket(), socket.socket):
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        with self._changed:
-            self._awaited -= 1
-            if reason.is_failure:
-                self._refusal = f"a message ({reason})"
-            self._changed.notify_all()
-
-
-def _send_without_delay(_client: Client, _user: object, connection: Any) -> None:
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def _publish_now(self, connection: Connection, topic: str, payload: bytes) -> None:
+        """Retained, and ahead of the outbox: it is true of this connection only."""
+        flags = packets.RETAIN * connection.terms.retains
+        connection.send(packets.publish(connection.version, flags, 0, topic.encode(), payload))

@@ -1,0 +1,113 @@
+import zlib
+
+import pytest
+
+from streamhmm.transports.addresses import Address
+from streamhmm.transports.mqtt.packets import DUP, QOS_1, RETAIN, Publishes
+from streamhmm.transports.mqtt.session import Session
+from streamhmm.transports.mqtt.topics import TopicPattern
+
+
+class Restarts:
+    """One session through many processes, which share nothing but the bookmarks."""
+
+    def __init__(self, **bookmarks):
+        self.bookmarks = bookmarks
+        self.restart(resumed=bool(bookmarks))
+
+    def restart(self, *, resumed=True, resends_first=False):
+        pattern = TopicPattern(Address.parse("mqtt://broker/#"))
+        self.session = Session("id", [(None, pattern)], self.bookmarks)
+        self.session.receipts.connected(resumed=resumed, resends_first=resends_first)
+        return self
+
+    def take(self, text, first_id, flags=0, topic=b"a"):
+        """A message for each character. Returns those that count."""
+        ids = [((first_id + n - 1) % 65535 + 1).to_bytes(2) for n in range(len(text))]
+        flags |= 0x30 | (QOS_1 if first_id else 0)
+        run = [flags] * len(ids), ids if first_id else [b""], [topic] * len(ids)
+        batches, self.owed = self.session.sift(
+            Publishes(*run, [*map(str.encode, text)]), waited=False
+        )
+        self._commit()
+        return "".join(payload.decode() for batch in batches for payload in batch.payloads)
+
+    def settle(self):
+        self.session.receipts.settle(self.session.receipts.page)
+        self._commit()
+        return self
+
+    def _commit(self):
+        self.bookmarks.update((each.source, each.mark) for each in self.session.take_changes())
+
+
+def after(text, first_id):
+    (made := Restarts()).take(text, first_id)
+    return made
+
+
+@pytest.mark.parametrize(
+    ("again", "counted"),
+    [
+        (("77", 5, DUP), ""),
+        (("777", 6, DUP), "77"),
+        (("777", 5), "7"),  # aedes sets no flag
+        (("77", 7), "77"),
+        (("8", 5, DUP), "8"),
+        (("7", 5, DUP, b"b"), "7"),
+        (("0", 9, RETAIN), ""),
+        (("0", 9, RETAIN, b"b"), "0"),
+    ],
+)
+def test_a_repeat_is_known_by_its_id_and_content_together(again, counted):
+    assert after("77", 5).restart().take(*again) == counted
+
+
+@pytest.mark.parametrize(
+    ("resent", "counted"), [("abab", ""), ("ababa", "a"), ("abc", "c"), ("b", ""), ("cab", "cab")]
+)
+def test_renumbered_repeats_are_the_end_of_what_was_taken(resent, counted):
+    restarts = after("abab", 500).restart()
+    assert restarts.take(resent, 1, DUP) == counted
+    assert restarts.restart().take(resent + "z", 1, DUP) == "z"
+
+
+@pytest.mark.parametrize("flags", [0, DUP])
+def test_once_the_broker_has_the_acknowledgement_nothing_is_a_repeat(flags):
+    assert after("77", 1).settle().restart().take("77", 1, flags) == "77"
+    assert after("77", 1).restart(resumed=False).take("77", 1, flags) == "77"
+
+
+def test_a_broker_that_reuses_ids_must_flag_its_repeats():
+    restarts = after("7", 1).settle()
+    assert restarts.take("7", 1) == "7"
+    assert restarts.restart().take("7", 1) == "7"
+    assert restarts.restart().take("7", 1, DUP) == ""
+
+
+def test_a_repeat_on_the_same_connection_is_acknowledged_once():
+    restarts = after("77", 3)
+    assert (restarts.take("77", 3, DUP), restarts.owed) == ("", [])
+
+
+def test_a_repeat_may_come_long_after_the_backlog():
+    restarts = after("77", 3).restart()
+    restarts.session.receipts.caught_up()
+    assert restarts.take("7" * 9, 5) == "7" * 9
+    assert restarts.settle().restart().take("77", 3, DUP) == ""
+
+
+@pytest.mark.parametrize(("repeats", "news"), [(0, 10_000), (59_000, 6_000)])
+def test_version_1s_receipts_tell_equal_messages_apart_when_the_ids_come_round(repeats, news):
+    receipts = [(n % 65535 + 1) << 32 | zlib.crc32(b"a7") for n in range(40_000, 100_000)]
+    restarts = Restarts(**{"id receipts 0": [0, receipts]}).restart(resends_first=True)
+    starts = range(100_000 - repeats, 100_000 + news, 1000)
+    assert sum(len(restarts.take("7" * 1000, start + 1, DUP)) for start in starts) == news
+
+
+@pytest.mark.parametrize(("payload", "counted"), [("1", ""), ("3", ""), ("4", "4")])
+def test_at_qos_0_a_retained_message_counts_if_it_changed_in_the_meantime(payload, counted):
+    restarts = Restarts()
+    assert restarts.take("1", 0, RETAIN) + restarts.take("2", 0) + restarts.take("3", 0) == "123"
+    assert restarts.restart().take(payload, 0, RETAIN) == counted
+    assert restarts.take(payload, 0, RETAIN) == ""
