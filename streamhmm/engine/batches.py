@@ -22,6 +22,7 @@ from streamhmm.model.readings import as_array
 PAGE = 4096  # bytes
 FEW = 32  # so many readings are not worth sorting
 PIECE_SECONDS = 0.02
+PAGES_AT_ONCE = 4096
 LEAST_SHARE = 2000  # fewer readings take less time than starting a thread
 
 
@@ -114,7 +115,10 @@ def run(
     def touch_share(share: int) -> None:
         """Every thread writes to every page, and would wait for the others to clear them."""
         for column in columns.values():
-            np.array_split(column.reshape(-1), threads)[share][:: PAGE // column.itemsize] = 0
+            pages = np.array_split(column.reshape(-1), threads)[share][:: PAGE // column.itemsize]
+            for first in range(0, len(pages), PAGES_AT_ONCE):
+                if not stopping:
+                    pages[first : first + PAGES_AT_ONCE] = 0
 
     threads = min(len(programs), len(addresses), size // LEAST_SHARE)
     if threads > 1:
