@@ -2,28 +2,15 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from streamhmm.presentation.describe import Shown, channel_names
-
-LIBRARIES = ("pandas", "polars")
+from streamhmm.presentation.frames import by_name, frame_of
 
 
 def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any:
-    if library not in (None, *LIBRARIES):
-        raise ValueError(f"library is {library!r}, but must be 'pandas' or 'polars'")
-    wanted = [library] if library else LIBRARIES
-    backend: Any = next(filter(find_spec, wanted), None)
-    if backend is None:
-        raise ImportError(f"to_frame needs {' or '.join(wanted)}: pip install {wanted[0]}")
-    import narwhals
-
-    def by_name(field: str, names: Any, columns: Any) -> dict[str, Any]:
-        return {f"{field}_{name}": column for name, column in zip(names, columns.T, strict=True)}
-
     names = np.array([*model.states, None], object)
     columns = {"index": estimates.index, "state": names[estimates.state].tolist()}
     columns |= by_name("filtered", model.states, estimates.filtered)
@@ -37,8 +24,4 @@ def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any
     columns |= {"surprise": estimates.surprise, "alarm": estimates.alarm}
     columns |= by_name("alarm", channel_names(model), estimates.alarm_channels)
     columns["notice"] = estimates.notice
-    frame = narwhals.from_dict(columns, backend=backend)
-    if backend == "polars":  # which would not join a column of nulls to the next batch's names
-        texts = ["state", "lagged_state"] if lag else ["state"]
-        frame = frame.with_columns(narwhals.col(texts).cast(narwhals.String))
-    return frame.to_native()
+    return frame_of(columns, library, ["state", "lagged_state"] if lag else ["state"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, overload
 
@@ -19,6 +19,10 @@ from streamhmm.kernels.runtime.files import write_atomically
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model import arguments, inference, long_run
 from streamhmm.model.calibration import Calibration
+from streamhmm.model.durations.columns import Cycles, Episodes, cycles_of, episodes_of
+from streamhmm.model.durations.jobs import Jobs
+from streamhmm.model.durations.rules import cycle_follower, rest_names
+from streamhmm.model.durations.workload import Workload, workload_of
 from streamhmm.model.file import MODEL_FILE
 from streamhmm.model.from_hmmlearn import converted
 from streamhmm.model.readings import Encoder
@@ -38,8 +42,9 @@ class HMM(Immutable):
 
     `initial` is (K,), the first reading's state distribution. `transitions` is (K, K), dense or
     scipy.sparse, and each row sums to 1. `interval` is the seconds that a step lasts, and
-    `every` the seconds between readings where a device's last value is held on a clock. `fit` sets
-    the last three: online EM never forgets an `anchored` model's own parameters.
+    `every` the seconds between readings where a device's last value is held on a clock, for up to
+    `patience` seconds of silence. `fit` sets the last four: online EM never forgets an `anchored`
+    model's own parameters.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
     each reading's epoch seconds or datetime.
@@ -52,9 +57,11 @@ class HMM(Immutable):
     channels: arguments.Names | None
     interval: float | None
     every: float | None
+    patience: float | None
     anchored: bool
     calibration: Calibration | None
     report: FitReport | None
+    jobs: Jobs | None
 
     def __init__(
         self,
@@ -66,9 +73,11 @@ class HMM(Immutable):
         channels: Iterable[str] | None = None,
         interval: float | None = None,
         every: float | None = None,
+        patience: float | None = None,
         anchored: bool = False,
         calibration: Calibration | None = None,
         report: FitReport | None = None,
+        jobs: Jobs | None = None,
     ) -> None:
         start = checks.distributions("initial", checks.shaped("initial", initial, "states"))
         count, edges = len(start), arguments.edges_of(transitions, len(start))
@@ -88,9 +97,11 @@ class HMM(Immutable):
             channels=channels,
             interval=None if interval is None else arguments.seconds("interval", interval),
             every=None if every is None else arguments.seconds("every", every),
+            patience=None if patience is None else arguments.seconds("patience", patience),
             anchored=bool(anchored),
             calibration=calibration,
             report=report,
+            jobs=jobs,
         )
 
     @functools.cached_property
@@ -104,6 +115,11 @@ class HMM(Immutable):
     @functools.cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.emission, self.channels)
+
+    @functools.cached_property
+    def workload(self) -> Workload:
+        """The channel that shows a machine at work, if any does, and its load at rest."""
+        return workload_of(inference.moments(self), self.edges, self.expected_stay())
 
     @functools.cached_property
     def programs(self) -> threading.local:
@@ -185,6 +201,38 @@ class HMM(Immutable):
         """The states and the readings' moments for each of the `steps` after X."""
         return inference.forecast(self, self._readings(X, times), arguments.whole("steps", steps))
 
+    def episodes(self, X: Any, lag: int | None = None, *, times: Any = None) -> Episodes:
+        """Each stay in one smoothed state. With a service's `lag`, its `episode` records."""
+        return episodes_of(self, *self._timed_path(X, times, lag), lag or 0)
+
+    def cycles(
+        self, X: Any, *, times: Any = None, rest: Sequence[str] | None = None, wait: Any = None
+    ) -> Cycles:
+        """Each job's start and finish, as they would be told live.
+
+        `rest` names the resting states, and `wait` is the seconds of rest that end a job. Both are
+        learned unless they are given.
+        """
+        return self._cycles(X, times, rest, wait)[0]
+
+    def time_left(
+        self, X: Any, *, times: Any = None, rest: Sequence[str] | None = None, wait: Any = None
+    ) -> Array:
+        """(T,): the seconds until the job ends. 0 with no job; NaN if none has lasted so long."""
+        return self._cycles(X, times, rest, wait)[1]
+
+    def _cycles(self, X: Any, times: Any, rest: Any, wait: Any) -> tuple[Cycles, Array, Array]:
+        follower = cycle_follower(self, rest_names(rest, self.states), wait)
+        return cycles_of(self, follower, *self._timed_path(X, times, 0))
+
+    def _timed_path(self, X: Any, times: Any, lag: int | None) -> tuple[Array, Array, IntArray]:
+        """The readings as floats, their epoch seconds or NaN, and their smoothed states."""
+        X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
+        values = self.encoder.many(X)
+        size = len(values)
+        seconds = np.full(size, np.nan) if times is None else all_epoch_seconds(times, size)
+        return values, seconds, self.smooth(X, lag, times=times).argmax(axis=1)
+
     def stationary(self) -> Array:
         """(K,): each state's share of the time in the long run, starting from `initial`."""
         return long_run.stationary(self.initial, self.transitions)
@@ -198,8 +246,9 @@ class HMM(Immutable):
         return HMM(**self._arguments() | changes)
 
     def _arguments(self) -> dict[str, Any]:
-        names = ("initial", "emission", "states", "channels", "interval", "every", "anchored")
-        given = {name: getattr(self, name) for name in (*names, "calibration", "report")}
+        names = ("initial", "emission", "states", "channels", "interval", "every", "patience")
+        fitted = ("anchored", "calibration", "report", "jobs")
+        given = {name: getattr(self, name) for name in (*names, *fitted)}
         return given | {"transitions": self.edges}
 
     def to_bytes(self) -> bytes:
@@ -209,15 +258,20 @@ class HMM(Immutable):
             "transitions": [edges.row_starts, edges.targets, edges.probabilities],
             "calibration": self.calibration and vars(self.calibration),
             "report": self.report and vars(self.report),
+            "jobs": self.jobs and vars(self.jobs),
         }
-        return MODEL_FILE.seal(content)
+        return MODEL_FILE.seal({name: content[name] for name in MODEL_FILE.fields})
 
     @staticmethod
     def from_bytes(data: bytes, name: str = "the model") -> HMM:
         with MODEL_FILE.opened(data, name) as content:
             content["transitions"] = Edges(*content["transitions"])
-            for field, kind in (("calibration", Calibration), ("report", FitReport)):
-                if content[field] is not None:
+            for field, kind in (
+                ("calibration", Calibration),
+                ("report", FitReport),
+                ("jobs", Jobs),
+            ):
+                if content.get(field) is not None:
                     content[field] = kind(**content[field])
             return HMM(**content)
 
@@ -239,12 +293,10 @@ class HMM(Immutable):
 
     def plot(self, X: Any, *, times: Any = None) -> Any:
         """A matplotlib figure of the smoothed states, over each channel coloured by them."""
-        X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
-        values = self.encoder.many(X)
-        if not (size := len(values)):
+        values, seconds, path = self._timed_path(X, times, None)
+        if not len(values):
             raise ValueError("X has no readings to plot")
-        seconds = np.full(size, np.nan) if times is None else all_epoch_seconds(times, size)
-        return plot(self, values, seconds, self.smooth(X, times=times).argmax(axis=1))
+        return plot(self, values, seconds, path)
 
     def __repr__(self) -> str:
         family, states, channels = (

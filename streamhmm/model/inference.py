@@ -87,6 +87,12 @@ def _total(surprise: Array) -> float:
         return 0.0 - float(surprise.sum())
 
 
+def moments(model: HMM) -> Array:
+    """(planes, K, D): each state's means and variances, as kernels/scores/part.py lists them."""
+    program = _filtering(model, Series(np.empty(0)))
+    return program.summary(program.fitted)
+
+
 def log_likelihood(model: HMM, readings: Series) -> float:
     surprise = np.empty(len(readings.values))
     _filtering(model, readings).run(*readings, surprise=surprise)

@@ -1,13 +1,23 @@
 """One record. Importing this loads no numpy, since the command line's help needs the types."""
 
 from datetime import UTC, datetime
-from math import isnan, nan
+from math import isfinite, isnan, nan
 
 import msgspec
 
 from streamhmm.presentation.terminal import printable
 
-RECORD_TYPES = ("filtered", "smoothed", "change", "alarm", "notice", "stale")
+RECORD_TYPES = (
+    "filtered",
+    "smoothed",
+    "change",
+    "alarm",
+    "notice",
+    "stale",
+    "episode",
+    "cycle",
+    "progress",
+)
 READING = "reading"  # a further type, for the dashboard alone: a filtered record with its values
 
 JSON = msgspec.json.Encoder()
@@ -30,6 +40,14 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     route: str | None = None  # of a service that has a config
     kind: str | None = None  # of an alarm or a notice, like the next
     message: str | None = None
+    running: bool | None = None  # of a cycle: whether it starts, or has finished
+    start: datetime | None = None  # of an episode or a cycle, like the next two
+    end: datetime | None = None
+    seconds: float | None = None  # NaN with no clock, like all below that is not known
+    readings: int | None = None  # of an episode, like the next
+    means: dict[str, float] | None = None
+    remaining: float | None = None  # seconds, of a cycle that is running
+    integrals: dict[str, float] | None = None  # of one that has finished, in unit-hours
 
     @property
     def confidence(self) -> float:
@@ -50,12 +68,33 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             what = f"notice: {self.message}"
         elif self.type == "stale":
             what = "stale: no recent value" + (f" (last seen {self.state})" if self.state else "")
+        elif self.type == "episode":
+            length = in_words(self.seconds) or f"{self.readings} readings"
+            what = f"episode: {self.state} for {length}"
+        elif self.running:
+            what, left = "started" if self.type == "cycle" else "running", in_words(self.remaining)
+            what += left and f", about {left} left"
+        elif self.type == "cycle":
+            totals = (self.integrals or {}).items()
+            what, length = "finished", in_words(self.seconds)
+            what += length and f" after {length}"
+            what += "".join(f", {name} {total:.4g} x h" for name, total in totals if total == total)
         else:
             what = f"{self.state} ({self.confidence:.0%})"
             what = what if self.previous is None else f"{self.previous} -> {what}"
             what = what if self.type == "change" else f"{self.type}: {what}"
         who = self.key if self.route is None else f"{self.route}/{self.key}"
         return printable(f"{when}  {who}  {what}")
+
+
+def in_words(seconds: float | None) -> str:
+    """A length of time; nothing if it is unknown."""
+    if seconds is None or not isfinite(seconds):
+        return ""
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def moment(seconds: float) -> datetime | None:

@@ -12,27 +12,35 @@ from streamhmm.engine.estimates import Estimates
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.alarms import AlarmRule
+from streamhmm.engine.recorder.cycles import CycleRule
+from streamhmm.engine.recorder.episodes import EpisodeRule
 from streamhmm.engine.recorder.record import READING, Record, moment, stale_with_no_state
 from streamhmm.engine.recorder.records import TABLE_TYPES, Names, Records
 from streamhmm.engine.recorder.roster import Roster
-from streamhmm.engine.recorder.rule import Caused, Memories, Rule, Turn, Update
+from streamhmm.engine.recorder.rule import Caused, Memories, RecorderSettings, Rule, Turn, Update
 from streamhmm.kernels.records import table as at
 from streamhmm.kernels.records.table import FACTS, Ledger, record_batch, record_ends
 from streamhmm.kernels.runtime.layout import Array, Fields, Layout
 from streamhmm.model.hmm import HMM
 
-RULES: tuple[type[Rule], ...] = (AlarmRule,)  # in the order of one reading's records
-
 _MOST = 2.0**53
+EVERYTHING = RecorderSettings()
 
 
 class Recorder:
     """Its memory of a sensor is one row of named fields, the same whichever types are wanted.
 
-    A reading's records come in one order: reading, filtered, alarm or notice, smoothed, change.
+    A reading's records come in one order: reading, filtered, alarm or notice, cycle or progress,
+    smoothed, change, episode.
     """
 
-    def __init__(self, model: HMM, lag: int, route: str | None = None) -> None:
+    def __init__(
+        self,
+        model: HMM,
+        lag: int,
+        route: str | None = None,
+        settings: RecorderSettings = EVERYTHING,
+    ) -> None:
         states, channels, memory = len(model.states), model.channel_count, Layout()
         self._ledger = Ledger(
             states=states,
@@ -45,7 +53,11 @@ class Recorder:
             waiting=memory.reserve("waiting", (lag + 1) * (FACTS + channels)),
             filled=np.zeros(3, np.int64),
         )
-        self._rules = [rule(model, memory) for rule in RULES]
+        self._rules: list[Rule] = [AlarmRule(model, memory)]  # in the order of their records
+        if "cycle" in settings.types or "progress" in settings.types:
+            self._rules.append(CycleRule(model, memory, settings.rest, settings.wait))
+        if "episode" in settings.types:
+            self._rules.append(EpisodeRule(model, memory))
         self._memory, self._lag, self._template = memory, lag, memory.new_row()
         self._roster = Roster(self._template)
         self._ledger.set(row_size=memory.size, rows=self._roster.rows)
@@ -67,14 +79,20 @@ class Recorder:
             *(table, settled, indexes, flips),
         )
         written, smoothed, flipped = self._ledger.get("filled").tolist()
-        turn = Turn(types, self._names, self._roster.rows, sensors, settled[:smoothed])
-        batch = Update(readings, estimates, indexes, flips[:flipped])
+        rows, settled = self._roster.rows, settled[:smoothed]
+        turn = Turn(types, self._names, rows, sensors, settled, indexes, readings.times)
+        batch = Update(readings, estimates, flips[:flipped])
         rare = [list(rule.update(turn, batch)) for rule in self._rules]
         values = readings.values.copy() if READING in types else None
         return self._records(table[:written], rare, values)
 
-    def finish(self, keys: Iterable[str], fleet: Fleet, types: Collection[str]) -> Records:
-        """The records of these sensors' last readings, smoothed as far as their streams went."""
+    def finish(
+        self, keys: Iterable[str], fleet: Fleet, types: Collection[str], final: bool = True
+    ) -> Records:
+        """The records of these sensors' last readings, smoothed as far as their streams went.
+
+        Unless that is `final`, they go on under another lag or a refit, and so do their episodes.
+        """
         sensors, roster = self._roster.of(keys), self._roster
         behind = self._memory.view(roster.rows, "behind")[sensors, 0].astype(int).tolist()
         known = fleet.pending_of(compress(roster.keys[sensors].tolist(), behind))
@@ -84,7 +102,12 @@ class Recorder:
             raise ValueError("the records that wait are not those of this fleet's sensors")
         wanted, table, settled = self._room(frozenset(types), len(pending))
         record_ends(self._ledger, wanted, len(sensors), sensors, pending, table, settled)
-        turn = Turn(types, self._names, roster.rows, sensors, settled)
+        fields = {
+            name: self._memory.view(roster.rows, name)[sensors] for name in ("count", "waiting")
+        }
+        indexes = fields["count"][:, 0].astype(np.int64) - 1
+        times = _latest(fields, len(self._names.channels))[:, 0]
+        turn = Turn(types, self._names, roster.rows, sensors, settled, indexes, times, final)
         rare = [list(rule.finish(turn)) for rule in self._rules]
         return self._records(table[: self._ledger.get("filled")[0]], rare, None)
 
@@ -117,6 +140,8 @@ class Recorder:
         If the lag was another, they must have finished.
         """
         fields, names = dict(saved.fields), self._names
+        for name, start in self._memory.views(self._template).items():  # of rules that are new
+            fields.setdefault(name, np.broadcast_to(start, (len(saved.keys), *start.shape)))
         if fields["waiting"].shape[1] != (self._lag + 1) * (FACTS + len(names.channels)):
             fields["waiting"] = self._waiting_with_latest(saved)
         fields["state"] = self._renumbered(fields["state"], [*names.states, *saved.former])

@@ -12,6 +12,7 @@ from streamhmm.emissions.guessing import moments
 from streamhmm.learning.batch import held_out
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import Form
+from streamhmm.learning.batch.jobs import jobs_of
 from streamhmm.learning.batch.recordings import Recordings
 from streamhmm.learning.batch.starts import Choice
 from streamhmm.learning.batch.training import LONG_GAP, Training
@@ -115,6 +116,7 @@ def fit(
         report=report,
     )
     model = model.replace(calibration=calibrate(model, training.readings))
+    model = model.replace(jobs=jobs_of(model, given))
     tell("done", 1.0)
     return model
 

@@ -14,7 +14,7 @@ from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record, stale_with_no_state
 from streamhmm.engine.recorder.records import Records
-from streamhmm.engine.recorder.rule import Memories
+from streamhmm.engine.recorder.rule import Memories, RecorderSettings
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.kernels.grouping import group
 from streamhmm.learning.discovery.memory import STRETCH
@@ -41,12 +41,18 @@ class ColdStart(Tracker):
     So the same calls always return the same records, however long a fit takes.
     """
 
-    def __init__(self, search: Search, settings: FleetSettings, route: str | None) -> None:
+    def __init__(
+        self,
+        search: Search,
+        settings: FleetSettings,
+        route: str | None,
+        recording: RecorderSettings,
+    ) -> None:
         if search.most_states is not None:
             most = arguments.whole("states", search.most_states, 1, MOST_STATES_ASKED)
             search = search._replace(most_states=most)
         self._search, self._route = search, route
-        self._new_tracker = partial(GivenModel, settings=settings, route=route)
+        self._new_tracker = partial(GivenModel, settings=settings, route=route, recording=recording)
         self._new_tracker(blank_model(["value"], search.every)).compile()
         self._sensors: dict[str, Newcomer] = {}
         self._fits: dict[str, Future[HMM]] = {}

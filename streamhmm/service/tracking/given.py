@@ -14,7 +14,7 @@ from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record, stale_with_no_state
 from streamhmm.engine.recorder.recorder import Recorder
 from streamhmm.engine.recorder.records import Records
-from streamhmm.engine.recorder.rule import Memories
+from streamhmm.engine.recorder.rule import Memories, RecorderSettings
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.kernels.records.table import FACTS
 from streamhmm.learning.online.settings import OnlineEM
@@ -31,10 +31,12 @@ class GivenModel(Tracker):
     If learning is turned off for sensors that have learned, the fleet is a learning one, paused.
     """
 
-    def __init__(self, model: HMM, settings: FleetSettings, route: str | None) -> None:
+    def __init__(
+        self, model: HMM, settings: FleetSettings, route: str | None, recording: RecorderSettings
+    ) -> None:
         self.fleet, self._route = Fleet(model, **vars(settings)), route
         self._settings = settings
-        self.recorder = Recorder(model, settings.lag, route)
+        self.recorder = Recorder(model, settings.lag, route, recording)
 
     def compile(self) -> None:
         """Or the first readings would queue up at the broker while the last kernels compile."""
@@ -57,6 +59,10 @@ class GivenModel(Tracker):
 
     def finish(self, keys: Iterable[str], types: Collection[str]) -> list[Records]:
         return _if_any(self.recorder.finish(self._known(keys), self.fleet, types))
+
+    def catch_up(self, keys: Iterable[str], types: Collection[str]) -> list[Records]:
+        """As `finish`, for sensors that go on under another lag or a refit."""
+        return _if_any(self.recorder.finish(self._known(keys), self.fleet, types, final=False))
 
     def release(self, key: str, types: Collection[str]) -> list[Records]:
         return []
@@ -137,7 +143,7 @@ class GivenModel(Tracker):
             for each in memories:
                 self.inherit(each)
             return owed
-        owed = [] if earlier.fleet.lag == self.fleet.lag else earlier.finish(keys, types)
+        owed = [] if earlier.fleet.lag == self.fleet.lag else earlier.catch_up(keys, types)
         self._make_room_for(earlier.fleet.learn)
         self.fleet.take_over(earlier.fleet, keys)
         self.recorder.restore(earlier.recorder.memories(keys))

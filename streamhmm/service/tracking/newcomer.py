@@ -96,7 +96,7 @@ class Newcomer:
             log.info("%.100s, from reading %d: %s", self.key, self._count, _summary(found))
         tracker = self._new_tracker(found)
         if earlier:  # it is left whole, since another thread may be reading its fleet
-            owed = earlier.finish(self._keys, types)
+            owed = earlier.catch_up(self._keys, types)
         known = earlier.recorder.memories(self._keys) if earlier else self.legacy
         tracker.inherit(known or tracker.recorder.blank(self._keys))
         self.tracker, self.legacy = tracker, None

@@ -1,0 +1,1 @@
+"""Lengths of time on the readings' own clock: episodes and cycles."""

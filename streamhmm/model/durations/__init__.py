@@ -1,0 +1,1 @@
+"""Episodes and cycles: the rules that batch calls and the recorder share."""
