@@ -17,6 +17,7 @@ SECTIONS = [
     "alarms",
     "no_model",
     "service",
+    "mqtt",
     "spark",
 ]
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # glibc's
