@@ -1,11 +1,14 @@
 """Lines that are woven from columns are the bytes that objects give."""
 
+import csv
+
 import msgspec
 import numpy as np
 import pytest
 
 from streamhmm.engine.recorder.records import Names, Records
 from streamhmm.formats import weaving
+from streamhmm.formats.csv_records import CsvRecords, columns_for
 from streamhmm.formats.records import Record, json_lines
 from streamhmm.kernels.records import table as at
 
@@ -39,3 +42,17 @@ def test_woven_json_is_that_of_the_objects(size, times, monkeypatch):
     records = random_records(size, times, route="a\0route")
     one_by_one = b"".join(msgspec.json.encode(records[n]) + b"\n" for n in range(len(records)))
     assert json_lines(records) == json_lines(list(records)) == one_by_one
+
+
+@pytest.mark.parametrize("times", [TIMES, [np.nan]])
+@pytest.mark.parametrize("states", [STATES, (), ("other", *STATES[:0:-1])])
+def test_woven_csv_is_that_of_the_objects(times, states):
+    records, table = (
+        random_records(300, times, "=a"),
+        CsvRecords(columns_for({"notice"}, states, True)),
+    )
+    assert table.encode(records) == table.encode(list(records))
+    rows = list(csv.DictReader((table.header + table.encode(records)).decode().splitlines()))
+    assert [(int(row["index"]), float(row["confidence"] or 0)) for row in rows] == [
+        (record.index, record.probabilities.get(record.state, 0)) for record in records
+    ]
