@@ -17,8 +17,8 @@ from streamhmm import OnlineEM
 MODEL = model_of(4, 3).replace(channels=["a", "b", "c"], interval=1.0)
 SCHEMA = "key string, time timestamp, a double, b double, c double"
 LAG, BUCKETS, WARM_UP, BATCHES = 10, 16, 3, 8
-# A learner keeps up to 256 readings. After this start it holds half, as it does in the long run.
-FIRST_READINGS = 80
+# After this start a learner has had an update, and is halfway to the next, as in the long run.
+FIRST_READINGS = 256 + 80
 
 
 def write_batches(folder, sizes):

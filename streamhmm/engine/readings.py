@@ -23,3 +23,7 @@ class Readings(Struct):
 
     def __len__(self) -> int:
         return len(self.owners)
+
+    def at(self, rows: IntArray) -> "Readings":
+        values = self.values.take(rows, axis=0)
+        return Readings(self.keys, self.owners[rows], values, self.times[rows], self.fields)

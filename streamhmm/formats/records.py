@@ -23,10 +23,10 @@ def text_lines(records: Sequence[Record]) -> bytes:
     return "".join(f"{record}\n" for record in records).encode()
 
 
-def record_types(names: str | Iterable[str]) -> frozenset[str]:
+def record_types(names: str | Iterable[str], among: Sequence[str] = RECORD_TYPES) -> frozenset[str]:
     """The record types that a list, or text such as "smoothed,alarm", names."""
     listed = names.split(",") if isinstance(names, str) else names
     types = frozenset(name.strip().lower() for name in listed)
-    if not types or not types.issubset(RECORD_TYPES):
-        raise ValueError(f"cannot emit {names!r}: choose from {', '.join(RECORD_TYPES)}")
+    if not types or not types.issubset(among):
+        raise ValueError(f"cannot emit {names!r}: choose from {', '.join(among)}")
     return types

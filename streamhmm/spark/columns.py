@@ -1,17 +1,31 @@
 """The user's columns as the tasks take them, and the tasks' columns as the user gets them."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import get_args, get_origin
 
 from pyspark.sql import Column, DataFrame, functions, types
 
+from streamhmm.engine.recorder.fields import further_fields
+from streamhmm.engine.recorder.record import Record
 from streamhmm.formats.tables import TableOptions
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.model.hmm import HMM
+from streamhmm.spark.frames import shares_of
 from streamhmm.spark.job import Job
 
 _TEXT = (types.StringType, types.VarcharType, types.CharType, types.BinaryType)
 _NUMBERS = (types.NumericType, types.BooleanType, types.NullType)
 _MOMENTS = (types.TimestampType, types.TimestampNTZType, types.DateType)
+_SPARK_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "long",
+    float: "double",
+    datetime: "timestamp",
+    tuple: "array<string>",
+    dict: "map<string, double>",
+}
 
 
 def expected_channels(
@@ -51,40 +65,36 @@ def channel_column(frame: DataFrame, name: str, words: frozenset[str]) -> Column
     return _plain(column, kind)
 
 
-def record_fields(job: Job) -> dict[str, str]:
-    """What the tasks write. Every number is a float, the one type that PySpark does not box."""
-    numbers = ["index", "micros", "state", "surprise", "alarm", *_shares(job)]
-    fields = {"key": "string"} | dict.fromkeys(numbers, "double")
-    if job.emit != {"smoothed"}:
-        fields |= {"type": "string", "previous": "double", "channels": "array<string>"}
-    return fields | ({"reason": "string"} if "rejected" in job.emit else {})
-
-
 def as_records(written: DataFrame, job: Job, frame: DataFrame, key: str) -> DataFrame:
     """Spark adds the states' names and the map far faster than Python would."""
     kind = _field(frame, key).dataType
     names = functions.array(*map(functions.lit, job.model.states))
-    probabilities = functions.map_from_arrays(names, functions.array(*_shares(job)))
+    probabilities = functions.map_from_arrays(names, functions.array(*shares_of(job)))
     columns = {
         "key": written["key"].cast(kind if isinstance(kind, types.IntegralType) else "string"),
         "index": written["index"].cast("long"),
         "time": functions.timestamp_micros(written["micros"].try_cast("long")),
         "state": functions.get(names, written["state"].cast("int")),
-        "probabilities": functions.when(written["state"].isNotNull(), probabilities),
+        "probabilities": functions.when(written["p0"].isNotNull(), probabilities),
         "surprise": written["surprise"],
         "alarm": written["alarm"].cast("boolean"),
     }
     if "type" in written.columns:
         previous = functions.get(names, written["previous"].cast("int"))
-        more = {"previous": previous, "channels": written["channels"]}
-        columns = {"type": written["type"], **columns, **more}
+        further = ["channels", *further_fields(job.emit)]
+        schema = ", ".join(f"`{name}` {_spark_type(name)}" for name in further)
+        parsed = functions.from_json(written["json"], schema)
+        columns = {"type": written["type"], **columns, "previous": previous}
+        columns |= {name: parsed[name] for name in further}
     if "reason" in written.columns:
         columns["reason"] = written["reason"]
     return written.select(*(column.alias(name) for name, column in columns.items()))
 
 
-def _shares(job: Job) -> list[str]:
-    return [f"p{state}" for state in range(len(job.model.states))]
+def _spark_type(field: str) -> str:
+    """Of one of a record's further fields."""
+    kind, _ = get_args(Record.__annotations__[field])  # or None
+    return _SPARK_TYPES[get_origin(kind) or kind]
 
 
 def _plain(column: Column, kind: types.DataType) -> Column:

@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from streamhmm.engine.fleet import Fleet
+from streamhmm.engine.settings import FleetSettings
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
-
-_FREE = ("sensitivity", "expire", "emit")  # a restart may change these
 
 # A process keeps its models between tasks, and with them the calibration of their alarms.
 _model_from = functools.lru_cache(maxsize=8)(HMM.from_bytes)
@@ -17,9 +16,7 @@ _model_from = functools.lru_cache(maxsize=8)(HMM.from_bytes)
 @dataclass(frozen=True)
 class Job:
     model_file: bytes
-    lag: int
-    learn: OnlineEM | None
-    sensitivity: float
+    settings: FleetSettings
     buckets: int
     expire: float | None
     emit: frozenset[str]
@@ -29,11 +26,18 @@ class Job:
         return _model_from(self.model_file)
 
     def new_fleet(self) -> Fleet:
-        return Fleet(self.model, lag=self.lag, learn=self.learn, sensitivity=self.sensitivity)
+        return Fleet(self.model, **vars(self.settings))
 
     def fixed(self) -> dict[str, Any]:
-        """The settings under which the sensors' state has its meaning."""
-        return {name: value for name, value in asdict(self).items() if name not in _FREE}
+        """The settings under which the sensors' state has its meaning. The rest may change."""
+        lag, learn = self.settings.lag, self.settings.learn and asdict(self.settings.learn)
+        return {"model_file": self.model_file, "lag": lag, "learn": learn, "buckets": self.buckets}
+
+    @classmethod
+    def from_fixed(cls, fixed: dict[str, Any]) -> "Job":
+        learn = fixed["learn"] and OnlineEM(**fixed["learn"])
+        settings = FleetSettings(fixed["lag"], learn, 1.0, None, None)
+        return cls(fixed["model_file"], settings, fixed["buckets"], None, frozenset())
 
     def check_restart(self, saved: dict[str, Any]) -> None:
         changes = [

@@ -10,13 +10,14 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgpack
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamhmm.engine.readings import Readings
 from streamhmm.formats.events import Rejection
 from streamhmm.formats.messages.channels import KnownChannels
 from streamhmm.formats.tables.expected import Expected
@@ -38,15 +39,6 @@ _rejections = Rejections()  # one for the process, which so logs no flood
 Refusals = dict[int, str]  # the reason, by row
 
 
-class Contents(NamedTuple):
-    """The readings in some parcels."""
-
-    keys: list[str]  # each once
-    sensors: NDArray[Any]  # each reading's, as a position in `keys`
-    times: Array
-    values: NDArray[Any]  # floats, or objects if there is text among them
-
-
 def pack(job: Job, channels: Expected, partition: int, batches: Iterable[Any]) -> Iterator[Any]:
     """Parcels, from Arrow batches of the key, the time and then the channels."""
     batches, place = iter(batches), partition << 32
@@ -60,18 +52,17 @@ def pack(job: Job, channels: Expected, partition: int, batches: Iterable[Any]) -
         )
 
 
-def unpack(parcels: Sequence[bytes]) -> Contents:
+def unpack(parcels: Sequence[bytes]) -> Readings:
     """The readings of one bucket's parcels, one after another."""
     positions: dict[str, int] = {}
     parts = []
     for keys, sensors, times, values in map(msgpack.unpackb, parcels):
         known = np.array([positions.setdefault(key, len(positions)) for key in keys])
         times = np.frombuffer(times)
-        values = np.frombuffer(values) if isinstance(values, bytes) else np.array(values, object)
-        parts.append(
-            (known[np.frombuffer(sensors, np.int32)], times, values.reshape(len(times), -1))
-        )
-    return Contents(list(positions), *map(np.concatenate, zip(*parts, strict=True)))
+        values = np.frombuffer(values).reshape(len(times), -1)
+        parts.append((known[np.frombuffer(sensors, np.int32)], values, times))
+    owners, values, times = map(np.concatenate, zip(*parts, strict=True))
+    return Readings(list(positions), owners, values, times)
 
 
 def unpack_rejected(parcels: Sequence[bytes]) -> list[list[Any]]:
@@ -101,7 +92,7 @@ def _parcels(job: Job, channels: Expected, columns: list[Any]) -> Iterator[tuple
             [keys[sensor] for sensor in present.tolist()],
             positions.astype(np.int32).tobytes(),
             times[own].tobytes(),
-            values[own].tolist() if values.dtype == object else values[own].tobytes(),
+            values[own].tobytes(),
         )
         yield bucket, msgpack.packb(parcel)
 
@@ -162,7 +153,7 @@ def _seconds(cell: Any) -> float:
         return math.nan
 
 
-def _values(job: Job, channels: Expected, columns: list[Any], refused: Refusals) -> NDArray[Any]:
+def _values(job: Job, channels: Expected, columns: list[Any], refused: Refusals) -> Array:
     def cells(column: Any, name: str, words: frozenset[str]) -> NDArray[Any]:
         if pa.types.is_floating(column.type) and not words:
             return np.asarray(column.to_numpy(zero_copy_only=False))
@@ -170,17 +161,9 @@ def _values(job: Job, channels: Expected, columns: list[Any], refused: Refusals)
         parsed, codes = _distinct(column, lambda cell: channel.in_row([_text(cell)])[0], refused)  # type: ignore[index]
         return np.array(parsed, object if words else float).take(codes)
 
-    def check(first: int, end: int) -> None:
-        """Halving finds the readings that the model refuses, such as a negative count."""
-        try:
-            job.model.encoder.many(values[first:end])
-        except ValueError as error:
-            if end - first == 1:
-                refused.setdefault(first, str(error).removeprefix("reading 0: "))
-            else:
-                check(first, (first + end) // 2)
-                check((first + end) // 2, end)
-
-    values = np.column_stack(list(map(cells, columns, *channels)))
-    check(0, len(values))
+    values, reasons = job.model.encoder.checked(
+        np.column_stack(list(map(cells, columns, *channels)))
+    )
+    for row, reason in reasons.items():
+        refused.setdefault(row, reason)
     return values

@@ -1,6 +1,5 @@
 """The query: pack the rows into parcels, shuffle those by bucket, and run each bucket."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
@@ -12,18 +11,21 @@ from pyspark.sql import DataFrame
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
 from streamhmm.engine.fleet import Fleet
+from streamhmm.engine.recorder import record
+from streamhmm.engine.recorder.records import Records
+from streamhmm.engine.settings import FleetSettings
+from streamhmm.formats.records import record_types
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM
-from streamhmm.spark import columns, parcels
+from streamhmm.spark import columns, frames, parcels
 from streamhmm.spark.bucket import Bucket
 from streamhmm.spark.job import Job
-from streamhmm.spark.records import Columns, rejected_columns
 
 BUCKETS = 64  # checkpoints made with the default depend on it
 MOST_BUCKETS = 1_000_000
-RECORD_TYPES = ("smoothed", "filtered", "change", "alarm", "rejected")
+RECORD_TYPES = (*(name for name in record.RECORD_TYPES if name != "stale"), "rejected")
 
 
 def track(
@@ -50,12 +52,10 @@ def track(
     patience = None if expire is None else arguments.seconds("expire", expire)
     job = Job(
         model.to_bytes(),
-        int(lag),
-        learn,
-        float(sensitivity),
+        FleetSettings(int(lag), learn, float(sensitivity), None, None),
         arguments.whole("buckets", buckets, 1, MOST_BUCKETS),
         patience if frame.isStreaming else None,
-        _record_types(emit),
+        record_types(emit, RECORD_TYPES),
     )
     expected = columns.expected_channels(frame, model, channels, taken=[key, time])
     inputs = [
@@ -68,7 +68,7 @@ def track(
         .mapInArrow(partial(_pack, job, expected), parcels.SCHEMA)
         .groupBy("bucket")
     )
-    schema = ", ".join(f"{name} {kind}" for name, kind in columns.record_fields(job).items())
+    schema = ", ".join(f"{name} {kind}" for name, kind in frames.fields_of(job).items())
     if frame.isStreaming:
         # With Spark's own timeouts a query would drop late rows, or never come to rest.
         written = grouped.applyInPandasWithState(
@@ -77,14 +77,6 @@ def track(
     else:
         written = grouped.applyInPandas(lambda group: _run_whole(job, group), schema)
     return columns.as_records(written, job, frame, key)
-
-
-def _record_types(emit: str | Iterable[str]) -> frozenset[str]:
-    names = emit.split(",") if isinstance(emit, str) else emit
-    types = frozenset(name.strip().lower() for name in names)
-    if not types or not types.issubset(RECORD_TYPES):
-        raise ValueError(f"cannot emit {emit!r}: choose from {', '.join(RECORD_TYPES)}")
-    return types
 
 
 def _pack(job: Job, channels: Expected, batches: Iterable[Any]) -> Iterator[Any]:
@@ -99,32 +91,22 @@ def _go_on(
     if saved is None and not any(group["parcel"]):  # no sensor has ever been here
         return
     bucket = Bucket(job, saved, now=state.getCurrentProcessingTimeMs() / 1000)
-    records = _deliver(bucket, group) + bucket.expire()
+    records, rejected = _deliver(bucket, group)
+    records += bucket.expire()
     if bucket.needs_saving:
         state.update((bucket.save(),))
-    yield _frame(job, records)
+    yield frames.frame_of(job, records, rejected)
 
 
 def _run_whole(job: Job, group: pd.DataFrame) -> pd.DataFrame:
-    bucket = Bucket(job)
-    return _frame(job, _deliver(bucket, group) + bucket.finish())
+    records, rejected = _deliver(bucket := Bucket(job), group)
+    return frames.frame_of(job, records + bucket.finish(), rejected)
 
 
-def _deliver(bucket: Bucket, group: pd.DataFrame) -> list[Columns]:
+def _deliver(bucket: Bucket, group: pd.DataFrame) -> tuple[list[Records], list[list[Any]]]:
+    """The records of a bucket's parcels, or the rejected rows in the office's."""
     # In the source's order, so that a task that is run again breaks ties of time in the same way.
     contents = list(filter(None, group["parcel"].to_numpy()[group["place"].to_numpy().argsort()]))
     if group["bucket"].iloc[0] == parcels.OFFICE:
-        return [rejected_columns(parcels.unpack_rejected(contents))]
-    return bucket.update(parcels.unpack(contents)) if contents else []
-
-
-def _frame(job: Job, records: list[Columns]) -> pd.DataFrame:
-    # PySpark pads what it is given with empty rows, and pandas would warn of that in every task.
-    warnings.filterwarnings("ignore", "The behavior of DataFrame concatenation", FutureWarning)
-    names = columns.record_fields(job)
-    frames = [
-        pd.DataFrame({name: some.get(name) for name in names})
-        for some in records
-        if len(some["key"])
-    ]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        return [], parcels.unpack_rejected(contents)
+    return bucket.update(parcels.unpack(contents)) if contents else [], []

@@ -1,47 +1,61 @@
-"""Sensors' rows, each compressed by itself, so that an idle one is carried along unopened."""
+"""Some of a bucket's sensors, compressed together, so that idle ones are carried along unopened."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from streamhmm.kernels.runtime.layout import Fields
+from streamhmm.engine.readings import Readings
+from streamhmm.engine.recorder.rule import Memories
+from streamhmm.model import storage
 
-Table = dict[str, Fields]  # columns, in groups, with a row for each sensor
+SENSORS = 128  # on a shelf
 
 _CODEC = pa.Codec("lz4_raw")  # Spark takes far longer over a byte of state than this does
+_FORMAT = storage.Format(
+    "Spark shelf",
+    fields=("sensitivity", "engine", "lengths", "steps", "memories"),
+    upgrades={2: []},
+)
 
 
-@dataclass
-class Shelf:
-    # Each column's group, name, type and shape, in the order that a row holds them.
-    columns: list[Any] = field(default_factory=list)
-    rows: dict[str, bytes] = field(default_factory=dict)
+class Opened(NamedTuple):
+    engine: bytes  # from `Fleet.save`, before the readings in `log`
+    log: Readings  # sensor by sensor; its keys are the shelf's
+    sensitivity: float  # under which those readings were taken
+    memories: Memories  # the recorder's, after them
 
-    def put(self, keys: list[str], table: Table) -> None:
-        self.columns = self.columns or [
-            [group, name, column.dtype.newbyteorder("<").str, column.shape[1:]]
-            for group, columns in table.items()
-            for name, column in columns.items()
-        ]
-        rows = np.empty(len(keys), self._row_type())
-        for group, name, *_ in self.columns:
-            rows[f"{group}.{name}"] = table[group][name]
-        for key, row in zip(keys, rows.view(np.uint8).reshape(len(keys), -1), strict=True):
-            self.rows[key] = _CODEC.compress(row.data, asbytes=True)
 
-    def get(self, keys: Iterable[str]) -> Table:
-        row_type = self._row_type()
-        opened = (_CODEC.decompress(self.rows[key], row_type.itemsize) for key in keys)
-        rows = np.frombuffer(b"".join(opened), row_type)
-        table: Table = {}
-        for group, name, *_ in self.columns:
-            table.setdefault(group, {})[name] = rows[f"{group}.{name}"]
-        return table
+class Shelf(NamedTuple):
+    keys: list[str]
+    size: int  # of `packed`, once it is decompressed
+    packed: bytes
+    values: Any  # of the log, as little-endian floats, which would not compress
 
-    def _row_type(self) -> np.dtype[np.void]:
-        return np.dtype(
-            [(f"{group}.{name}", kind, tuple(shape)) for group, name, kind, shape in self.columns]
+    @classmethod
+    def of(cls, opened: Opened) -> Shelf:
+        engine, log, sensitivity, memories = opened
+        sealed = _FORMAT.seal(
+            {
+                "sensitivity": sensitivity,
+                "engine": engine,
+                "lengths": np.bincount(log.owners, minlength=len(log.keys)),
+                # The bits of regular times differ by equal steps, which compress to nothing.
+                "steps": np.diff(log.times.view(np.int64), prepend=0),
+                "memories": memories,
+            }
         )
+        values = log.values.astype("<f8", copy=False).tobytes()
+        return cls(list(log.keys), len(sealed), _CODEC.compress(sealed, asbytes=True), values)
+
+    def open(self) -> Opened:
+        sealed = _CODEC.decompress(self.packed, self.size, asbytes=True)
+        with _FORMAT.opened(sealed, "the checkpoint") as body:
+            memories = Memories(*body["memories"])
+            owners = np.arange(len(self.keys)).repeat(body["lengths"])
+            times = body["steps"].cumsum().view(np.float64)
+            values = np.frombuffer(self.values, "<f8").reshape(len(times), len(memories.channels))
+            log = Readings(self.keys, owners, values, times)
+            return Opened(body["engine"], log, body["sensitivity"], memories)

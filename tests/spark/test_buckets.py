@@ -1,7 +1,6 @@
 """What the tasks do, with no JVM: rows to parcels, and parcels to records."""
 
 import dataclasses
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +8,24 @@ import pyarrow as pa
 import pytest
 
 from streamhmm import HMM, Categorical, Fleet, Gaussian, OnlineEM, Poisson, Product
-from streamhmm.formats.events import Readings
+from streamhmm.engine.readings import Readings
+from streamhmm.engine.settings import FleetSettings
+from streamhmm.formats.records import RECORD_TYPES, json_lines
 from streamhmm.formats.tables import TableOptions
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.service.tracker import Tracker
-from streamhmm.spark import parcels
+from streamhmm.service.tracking import new_tracker
+from streamhmm.spark import parcels, shelf, workbench
 from streamhmm.spark.bucket import Bucket
 from streamhmm.spark.job import Job
 
 CHAIN = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]]
 MODEL = HMM(*CHAIN, Gaussian([[0, 0], [3, 1]], np.ones((2, 2))), channels=["a", "b"], interval=1)
-TYPES = frozenset({"smoothed", "filtered", "change", "alarm"})
+TYPES = frozenset(RECORD_TYPES) - {"stale"}
 
 
-def job_of(model=MODEL, lag=0, learn=None, expire=None, emit=("smoothed",)):
-    return Job(model.to_bytes(), lag, learn, 1.0, 1, expire, frozenset(emit))
+def job_of(model=MODEL, lag=0, learn=None, expire=None, emit=("smoothed",), sensitivity=1.0):
+    settings = FleetSettings(lag, learn, sensitivity, None, None)
+    return Job(model.to_bytes(), settings, 1, expire, frozenset(emit))
 
 
 def packed(job, *columns):
@@ -39,16 +41,17 @@ def readings_of(job, keys, times, X):
     return packed(job, [key.encode() for key in keys], times, *np.transpose(X))[0]
 
 
-def listed(records):
-    return [
-        {name: column if name == "type" else column[row] for name, column in some.items()}
-        for some in records
-        for row in range(len(some["key"]))
-    ]
+def listed(batches):
+    return [record for records in batches for record in records]
+
+
+def by_sensor(batches):
+    return sorted(listed(batches), key=lambda record: record.key)
 
 
 @pytest.mark.parametrize(("lag", "learn"), [(0, None), (1, None), (25, OnlineEM(every=16))])
-def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn):
+def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn, monkeypatch):
+    monkeypatch.setattr(workbench, "SENSORS", 3)
     rng, job = np.random.default_rng(lag), job_of(lag=lag, learn=learn, emit=TYPES)
     keys = rng.choice([*"abcd"], 3000, p=[0.6, 0.3, 0.098, 0.002]).tolist()
     times, X = 1.8e9 + np.arange(3000.0) * 0.7, MODEL.sample(3000, rng=0)[1]
@@ -56,10 +59,10 @@ def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn):
     X[1800:1900, 1] -= 30
     X[rng.random(X.shape) < 0.05] = np.nan
 
-    tracker = Tracker(MODEL, lag=lag, learn=learn)
-    wanted = tracker.update(Readings(keys, X, times.tolist(), [""] * len(X)), TYPES)
-    wanted += [record for key in tracker.sensors for record in tracker.finish(key, TYPES)]
-    assert {record.type for record in wanted} == TYPES
+    tracker, names = new_tracker(MODEL, lag=lag, learn=learn), [*"abcd"]
+    wanted = tracker.update(Readings(names, np.searchsorted(names, keys), X, times), TYPES)
+    wanted = by_sensor(wanted + tracker.finish(names, TYPES))
+    assert {record.type for record in wanted} >= {"smoothed", "filtered", "change", "alarm"}
 
     saved, found = None, []
     for rows in np.split(np.arange(3000), np.unique(rng.integers(1, 3000, 90))):
@@ -67,27 +70,50 @@ def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn):
         bucket = Bucket(job, saved)
         found += bucket.update(readings_of(job, np.array(keys)[rows], times[rows], X[rows]))
         saved = bucket.save()
-    found = listed(found + Bucket(job, saved).finish())
+    assert json_lines(by_sensor(found + Bucket(job, saved).finish())) == json_lines(wanted)
 
-    by_name = {(row["type"], row["key"], row["index"]): row for row in found}
-    assert len(found) == len(by_name) == len(wanted)
-    for record in wanted:
-        row = by_name[record.type, record.key, record.index]
-        assert datetime.fromtimestamp(row["micros"] / 1e6, UTC) == record.time
-        assert [row["p0"], row["p1"]] == list(record.probabilities.values())
-        assert (row["surprise"], row["alarm"]) == (record.surprise, record.alarm)
-        assert MODEL.states[int(row["state"])] == record.state
-        assert {0: "0", 1: "1"}.get(row.get("previous")) == record.previous
-        assert tuple(row.get("channels", ())) == (record.channels or ())
+
+def test_a_new_sensitivity_leaves_the_past_as_it_was():
+    learn, times = OnlineEM(every=256), np.arange(400.0)
+    X = MODEL.sample(400, rng=0)[1] + 4 * (times > 50)[:, None]
+    settings = {"learn": learn, "emit": ["filtered"]}
+    before, after = (job_of(sensitivity=each, **settings) for each in (4.0, 0.01))
+    bucket = Bucket(before)
+    assert listed(bucket.update(readings_of(before, "a" * 200, times[:200], X[:200])))[-1].alarm
+    found = Bucket(after, bucket.save()).update(readings_of(after, "a" * 200, times[200:], X[200:]))
+
+    first, second = before.new_fleet(), after.new_fleet()
+    first.update_many("a", X[:200], times[:200])
+    second.restore_sensor("a", first.snapshot_of("a"))
+    wanted = second.update_many("a", X[200:], times[200:])
+    assert [record.surprise for record in listed(found)] == wanted.surprise.tolist()
+
+
+def test_an_expiring_learner_leaves_its_neighbours_as_they_were():
+    job = job_of(lag=2, learn=OnlineEM(every=16), expire=60)
+    times, X, saved, found = np.arange(40.0), MODEL.sample(40, rng=0)[1], None, []
+    for step, keys in enumerate(["abc", "bc", "bc", "bc", "bc", "bc", "bc", "bc"]):
+        rows = np.tile(np.arange(5 * step, 5 * step + 5), len(keys))
+        bucket = Bucket(job, saved, now=30 * step)
+        found += bucket.update(readings_of(job, np.repeat([*keys], 5), times[rows], X[rows]))
+        found, saved = found + bucket.expire(), bucket.save()
+    found = by_sensor(found + Bucket(job, saved).finish())
+    for key, size in {"a": 5, "b": 40, "c": 40}.items():
+        fleet = job.new_fleet()
+        smoothed = [
+            *fleet.update_many(key, X[:size], times[:size]).smoothed[2:],
+            *fleet.pending(key),
+        ]
+        assert [r.probabilities["0"] for r in found if r.key == key] == [row[0] for row in smoothed]
 
 
 def test_a_row_with_an_equal_time_or_none_stays_behind_the_one_before_it():
     job, X = job_of(), MODEL.sample(5, rng=0)[1]
     times = np.array([np.nan, 9, np.nan, 5, 5])
-    (records,) = Bucket(job).update(readings_of(job, "aaaaa", times, X))
+    records = listed(Bucket(job).update(readings_of(job, "aaaaa", times, X)))
     order = [0, 3, 4, 1, 2]
     wanted = Fleet(MODEL).update_many("a", X[order], times[order])
-    assert records["surprise"].tolist() == wanted.surprise.tolist()
+    assert [record.surprise for record in records] == wanted.surprise.tolist()
 
 
 def test_an_unusable_row_costs_only_itself(caplog):
@@ -110,7 +136,7 @@ def test_an_unusable_row_costs_only_itself(caplog):
         assert cause in caplog.text
     assert readings.keys == ["a", "b"]
     np.testing.assert_array_equal(readings.times, [7, np.nan])
-    np.testing.assert_array_equal(job.model.encoder.many(readings.values), [[1, 0], [np.nan] * 2])
+    np.testing.assert_array_equal(readings.values, [[1, 0], [np.nan] * 2])
 
 
 @pytest.mark.parametrize(
@@ -145,7 +171,7 @@ def micro_batches(job, keys_by_time):
         bucket = Bucket(job, saved, now)
         readings = readings_of(job, keys, np.full(len(keys), now), np.zeros((len(keys), 2)))
         found = listed(bucket.update(readings) + bucket.expire())
-        records[now] = [(row["key"], row["index"]) for row in found]
+        records[now] = [(record.key, record.index) for record in found]
         saved = bucket.save()
     return records
 
@@ -183,21 +209,27 @@ def test_a_bucket_with_no_rows_is_seldom_saved_and_still_expires_on_time():
     assert saves == [*range(10, 81, 10), 81]
 
 
-def test_only_the_sensors_with_readings_enter_the_engine(monkeypatch):
-    job, restored = job_of(), []
+def test_only_the_shelves_with_readings_are_opened(monkeypatch):
+    job, opened, open_shelf = job_of(), [], shelf.Shelf.open
     bucket = Bucket(job)
     bucket.update(readings_of(job, map(str, range(500)), np.zeros(500), np.zeros((500, 2))))
-    monkeypatch.setattr(Fleet, "restore_fields", lambda _, keys, fields: restored.extend(keys))
+    monkeypatch.setattr(shelf.Shelf, "open", lambda it: opened.append(it.keys) or open_shelf(it))
     Bucket(job, bucket.save()).update(readings_of(job, ["7"], [1.0], [[0.0, 0.0]]))
-    assert len(restored) == 1
+    assert [("7" in keys, len(keys)) for keys in opened] == [(True, shelf.SENSORS)]
 
 
 def test_a_bucket_that_the_first_release_saved_goes_on():
     """It holds the first 40 of these readings."""
-    job, times = job_of(lag=3, learn=OnlineEM(every=16)), np.arange(60.0)
+    times = np.arange(60.0)
+    job = job_of(lag=3, learn=OnlineEM(every=16), emit=["smoothed", "change", "alarm"])
     X = np.column_stack([1.5 + 2 * np.sin(times / 4), np.cos(times)])
-    saved = (Path(__file__).parents[1] / "stored/spark-1.bucket").read_bytes()
-    (records,) = Bucket(job, saved).update(readings_of(job, "a" * 20, times[40:], X[40:]))
-    wanted = Fleet(MODEL, lag=3, learn=job.learn).update_many("a", X, times)
-    assert records["index"].tolist() == list(range(37, 57))
-    np.testing.assert_allclose(records["p0"], wanted.smoothed[40:, 0], rtol=0, atol=1e-9)
+    upgraded = Bucket(job, (Path(__file__).parents[1] / "stored/spark-1.bucket").read_bytes())
+    found = Bucket(job, upgraded.save()).update(readings_of(job, "a" * 20, times[40:], X[40:]))
+    wanted = listed(Bucket(job).update(readings_of(job, "a" * 60, times, X)))
+    found, wanted = listed(found), [record for record in wanted if record.index >= 37]
+    assert [r.index for r in found if r.type == "smoothed"] == list(range(37, 57))
+    for new, old in zip(found, wanted, strict=True):
+        assert (new.type, new.time, new.previous) == (old.type, old.time, old.previous)
+        assert (new.surprise, new.confidence) == pytest.approx(
+            (old.surprise, old.confidence), abs=1e-9
+        )
