@@ -56,6 +56,9 @@ def opened(args: argparse.Namespace, states: Sequence[str] = ()) -> Iterator[lis
         remote = [sink for sink in sinks if isinstance(sink, MqttSink | HomeAssistantSink)]
         for sink in remote:
             sink.open()
+        for sink_to_open in sinks:
+            if isinstance(sink_to_open, FileSink):
+                sink_to_open.open()
         yield sinks
         for sink in remote:
             sink.outbox.drain()

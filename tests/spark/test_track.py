@@ -95,6 +95,8 @@ def test_other_types_of_record_have_their_own_columns(spark):
 
     assert of("change", "previous", "state") == [(None, "idle"), ("idle", "running")]
     assert of("alarm", "alarm", "channels") == [(True, ["amps"])]
+    ((kind, message),) = of("alarm", "kind", "message")
+    assert (kind, message[:10]) == ("level", "amps is 10")
     assert set(of("rejected", "key", "time", "probabilities", "reason")) == {
         (None, None, None, "the key is null"),
         (

@@ -103,7 +103,7 @@ def test_a_half_written_record_is_cut_off(tmp_path, name):
 def test_a_file_of_something_else_is_left_as_it_is(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match="something other than these records"):
-        FileSink(path, TYPES, STATES)
+        FileSink(path, TYPES, STATES).open()
     assert path.read_text() == text
 
 
