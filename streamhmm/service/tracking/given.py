@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -167,7 +167,7 @@ class GivenModel(Tracker):
         """It holds nothing but memory."""
 
     def _new_fleet(self, learn: OnlineEM | None) -> Fleet:
-        return Fleet(self.fleet.model, **vars(self._settings) | {"learn": learn})
+        return Fleet(self.fleet.model, **vars(replace(self._settings, learn=learn)))
 
     def _make_room_for(self, learn: OnlineEM | None) -> None:
         """A fleet that does not learn has no place for what a sensor has learned."""
