@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from streamhmm.learning.online.settings import OnlineEM as OnlineEM
     from streamhmm.model.hmm import HMM as HMM
     from streamhmm.model.hmm import load as load
+    from streamhmm.model.stays import Stays as Stays
     from streamhmm.service.monitor import monitor as monitor
 
 __version__ = "0.1.0"
@@ -42,6 +43,7 @@ _HOMES = {
     "Poisson": "emissions.poisson",
     "Product": "emissions.product",
     "Record": "formats.records",
+    "Stays": "model.stays",
     "Stream": "engine.stream",
     "StudentT": "emissions.student",
     "fit": "learning.batch.fit",

@@ -206,6 +206,11 @@ class Fleet:
         with self._sensor(key) as sensor:
             return sensor.forecast(arguments.whole("steps", steps))
 
+    def remaining(self, key: Key) -> float:
+        """The steps until the sensor leaves its present state, on average."""
+        with self._sensor(key) as sensor:
+            return sensor.remaining()
+
     def model_of(self, key: Key) -> HMM:
         """The model now in force for the sensor."""
         with self._sensor(key) as sensor:

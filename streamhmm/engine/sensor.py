@@ -7,9 +7,11 @@ import numpy as np
 from streamhmm.engine.alarms import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
+from streamhmm.kernels.inference.edges import Edges
+from streamhmm.kernels.inference.stays.survivors import pending_path
 from streamhmm.kernels.runtime.layout import Array, IntArray, buffer, within
 from streamhmm.kernels.scores.part import MEAN, VARIANCE
-from streamhmm.model import inference
+from streamhmm.model import inference, long_run
 from streamhmm.model.hmm import HMM
 from streamhmm.model.results import Forecast
 
@@ -40,13 +42,16 @@ class Sensor:
         slots = np.arange(max(0, count - lag), count) % lag
         kept = np.vstack([self.field("window/kept")[slots[1:]], self.field("window/newest")])
         start, size = program.chain.get("transitions"), program.chain.get("size")
-        transitions, versions = program.fitted[start : start + size], None
+        transitions, versions = program.fitted[None, start : start + size], None
         if self.learns:
             transitions = np.vstack([transitions, self._history()])
             versions = self.field("window/versions")[slots].astype(np.int64) + 1
         steps = self.field("window/steps")[slots]
+        phases = None
+        if program.phasing:
+            phases = np.vstack([self.field("window/phases")[slots[1:]], self.field("phases")])
         return inference.draw_paths(
-            program, kept, n, rng, steps=steps, transitions=transitions, versions=versions
+            program, kept, phases, transitions, n, rng, steps=steps, versions=versions
         )
 
     def _history(self) -> Array:
@@ -62,7 +67,10 @@ class Sensor:
         if not bound:
             raise ValueError("there is no path: start the stream with a bound, such as viterbi=256")
         pointers, oldest = self.field("viterbi/pointers"), int(self.field("viterbi/undecided")[0])
-        path, state = np.empty(self.count - oldest, np.int64), self.field("viterbi/best").argmax()
+        path, state = np.zeros(self.count - oldest, np.int64), self.field("viterbi/best").argmax()
+        if self.program.phasing:
+            pending_path(self.program.survivors, self.row, path, len(path))
+            return path
         for index in reversed(range(oldest, self.count)):
             path[index - oldest] = state
             state = pointers[index % bound, int(state)]
@@ -71,12 +79,25 @@ class Sensor:
     def forecast(self, steps: int) -> Forecast:
         return inference.forecast_from(self.program, self.row, self.parameters, steps)
 
+    def remaining(self) -> float:
+        program, left = self.program, long_run.expected_stay(self._edges())
+        if program.phasing:
+            left = program.phasing.steps_left(self.field("phases"), left)
+        belief = program.belief(self.row)
+        return float(belief[belief > 0] @ left[belief > 0])
+
+    def _edges(self) -> Edges:
+        probabilities = self.program.parameters.view(self.parameters, "transitions")[:-2]
+        return self.program.model.chain_edges.with_probabilities(probabilities)
+
     def model(self) -> HMM:
         start, fields = self.program.model, self.program.parameters.views(self.parameters)
         if np.array_equal(self.parameters, self.program.fitted, equal_nan=True):
             return start
+        edges = self._edges()
         return start.replace(
-            transitions=start.edges.with_probabilities(fields["transitions"][:-2]),
+            transitions=edges,
+            stays=start.stays and start.stays.with_means(long_run.expected_stay(edges)),
             emission=start.emission.learned(within(fields, "emission/")),
             report=None,
         )

@@ -9,7 +9,9 @@ import numpy as np
 
 from streamhmm.engine.alarms import add_alarm
 from streamhmm.kernels.inference.gaps import MOST_STEPS
+from streamhmm.kernels.inference.stays import survivors as phased
 from streamhmm.kernels.inference.survivors import Survivors, decide_path
+from streamhmm.kernels.inference.viterbi import Viterbi
 from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, add_learner
 from streamhmm.model import arguments, storage
@@ -74,8 +76,8 @@ class LiveProgram(Program):
         Stored sensors hold it, so it must stay the same for any model that an earlier release
         could make: numbers of a new kind are added only for the models that have them.
         """
-        edges = self.model.edges
-        return storage.checksum([edges.targets, edges.probabilities, self.model.emission])
+        edges, clocks = self.model.chain_edges, self.phasing.clocks if self.phasing else ()
+        return storage.checksum([edges.targets, edges.probabilities, self.model.emission, *clocks])
 
     def stored_fields(self, rows: Array) -> dict[str, Fields]:
         """Views of what is stored of one row or many, in groups."""
@@ -86,13 +88,21 @@ class LiveProgram(Program):
 
     def _add_survivors(self, bound: int) -> None:
         reserve, states = self.memory.reserve, self.states
-        self.add_viterbi(
-            Survivors(
+        self.survivors: Viterbi
+        if self.phasing:
+            self.survivors = phased.PhasedSurvivors(
+                run=phased.decide_path,
+                ring=reserve("viterbi/pointers", bound + 1, states, whole=(0, MOST_STEPS)),
+                read=reserve("viterbi/read", bound + 1),
+                oldest=reserve("viterbi/oldest", 1, whole=(0, MOST_STEPS)),
+            )
+        else:
+            self.survivors = Survivors(
                 run=decide_path,
-                bound=bound,
                 ring=reserve("viterbi/pointers", bound, states, whole=(0, states - 1)),
-                undecided=reserve("viterbi/undecided", 1, whole=(0, MOST_STEPS)),
                 alive=np.zeros(states, np.int64),
                 seen=np.zeros(states, np.int64),
             )
-        )
+        undecided = reserve("viterbi/undecided", 1, whole=(0, MOST_STEPS))
+        self.survivors.set(bound=bound, undecided=undecided)
+        self.add_viterbi(self.survivors)

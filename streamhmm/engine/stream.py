@@ -76,6 +76,10 @@ class Stream:
         """The states and the readings' moments for each of the next `steps`."""
         return self._fleet.forecast(KEY, steps)
 
+    def remaining(self) -> float:
+        """The steps until the present state is left, on average."""
+        return self._fleet.remaining(KEY)
+
     def drift(self) -> Drift:
         """How far each state and channel has moved from the starting model."""
         return self._fleet.drift(KEY)

@@ -72,7 +72,7 @@ def _move_window(old: Fields, new: Fields, counts: IntArray) -> None:
     sensors, latest = np.arange(len(counts))[:, None], counts - 1 - np.arange(min(old_lag, lag))
     source, target = (sensors, latest % old_lag), (sensors, latest % lag)
     new["newest"][:] = old["newest"]
-    for name in "kept", "steps":
+    for name in new.keys() & {"kept", "steps", "phases", "ratios"}:
         new[name][target] = old[name][source]
     if "history" in old and "history" in new:
         old_size, size = old["history"].shape[1], new["history"].shape[1]

@@ -54,7 +54,7 @@ def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibratio
 
 def calibrate_from_samples(model: HMM) -> Calibration:
     """From short sequences that start in every state, so that rare states are seen too."""
-    edges, rng, count = model.edges, np.random.default_rng(0), len(model.initial)
+    edges, rng, count = model.chain_edges, np.random.default_rng(0), len(model.initial)
     sequences = int(np.clip(count, *SAMPLE_COUNTS))
     paths = np.empty((SAMPLE_LENGTH, sequences), np.int64)
     paths[0] = np.arange(sequences) * count // sequences

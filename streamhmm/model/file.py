@@ -12,11 +12,15 @@ MODEL_FILE = Format(
         "channels",
         "interval",
         "every",
+        "stays",  # the means and the deviations, or None
+        "lengths",  # the fields of a Lengths, or None
         "anchored",
         "calibration",  # the fields of a Calibration, or None
         "report",  # the fields of a FitReport, or None
     ),
     upgrades={
-        2: [],
+        2: [
+            lambda body: body.update(stays=None, lengths=None),
+        ],
     },
 )

@@ -25,9 +25,11 @@ from streamhmm.model.durations.rules import cycle_follower, rest_names
 from streamhmm.model.durations.workload import Workload, workload_of
 from streamhmm.model.file import MODEL_FILE
 from streamhmm.model.from_hmmlearn import converted
+from streamhmm.model.lengths import Lengths
 from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
+from streamhmm.model.stays import Stays
 from streamhmm.model.times import all_epoch_seconds, steps_of
 from streamhmm.presentation.describe import describe, describe_in_html
 from streamhmm.presentation.plot import plot
@@ -58,6 +60,9 @@ class HMM(Immutable):
     interval: float | None
     every: float | None
     patience: float | None
+    stays: Stays | None
+    chain_edges: Edges  # the transitions, with each mean stay on the diagonal
+    lengths: Lengths | None
     anchored: bool
     calibration: Calibration | None
     report: FitReport | None
@@ -74,6 +79,8 @@ class HMM(Immutable):
         interval: float | None = None,
         every: float | None = None,
         patience: float | None = None,
+        stays: Stays | None = None,
+        lengths: Lengths | None = None,
         anchored: bool = False,
         calibration: Calibration | None = None,
         report: FitReport | None = None,
@@ -89,6 +96,12 @@ class HMM(Immutable):
             )
         if channels is not None:
             channels = arguments.names("channels", channels, emission.channel_count)
+        if not isinstance(stays, Stays | None):
+            raise ValueError(
+                f"stays is {stays!r:.40}, but must be Stays(means, deviations) or None"
+            )
+        if lengths is not None and len(lengths.counts) != count:
+            raise ValueError(f"lengths has {len(lengths.counts)} states, but there are {count}")
         self._hold(
             initial=start,
             edges=edges,
@@ -98,6 +111,9 @@ class HMM(Immutable):
             interval=None if interval is None else arguments.seconds("interval", interval),
             every=None if every is None else arguments.seconds("every", every),
             patience=None if patience is None else arguments.seconds("patience", patience),
+            stays=stays,
+            chain_edges=stays.on_diagonal(edges) if stays else edges,
+            lengths=lengths,
             anchored=bool(anchored),
             calibration=calibration,
             report=report,
@@ -235,11 +251,11 @@ class HMM(Immutable):
 
     def stationary(self) -> Array:
         """(K,): each state's share of the time in the long run, starting from `initial`."""
-        return long_run.stationary(self.initial, self.transitions)
+        return long_run.stationary(self.initial, self.chain_edges.matrix())
 
     def expected_stay(self) -> Array:
-        """(K,): the mean number of steps until each state is left, however long it has lasted."""
-        return long_run.expected_stay(self.edges)
+        """(K,): the mean number of steps that a stay in each state lasts."""
+        return long_run.expected_stay(self.chain_edges)
 
     def replace(self, **changes: Any) -> HMM:
         """A model with some of the arguments changed."""
@@ -247,7 +263,7 @@ class HMM(Immutable):
 
     def _arguments(self) -> dict[str, Any]:
         names = ("initial", "emission", "states", "channels", "interval", "every", "patience")
-        fitted = ("anchored", "calibration", "report", "jobs")
+        fitted = ("stays", "lengths", "anchored", "calibration", "report", "jobs")
         given = {name: getattr(self, name) for name in (*names, *fitted)}
         return given | {"transitions": self.edges}
 
@@ -256,6 +272,8 @@ class HMM(Immutable):
         edges = self.edges
         content = self._arguments() | {
             "transitions": [edges.row_starts, edges.targets, edges.probabilities],
+            "stays": self.stays and [self.stays.means, self.stays.deviations],
+            "lengths": self.lengths and vars(self.lengths),
             "calibration": self.calibration and vars(self.calibration),
             "report": self.report and vars(self.report),
             "jobs": self.jobs and vars(self.jobs),
@@ -266,7 +284,9 @@ class HMM(Immutable):
     def from_bytes(data: bytes, name: str = "the model") -> HMM:
         with MODEL_FILE.opened(data, name) as content:
             content["transitions"] = Edges(*content["transitions"])
+            content["stays"] = content["stays"] and Stays(*content["stays"])
             for field, kind in (
+                ("lengths", Lengths),
                 ("calibration", Calibration),
                 ("report", FitReport),
                 ("jobs", Jobs),

@@ -11,11 +11,14 @@ import numpy as np
 from streamhmm.kernels.inference import forecast as forecasting
 from streamhmm.kernels.inference import sampling, textbook
 from streamhmm.kernels.inference import viterbi as decoding
+from streamhmm.kernels.inference.chain import Chain
 from streamhmm.kernels.inference.edges import count_slots
 from streamhmm.kernels.inference.gap_counts import gap_counts
 from streamhmm.kernels.inference.reverse import reversal_for
+from streamhmm.kernels.inference.stays import viterbi as phased_decoding
 from streamhmm.kernels.inference.sweep import Sweep, new_sweep, sweep
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, within
+from streamhmm.model import with_stays
 from streamhmm.model.program import BATCH_BYTES, Program
 from streamhmm.model.results import Forecast, ForwardBackward
 
@@ -75,7 +78,9 @@ def _add_smoother(program: Program, lag: int) -> None:
 
 
 def _add_viterbi(program: Program) -> None:
-    program.add_viterbi(decoding.Viterbi(run=decoding.viterbi.at_width(program.width)))
+    kind = phased_decoding.PhasedViterbi if program.phasing else decoding.Viterbi
+    run = phased_decoding.viterbi if program.phasing else decoding.viterbi
+    program.add_viterbi(kind(run=run.at_width(program.width)))
 
 
 def _rows(model: HMM, readings: Series) -> Array:
@@ -107,6 +112,9 @@ def filtered(model: HMM, readings: Series, beam: float = 0.0, **results: Array) 
 
 def smoothed(model: HMM, readings: Series) -> Array:
     program, rows = _filtering(model, readings, keep=True), _rows(model, readings)
+    if program.phasing:
+        with_stays.expect(program, *readings, rows)
+        return rows
     program.run(*readings, kept=rows)
     _sweep(program, new_sweep(program.chain, program.channels), readings, rows)
     return rows
@@ -131,7 +139,7 @@ def _sweep(program: Program, job: Sweep, readings: Series, rows: Array) -> None:
 def _count_edges(program: Program, job: Sweep, readings: Series, rows: Array) -> Array:
     """As `_sweep`, and return each edge's expected uses."""
     size, slots = count_slots(program.chain)
-    counts, edges = buffer(size), program.model.edges
+    counts, edges = buffer(size), program.model.chain_edges
     job.get("backward").set(counts=counts)
     if readings.steps is None or not readings.has_gaps:
         _sweep(program, job, readings, rows)
@@ -147,11 +155,15 @@ def _count_edges(program: Program, job: Sweep, readings: Series, rows: Array) ->
 def expectations(model: HMM, readings: Series) -> Expectations:
     program = _filtering(model, readings, keep=True, tallies=True)
     rows, surprise = _rows(model, readings), np.empty(len(readings.values))
-    program.run(*readings, kept=rows, surprise=surprise)
-    job, statistics = new_sweep(program.chain, program.channels), program.statistics.new_row()
-    job.set(part=program.part)
-    job.get("block").set(statistics=statistics)
-    counts = _count_edges(program, job, readings, rows)
+    statistics = program.statistics.new_row()
+    if program.phasing:
+        counts = with_stays.expect(program, *readings, rows, surprise, statistics)
+    else:
+        program.run(*readings, kept=rows, surprise=surprise)
+        job = new_sweep(program.chain, program.channels)
+        job.set(part=program.part)
+        job.get("block").set(statistics=statistics)
+        counts = _count_edges(program, job, readings, rows)
     tallied = within(program.statistics.views(statistics), "emission/")
     return Expectations(rows, counts, tallied, _total(surprise))
 
@@ -159,6 +171,8 @@ def expectations(model: HMM, readings: Series) -> Expectations:
 def forward_backward(model: HMM, readings: Series) -> ForwardBackward:
     # The textbook's variables are logs of any smallness, so even a dense chain runs wide.
     program, size = _filtering(model, readings, keep=True, wide=True), len(readings.values)
+    if program.phasing:
+        return with_stays.forward_backward(program, *readings)
     gamma, log_beta, surprise = _rows(model, readings), _rows(model, readings), np.empty(size)
     program.run(*readings, kept=gamma, scores=log_beta, surprise=surprise)
     impossible = surprise == np.inf
@@ -168,13 +182,16 @@ def forward_backward(model: HMM, readings: Series) -> ForwardBackward:
     scratch = buffer(5, program.width)
     textbook.log_beta(program.chain, program.fitted, log_beta, readings.steps, size, scratch)
     counts = _count_edges(program, new_sweep(program.chain, program.channels), readings, gamma)
-    return ForwardBackward(log_alpha, log_beta, gamma, model.edges.matrix(counts), _total(surprise))
+    moves = model.chain_edges.matrix(counts)
+    return ForwardBackward(log_alpha, log_beta, gamma, moves, _total(surprise))
 
 
 def viterbi(
     model: HMM, readings: Series, beam: float = 0.0, dropped: Array | None = None
 ) -> IntArray:
     program = _program(model, readings, _add_viterbi, beam=beam)
+    if program.phasing:
+        return with_stays.viterbi(program, *readings, dropped)
     (stage,), path = program.stages, np.empty(len(readings.values), np.int64)
     stage.set(pointers=_rows(model, readings), dropped=dropped)
     decoding.trace_path(stage, program.run(*readings), path, len(path))
@@ -184,37 +201,57 @@ def viterbi(
 
 def sample_states(model: HMM, size: int, rng: np.random.Generator) -> IntArray:
     program, path = _filtering(model, Series(np.empty(0))), np.empty(size, np.int64)
+    chain, transitions, owners = program.unfolded(program.fitted)
     if size:
-        sampling.draw_states(program.chain, program.fitted, rng.random(size), path, size)
-    return path
+        sampling.draw_states(chain, transitions, rng.random(size), path, size)
+    return owners[path] if program.phasing else path
 
 
 def sample_posterior(model: HMM, readings: Series, n: int, rng: np.random.Generator) -> IntArray:
     program, kept = _filtering(model, readings, keep=True), _rows(model, readings)
-    program.run(*readings, kept=kept)
-    transitions = program.fitted[program.chain.get("transitions") :]
-    return draw_paths(program, kept, n, rng, steps=readings.steps, transitions=transitions)
+    phases = with_stays.filter_phases(program, *readings, kept) if program.phasing else None
+    if phases is None:
+        program.run(*readings, kept=kept)
+    transitions = program.fitted[None, program.chain.get("transitions") :]
+    return draw_paths(program, kept, phases, transitions, n, rng, steps=readings.steps)
 
 
 def draw_paths(
-    program: Program, kept: Array, n: int, rng: np.random.Generator, **arrival: Any
+    program: Program,
+    kept: Array,
+    phases: Array | None,
+    transitions: Array,
+    n: int,
+    rng: np.random.Generator,
+    **arrival: Any,
 ) -> IntArray:
-    """`arrival` holds the sampler's `steps`, `transitions` and `versions`."""
-    paths, row = np.empty((n, len(kept)), np.int64), buffer(program.width)
-    row[:] = program.kept_padding
+    """`transitions` has a row for each version, and `arrival` the `steps` and `versions`."""
+    if phases is None or (phasing := program.phasing) is None:
+        return _draw(program.chain, kept, n, rng, transitions=transitions, **arrival)
+    chain, transitions = phasing.unfolded(transitions, program.has_gaps)
+    with np.errstate(divide="ignore"):
+        logs = (kept if program.wide else np.log(kept)).take(phasing.owners, axis=1)
+        logs += np.log(phases[:, phasing.places])
+    return phasing.owners[_draw(chain, logs, n, rng, transitions=transitions, **arrival)]
+
+
+def _draw(chain: Chain, kept: Array, n: int, rng: np.random.Generator, **arrival: Any) -> IntArray:
+    states, width = chain.get("states"), chain.get("width")
+    paths, row = np.empty((n, len(kept)), np.int64), buffer(width)
+    row[:] = -np.inf if chain.get("wide") else 0.0
     if paths.size:
         sampling.draw_posterior(
             sampling.Sampler(
-                chain=program.chain,
-                reverse=reversal_for(program.chain),
+                chain=chain,
+                reverse=reversal_for(chain),
                 size=len(kept),
                 count=n,
                 kept=kept,
                 uniforms=rng.random(paths.shape),
                 paths=paths,
                 row=row,
-                reversal=buffer(program.states, program.width),
-                fresh=np.zeros(program.states, np.int64),
+                reversal=buffer(states, width),
+                fresh=np.zeros(states, np.int64),
                 **arrival,
             )
         )
@@ -227,21 +264,26 @@ def forecast(model: HMM, readings: Series, steps: int) -> Forecast:
 
 
 def forecast_from(program: Program, sensor: Array, parameters: Array, steps: int) -> Forecast:
-    now = None
-    if program.memory.view(sensor, "count")[0]:
-        belief = program.memory.view(sensor, "belief")
-        now = belief[0] * np.exp2(belief[1]) if program.wide else belief / belief.sum()
-    shape = (steps, program.channels)
-    result = Forecast(np.zeros((steps, program.states)), np.zeros(shape), np.zeros(shape))
+    chain, transitions, owners = program.unfolded(parameters)
+    now = program.belief(sensor) if program.memory.view(sensor, "count")[0] else None
+    if program.phasing and now is not None:
+        now = now[owners] * program.memory.view(sensor, "phases")[program.phasing.places]
+    shares, (mean, variance) = (
+        np.zeros((steps, len(owners))),
+        np.zeros((2, steps, program.channels)),
+    )
     job = forecasting.Forecasting(
-        chain=program.chain,
+        chain=chain,
         part=program.part,
+        owners=owners,
         steps=steps,
         now=now,
         last=program.memory.view(sensor, "previous"),
-        scratch=buffer(4, program.states),
-        **vars(result),
+        probabilities=shares,
+        mean=mean,
+        variance=variance,
+        scratch=buffer(4, len(owners)),
     )
     if steps:
-        forecasting.forecast(job, parameters)
-    return result
+        forecasting.forecast(job, parameters, transitions)
+    return Forecast(program.phasing.by_state(shares) if program.phasing else shares, mean, variance)

@@ -13,15 +13,18 @@ from streamhmm.kernels.block import Block, SortedBatch, Stage, block_capacity
 from streamhmm.kernels.inference import sliding, window
 from streamhmm.kernels.inference.backward import new_backward
 from streamhmm.kernels.inference.beam import BeamForward, forward_beam
-from streamhmm.kernels.inference.chain import prepare_chain
+from streamhmm.kernels.inference.chain import Chain, prepare_chain
 from streamhmm.kernels.inference.drive import Drive, drive
 from streamhmm.kernels.inference.edges import new_chain
 from streamhmm.kernels.inference.forward import forward_dense, forward_wide
 from streamhmm.kernels.inference.gaps import MOST_STEPS, SHORT_WALK
 from streamhmm.kernels.inference.reverse import reversal_for
+from streamhmm.kernels.inference.stays import window as phased_window
+from streamhmm.kernels.inference.stays.forward import PhasedForward, forward
 from streamhmm.kernels.inference.viterbi import Viterbi
 from streamhmm.kernels.runtime.language import address_of
-from streamhmm.kernels.runtime.layout import Array, Layout, buffer, padded
+from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, padded
+from streamhmm.model.phases import CAPACITY, Phasing
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
@@ -50,10 +53,15 @@ class Program:
         self.states, self.channels = len(model.initial), model.channel_count
         self.width = padded(self.states)
         self.capacity = block_capacity(self.width)
-        self.wide = wide or beam > 0 or model.edges.needs_wide_range(model.initial)
+        self.wide = wide or beam > 0 or model.chain_edges.needs_wide_range(model.initial)
         self.kept_padding = -math.inf if self.wide else 0.0
         self.parameters, self.statistics, self.memory = Layout(), Layout(), Layout()
-        self.chain = new_chain(self.parameters, model.initial, model.edges, self.wide, gaps)
+        self.chain = new_chain(self.parameters, model.initial, model.chain_edges, self.wide, gaps)
+        self.phasing: Phasing | None = None
+        if model.stays and model.stays.clocks.slack.any():
+            learns = start_weight is not None
+            self.phasing = Phasing(model.stays.clocks, self.chain, model.chain_edges, learns)
+            self.capacity = min(self.capacity, CAPACITY)
         site = Site(self.parameters, self.statistics, tallies, start_weight)
         self.part = model.emission.bind(site.with_summary(self.states, self.channels))
         self.block = Block(
@@ -68,25 +76,29 @@ class Program:
             alarm=np.zeros(self.capacity, bool),
         )
         self.stages: list[Stage] = []
-        self.window: sliding.Sliding | None = None
+        self.window: window.Window | None = None
         self.slides = False
 
     def add_forward(self, keep: bool) -> None:
         """The filter. With `keep`, it also writes the rows that a backward step needs."""
         belief = np.zeros((2, self.states) if self.wide else self.states)
         run = forward_wide if self.wide else forward_dense.at_width(self.width)
-        self.stages.append(
-            BeamForward(
-                run=forward_beam if self.beam else run,
-                chain=self.chain,
-                belief=self.memory.add("belief", belief),
-                predicted=buffer(2 * self.width),
-                exp_series=np.array(EXP_SERIES),
-                totals=buffer(self.capacity),
-                inverses=buffer(self.capacity),
-                beam=self.beam,
-            )
+        run = forward_beam if self.beam else run
+        self.forward = (PhasedForward if self.phasing else BeamForward)(
+            run=forward.at_width(self.width) if self.phasing else run,
+            chain=self.chain,
+            belief=self.memory.add("belief", belief),
+            predicted=buffer(2 * self.width),
+            exp_series=np.array(EXP_SERIES),
+            totals=buffer(self.capacity),
+            inverses=buffer(self.capacity),
+            beam=self.beam,
         )
+        self.stages.append(self.forward)
+        if self.phasing:
+            job = self.phasing.job
+            present = self.memory.add("phases", job.get("midway"))
+            self.forward.set(phases=job, present=present, row=buffer(2, self.width))
         if keep:
             filtered = self.block.get("filtered")
             self.block.set(kept=buffer(*filtered.shape) if self.wide else filtered)
@@ -94,8 +106,10 @@ class Program:
     def add_window(self, lag: int, history_size: int = 0, most_bytes: int = SENSOR_BYTES) -> None:
         """The fixed-lag smoother, by whichever method is cheaper."""
         reserve, states, padding = self.memory.reserve, self.states, self.kept_padding
-        stage = sliding.Sliding(
-            run=window.smooth_directly,
+        stage = (phased_window.PhasedWindow if self.phasing else sliding.Sliding)(
+            run=phased_window.smooth.at_width(self.width)
+            if self.phasing
+            else window.smooth_directly,
             chain=self.chain,
             backward=new_backward(self.chain, self.capacity),
             lag=lag,
@@ -112,7 +126,17 @@ class Program:
                 last_version=reserve("window/last_version", 1, whole=(0, history_size - 1)),
                 versions=reserve("window/versions", lag, start=window.FITTED, whole=slots),
             )
-        self.slides = self._sliding_pays(lag) and lag * self.width**2 * 4 <= most_bytes
+        if self.phasing:
+            size, midway = self.phasing.size, self.phasing.job.get("midway")
+            trail, ratios = buffer(self.capacity + 1, size), buffer(self.capacity, self.width)
+            self.forward.set(trail=trail, ratios=ratios)
+            stage.set(
+                forward=self.forward,
+                phases=reserve("window/phases", lag, size, start=midway),
+                ratios=reserve("window/ratios", lag, states, padding=padding),
+            )
+        else:
+            self.slides = self._sliding_pays(lag) and lag * self.width**2 * 4 <= most_bytes
         if self.has_gaps:  # it meets each gap many times, and only a power is remembered
             powers = self.chain.get("powers")
             powers.set(longest_walk=max(SHORT_WALK, powers.get("longest_walk") // lag))
@@ -146,6 +170,8 @@ class Program:
             log_beam=math.log(self.beam) if self.beam else -math.inf,
             scratch=buffer(2, self.width),
         )
+        if self.phasing:
+            stage.set(**self.phasing.viterbi_fields(self.memory, self.model.expected_stay()))
         self.stages.append(stage)
 
     def finish(self, every: int = 0) -> None:
@@ -202,4 +228,19 @@ class Program:
         if len(out):
             self.block.set(sensor=sensor)
             count = int(sensor[self.drive.get("count")])
-            window.smooth_pending(self.window, self.block, count, out)
+            smooth = phased_window.smooth_pending if self.phasing else window.smooth_pending
+            smooth(self.window, self.block, count, out)
+
+    def unfolded(self, parameters: Array) -> tuple[Chain, Array, IntArray]:
+        """A chain with a state for each phase, its transitions, and the state that each is of."""
+        transitions = parameters[self.chain.get("transitions") :]
+        if not self.phasing:
+            return self.chain, transitions, np.arange(self.states)
+        return *self.phasing.unfolded(transitions[None]), self.phasing.owners
+
+    def belief(self, sensor: Array) -> Array:
+        """(K,): a sensor's filtered distribution, or before its first reading the initial one."""
+        if not self.memory.view(sensor, "count")[0]:
+            return self.model.initial
+        belief = self.memory.view(sensor, "belief")
+        return np.asarray(belief[0] * np.exp2(belief[1]) if self.wide else belief / belief.sum())

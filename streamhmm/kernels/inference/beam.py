@@ -43,19 +43,26 @@ def forward_beam(stage: BeamForward, block: Block) -> None:
         else:
             advance_wide(chain, transitions, chain.forwards, predicted, belief, steps)
         absorb_reading(stage, block, t)
-        least, dropped = stage.beam * row_max(filtered, width), splat(0.0)
-        for j in range(0, width, LANES):
-            probabilities = load(filtered + j)
-            dropped += where(probabilities < least, probabilities, 0.0)
-            store(filtered + j, where(probabilities < least, 0.0, probabilities))
-        if block.batch.dropped:
-            block.batch.dropped[block.positions[t]] = lane_sum(dropped)
-        normalise(filtered, width)
-        widen(belief, filtered, width)
+        prune_belief(stage, block, t)
         if block.kept:
             for j in range(0, width, LANES):
                 store(block.kept + (t * width + j), log(load(filtered + j)))
     finish_surprise(stage, block)
+
+
+@kernel
+def prune_belief(stage: BeamForward, block: Block, t: int) -> None:
+    width, belief = block.width, block.sensor + stage.belief
+    filtered = block.filtered + t * width
+    least, dropped = stage.beam * row_max(filtered, width), splat(0.0)
+    for j in range(0, width, LANES):
+        probabilities = load(filtered + j)
+        dropped += where(probabilities < least, probabilities, 0.0)
+        store(filtered + j, where(probabilities < least, 0.0, probabilities))
+    if block.batch.dropped:
+        block.batch.dropped[block.positions[t]] = lane_sum(dropped)
+    normalise(filtered, width)
+    widen(belief, filtered, width)
 
 
 @kernel

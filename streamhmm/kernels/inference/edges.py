@@ -31,6 +31,12 @@ class Edges:
         row_starts = np.searchsorted(sources, np.arange(len(matrix) + 1))
         return cls(row_starts, np.ascontiguousarray(targets), matrix[sources, targets])
 
+    @classmethod
+    def of_entries(cls, states: int, sources: IntArray, targets: IntArray, values: Array) -> Edges:
+        order = np.lexsort((targets, sources))
+        row_starts = np.searchsorted(sources[order], np.arange(states + 1))
+        return cls(row_starts, targets[order], values[order])
+
     @property
     def states(self) -> int:
         return len(self.row_starts) - 1

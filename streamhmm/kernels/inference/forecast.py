@@ -7,13 +7,14 @@ E[x^2; state j] move with the chain just as P(state j) does.
 from __future__ import annotations
 
 from streamhmm.kernels.inference.chain import Chain
-from streamhmm.kernels.runtime.language import Floats, Struct, is_finite, kernel, routine
+from streamhmm.kernels.runtime.language import Floats, Ints, Struct, is_finite, kernel, routine
 from streamhmm.kernels.scores.part import MEAN, PERSISTENCE, VARIANCE, Part
 
 
 class Forecasting(Struct):
     chain: Chain
     part: Part
+    owners: Ints  # (K,) the emission's state for each of the chain's, which may be phases
     steps: int
     now: Floats  # (K,) the filtered distribution; null before the first reading
     last: Floats  # (D,) the latest reading
@@ -33,9 +34,8 @@ def _step(chain: Chain, transitions: Floats, out: Floats, row: Floats) -> None:
 
 
 @routine
-def forecast(job: Forecasting, parameters: Floats) -> None:
+def forecast(job: Forecasting, parameters: Floats, transitions: Floats) -> None:
     chain, states = job.chain, job.chain.states
-    transitions = parameters + chain.transitions
     if job.now:
         _step(chain, transitions, job.probabilities, job.now)
     else:
@@ -44,29 +44,31 @@ def forecast(job: Forecasting, parameters: Floats) -> None:
     for row in range(states, job.steps * states, states):
         _step(chain, transitions, job.probabilities + row, job.probabilities + (row - states))
     for channel in range(job.part.channels):
-        _forecast_channel(job, parameters, channel)
+        _forecast_channel(job, parameters, transitions, channel)
 
 
 @kernel
-def _forecast_channel(job: Forecasting, parameters: Floats, channel: int) -> None:
+def _forecast_channel(
+    job: Forecasting, parameters: Floats, transitions: Floats, channel: int
+) -> None:
     chain, part, states = job.chain, job.part, job.chain.states
-    summary, plane = parameters + (part.summary + channel * chain.width), part.summary_plane
+    summary, plane = parameters + (part.summary + channel * part.width), part.summary_plane
     first, second = job.scratch, job.scratch + states
     first_before, second_before = job.scratch + 2 * states, job.scratch + 3 * states
     centre = 0.0  # moments are about it, so that a large offset costs no digits
     for j in range(states):
-        centre += job.probabilities[j] * summary[MEAN * plane + j]
+        centre += job.probabilities[j] * summary[MEAN * plane + job.owners[j]]
     last = job.last[channel] - centre
     for step in range(job.steps):
         if step:
-            _step(chain, parameters + chain.transitions, first_before, first)
-            _step(chain, parameters + chain.transitions, second_before, second)
+            _step(chain, transitions, first_before, first)
+            _step(chain, transitions, second_before, second)
         mean = square = 0.0
         for j in range(states):
             p = job.probabilities[step * states + j]
-            keep = summary[PERSISTENCE * plane + j] if step or is_finite(last) else 0.0
-            level = (summary[MEAN * plane + j] - centre) * (1 - keep)
-            noise = summary[VARIANCE * plane + j] * (1 - keep * keep)
+            keep = summary[PERSISTENCE * plane + job.owners[j]] if step or is_finite(last) else 0.0
+            level = (summary[MEAN * plane + job.owners[j]] - centre) * (1 - keep)
+            noise = summary[VARIANCE * plane + job.owners[j]] * (1 - keep * keep)
             first[j], second[j] = p * level, p * (level * level + noise) if p > 0.0 else 0.0
             if keep != 0.0:
                 before = first_before[j] if step else p * last

@@ -66,7 +66,7 @@ def forward_dense(stage: Forward, block: Block) -> None:
     """
     chain, width, predicted = stage.chain, block.width, stage.predicted
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
-    _relative_scores(chain, block)
+    relative_scores(chain, block)
     together = SPAN // width if width == LANES else 1  # rows whose exps are taken at once
     _exponentiate(stage, block.filtered, together * width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
@@ -140,7 +140,7 @@ def _fetch_ahead(block: Block, t: int) -> None:
 
 
 @kernel
-def _relative_scores(chain: Chain, block: Block) -> None:
+def relative_scores(chain: Chain, block: Block) -> None:
     """score - best into the filtered rows, and minus the best into the surprise."""
     size, width, scores, rows = block.size, block.width, block.scores, block.filtered
     for t in range(0, size, LANES):

@@ -22,8 +22,7 @@ def _choose(probabilities: Floats, count: int, uniform: float) -> int:
 
 
 @routine
-def draw_states(chain: Chain, parameters: Floats, uniforms: Floats, path: Ints, size: int) -> None:
-    transitions = parameters + chain.transitions
+def draw_states(chain: Chain, transitions: Floats, uniforms: Floats, path: Ints, size: int) -> None:
     path[0] = _choose(chain.initial, chain.states, uniforms[0])
     for t in range(1, size):
         first, end = chain.row_starts[path[t - 1]], chain.row_starts[path[t - 1] + 1]

@@ -61,7 +61,7 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
         if steps > 1:
             call(chain.powers.find, chain, transitions, int(steps))
             logs = chain.powers.logs
-        _pull(chain, logs, best, arrived, pointers)
+        pull(chain, logs, best, arrived, pointers)
     scores, tops = block.scores + t * width, splat(-INFINITY)
     if steps > 0 and not chain.wide:
         top, before = row_max(scores, width), row_max(best, width)
@@ -77,7 +77,7 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
     top = row_max(arrived, width)
     for j in range(0, width, LANES):
         store(best + j, load(arrived + j) - top)
-    return _prune(best, width, stage.log_beam) if stage.log_beam > -INFINITY else 0.0
+    return prune(best, width, stage.log_beam) if stage.log_beam > -INFINITY else 0.0
 
 
 @kernel
@@ -97,7 +97,7 @@ def _step_in_registers(best: Lanes, logs: Floats, scores: Lanes) -> tuple[Lanes,
 
 
 @kernel
-def _pull(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
+def pull(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
     width, j = chain.width, 0
     while j + SPAN <= width:
         top: Lanes = load_span(logs + j) + best[0]
@@ -133,7 +133,7 @@ def _push(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: F
 
 
 @kernel
-def _prune(best: Floats, width: int, log_beam: float) -> float:
+def prune(best: Floats, width: int, log_beam: float) -> float:
     total = dropped = splat(0.0)
     for j in range(0, width, LANES):
         logs = load(best + j)

@@ -12,6 +12,7 @@ from streamhmm.kernels.inference.chain import prepare_chain
 from streamhmm.kernels.inference.edges import count_slots
 from streamhmm.kernels.inference.gaps import MOST_STEPS
 from streamhmm.kernels.inference.online_em import Learner, learn
+from streamhmm.kernels.inference.stays.sweep import sweep as phased_sweep
 from streamhmm.kernels.inference.sweep import new_sweep, sweep
 from streamhmm.kernels.runtime.layout import Fields, buffer
 from streamhmm.kernels.scores.part import Rules
@@ -68,10 +69,14 @@ def clear_learned(memory: Fields, every: int) -> None:
 
 def add_learner(program: Program, settings: OnlineEM) -> None:
     model, chain, every = program.model, program.chain, settings.every
-    count_size, slots = count_slots(chain)
+    if phasing := program.phasing:
+        count_size, slots = chain.get("edges"), np.arange(chain.get("edges"))
+        job, run_sweep = phasing.new_sweep(program.channels, every), phased_sweep
+    else:
+        count_size, slots = count_slots(chain)
+        job, run_sweep = new_sweep(chain, program.channels), sweep
     counts = program.statistics.reserve("edges", count_size)
     statistics = buffer(program.statistics.size)
-    job = new_sweep(chain, program.channels)
     job.set(part=program.part, size=every, stride=program.width)
     job.get("backward").set(counts=statistics[counts:])
     job.get("block").set(statistics=statistics)
@@ -88,7 +93,7 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
                 variance_floor=settings.variance_floor,
             ),
             sweep=job,
-            run_sweep=sweep.at_width(program.width),
+            run_sweep=run_sweep.at_width(program.width),
             prepare_chain=prepare_chain,
             every=every,
             statistics_size=len(statistics),
@@ -103,3 +108,7 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
             trusted=buffer(rows),
         )
     )
+    if phasing:
+        mark = program.memory.add("learning/phases", phasing.job.get("midway"))
+        program.forward.set(period=every, mark=mark)
+        job.set(unmarked=mark - program.stages[-1].get("kept") - program.width)
