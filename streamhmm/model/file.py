@@ -1,5 +1,7 @@
 """The model file: its schema, and the upgrades that bring an older one up to it."""
 
+from streamhmm.model.durations.jobs import add_no_jobs
+from streamhmm.model.lengths import add_no_stays
 from streamhmm.model.storage import Format
 
 MODEL_FILE = Format(
@@ -12,15 +14,18 @@ MODEL_FILE = Format(
         "channels",
         "interval",
         "every",
+        "patience",
         "stays",  # the means and the deviations, or None
         "lengths",  # the fields of a Lengths, or None
         "anchored",
         "calibration",  # the fields of a Calibration, or None
         "report",  # the fields of a FitReport, or None
+        "jobs",  # the fields of a Jobs, or None
     ),
     upgrades={
         2: [
-            lambda body: body.update(stays=None, lengths=None),
+            add_no_jobs,
+            add_no_stays,
         ],
     },
 )

@@ -278,7 +278,7 @@ class HMM(Immutable):
             "report": self.report and vars(self.report),
             "jobs": self.jobs and vars(self.jobs),
         }
-        return MODEL_FILE.seal({name: content[name] for name in MODEL_FILE.fields})
+        return MODEL_FILE.seal(content)
 
     @staticmethod
     def from_bytes(data: bytes, name: str = "the model") -> HMM:
@@ -291,7 +291,7 @@ class HMM(Immutable):
                 ("report", FitReport),
                 ("jobs", Jobs),
             ):
-                if content.get(field) is not None:
+                if content[field] is not None:
                     content[field] = kind(**content[field])
             return HMM(**content)
 

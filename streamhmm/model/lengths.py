@@ -1,6 +1,7 @@
 """How long each state lasted in the readings that a model was fitted on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,3 +23,8 @@ class Lengths:
             if not isinstance(given, np.ndarray) or given.shape != self.counts.shape[:1]:
                 raise ValueError(f"the lengths' {name} are not a number for each state")
             given.flags.writeable = False
+
+
+def add_no_stays(content: dict[str, Any]) -> None:
+    """Version 1 of the model file had geometric stays, and kept no lengths."""
+    content["stays"] = content["lengths"] = None
