@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.kernels.cells.cutting import NEWLINE, cut_lines
-from streamhmm.kernels.cells.digits import MOST_PLACES, read_decimals, read_minutes
+from streamhmm.kernels.cells.digits import OTHER, list_decimals, read_minutes
 from streamhmm.kernels.cells.spellings import Spellings, number_spellings
 from streamhmm.kernels.runtime.language import BYTES_AT_ONCE
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
 MANY_CELLS = 256  # fewer are read sooner than a kernel is called, let alone compiled
-_POWERS = np.array([float(10**places) for places in range(MOST_PLACES + 1)])
+ROOM = bytes(2 * BYTES_AT_ONCE)  # follows a text, since kernels read many bytes at once
+_parse_floats = msgspec.json.Decoder(list[float]).decode
 
 
 class Coded(NamedTuple):
@@ -37,7 +39,7 @@ class Cells:
         if len(texts) < MANY_CELLS or not (joined := "".join(texts)).isascii():
             return Cells(texts)
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        return Spans(joined.encode() + b"\n", lengths.cumsum() - lengths, lengths.cumsum())
+        return Spans(joined.encode() + ROOM, lengths.cumsum() - lengths, lengths.cumsum())
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -73,7 +75,7 @@ class Cells:
 
 
 class Spans(Cells):
-    """Cell t is the UTF-8 from `starts[t]` to `ends[t]`, after which stands at least one byte."""
+    """Cell t is the UTF-8 from `starts[t]` to `ends[t]` of a text that ends in ROOM."""
 
     def __init__(self, content: bytes, starts: IntArray, ends: IntArray) -> None:
         self._content, self._starts, self._ends = content, starts, ends
@@ -111,8 +113,14 @@ class Spans(Cells):
 
     @cached_property
     def decimals(self) -> tuple[Array, NDArray[np.uint8]]:
-        values, forms = np.empty(len(self)), np.empty(len(self), np.uint8)
-        read_decimals(self._bytes, self._starts, self._ends, len(self), _POWERS, values, forms)
+        try:
+            plain, forms = self._parsed(strict=False)
+        except ValueError:
+            plain, forms = self._parsed(strict=True)
+        if len(plain) == len(self):
+            return plain, forms
+        values = np.full(len(self), np.nan)
+        values[forms != OTHER] = plain
         return values, forms
 
     @cached_property
@@ -128,6 +136,21 @@ class Spans(Cells):
         parts = zip(befores, (micros[firsts] >= 0).tolist(), afters, strict=True)
         texts = [before + ":00:00" * cut + after for before, cut, after in parts]
         return Coded(texts, codes), micros
+
+    def _parsed(self, strict: bool) -> tuple[Array, NDArray[np.uint8]]:
+        listed = np.empty(BYTES_AT_ONCE * (len(self) + 2) + len(self), np.uint8)
+        forms, size = np.empty(len(self), np.uint8), np.zeros(1, np.int64)
+        spans = self._starts, self._ends, len(self)
+        list_decimals(self._bytes, *spans, strict, listed[1:], forms, size)
+        end = max(1, size[0])
+        listed[0], listed[end] = b"[]"
+        floats = _parse_floats(listed[: end + 1].data)
+        if len(floats) != np.count_nonzero(forms):
+            raise ValueError("a cell held several numbers")
+        # Through msgpack, where each is a tag and eight bytes, in a third of numpy's own time.
+        packed = msgspec.msgpack.encode(floats)
+        tagged = np.frombuffer(packed, "u1,>f8", offset=len(packed) - 9 * len(floats))
+        return tagged["f1"].astype(float), forms
 
     def _numbered(self, cuts: IntArray, resumes: IntArray) -> tuple[IntArray, IntArray]:
         firsts, codes = np.empty((2, len(self)), np.int64)
@@ -150,7 +173,7 @@ def cut_plain(
     too_blank = count * least > 4 * len(content)  # to be worth a place for every cell
     if count * width < 4 * MANY_CELLS or too_blank or not separator.isascii():
         return None
-    content += bytes(BYTES_AT_ONCE)
+    content += ROOM
     starts, ends = np.empty((2, width, count), np.int64)
     lines, rows = np.empty(count, np.int64), np.zeros(1, np.int64)
     text = np.frombuffer(content, np.uint8)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.formats.tables.cells import MANY_CELLS, Cells, Spans
+from streamhmm.formats.tables.cells import MANY_CELLS, ROOM, Cells, Spans
 from streamhmm.formats.tables.grid import Grid, Piece
 
 _PIECE_ROWS = 16_384
@@ -36,7 +36,7 @@ def parquet_grid(path: Path) -> Grid:
             return Cells(texts.to_pylist())
         _, offsets, content = texts.buffers()
         edges = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-        return Spans(content.to_pybytes() + b"\n", edges[:-1], edges[1:])
+        return Spans(content.to_pybytes() + ROOM, edges[:-1], edges[1:])
 
     def pieces() -> Iterator[Piece]:
         first = 1

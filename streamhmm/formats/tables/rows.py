@@ -111,7 +111,7 @@ class RowReader:
         numbers, cells = numbers.copy(), cells.take(rows)
         texts = cells.texts()
         joined = "".join(texts)
-        with suppress(ValueError):  # numbers with exponents, for the most part
+        with suppress(ValueError):  # numbers such as +1 and .5, which JSON does not know
             if "_" not in joined and not (decimal == "," and "." in joined):  # float takes 1_0
                 numbers[rows] = [float(text.replace(decimal or ".", ".")) for text in texts]
                 return numbers

@@ -90,7 +90,7 @@ class Column:
             if Kind.NUMBER in kinds:
                 numbers = numbers.copy()
                 numbers[rows] = list(map(_roughly, cells.take(rows).texts()))
-        self._add_numbers(numbers if plain == len(cells) else numbers[np.abs(numbers) < 1e300])
+        self._add_numbers(numbers if (usable := np.abs(numbers) < 1e300).all() else numbers[usable])
 
     @property
     def kind(self) -> Kind:

@@ -1,37 +1,51 @@
-"""Reads the digits of plain decimals, and of the minutes and seconds in a time."""
+"""Sets out plain decimals for a JSON parser, and cuts the minutes and seconds out of times."""
 
 from __future__ import annotations
 
-from streamhmm.kernels.runtime.language import NAN, Bytes, Floats, Ints, kernel, routine
+from streamhmm.kernels.runtime.language import BYTES_AT_ONCE, Bytes, Ints, copy_bytes, find_byte, kernel, routine
 
-PLUS, COMMA, MINUS, POINT, ZERO, COLON = b"+,-.0:"
+COMMA, MINUS, POINT, ZERO, COLON = b",-.0:"
 # How a cell is written. In the last two, as in 1,234, the mark could also group thousands.
 OTHER, WHOLE, POINTED, COMMAED, POINTED_OR_GROUPED, COMMAED_OR_GROUPED = range(6)
-MOST_PLACES = 22  # 10^22 is the last power of ten that a float holds exactly
 
 
 @routine
-def read_decimals(
-    text: Bytes, starts: Ints, ends: Ints, count: int, powers: Floats, values: Floats, forms: Bytes
+def list_decimals(
+    text: Bytes,
+    starts: Ints,
+    ends: Ints,
+    count: int,
+    strict: int,
+    listed: Bytes,
+    forms: Bytes,
+    size: Ints,
 ) -> None:
-    """Cells such as -12.5 or 3,25, to the very floats that `float` gives. Others are NaN."""
+    """Copy the cells such as -12.5 or 3,25 to `listed`, each with a point and a comma after it.
+
+    Unless `strict`, a cell is judged by its ends, and the parser may refuse what lies between.
+    """
+    at = 0
     for row in range(count):
-        at, end = starts[row], ends[row]
-        sign = text[at]
-        first = at + int(sign == MINUS) + int(sign == PLUS)
-        whole, at = _digits(text, first, end, 0)
-        mark, before, places, form = text[at], at - first, 0, WHOLE
-        if at < end and _is_mark(mark):
-            whole, at = _digits(text, at + 1, end, whole)
-            places = at - first - before - 1
-            form = POINTED if mark == POINT else COMMAED
-            if places == 3 and 1 <= before <= 3 and text[first] != ZERO:
-                form += POINTED_OR_GROUPED - POINTED
-        value = NAN
-        if at == end and before + places > 0 and places <= MOST_PLACES:
-            value = _quotient(whole, powers[places])
-        values[row] = value * (1 - 2 * int(sign == MINUS))
-        forms[row] = form if value >= 0 else OTHER
+        sign = int(text[starts[row]] == MINUS)
+        cell, length = text + (starts[row] + sign), ends[row] - starts[row] - sign
+        forms[row] = OTHER
+        if not (0 < length < BYTES_AT_ONCE and _is_digit(cell[0]) and _is_digit(cell[length - 1])):
+            continue
+        mark = min(find_byte(cell, POINT), find_byte(cell, COMMA), length)
+        # JSON has no 007, and its -0 is a whole number, which loses the sign.
+        if cell[0] == ZERO and (mark > 1 or (sign and length == 1)):
+            continue
+        if find_byte(cell, COLON) < length or (strict and not _all_digits(cell, length, mark)):
+            continue
+        copy_bytes(listed + at, text + starts[row])
+        listed[at + sign + mark] = POINT
+        at += sign + length + 1
+        listed[at - 1] = COMMA
+        form = WHOLE if mark == length else POINTED if cell[mark] == POINT else COMMAED
+        if length - mark == 4 and mark <= 3 and cell[0] != ZERO and _is_digit(cell[mark + 2]):
+            form += POINTED_OR_GROUPED - POINTED
+        forms[row] = form
+    size[0] = at
 
 
 @routine
@@ -44,8 +58,8 @@ def read_minutes(
     """
     for row in range(count):
         at, end = starts[row], ends[row]
-        while at < end and text[at] != COLON:
-            at += 1
+        at += find_byte(text + at, COLON)
+        at = at if at < end and text[at] == COLON else end
         cuts[row] = resumes[row] = end
         micros[row] = -1
         cut, minutes, seconds, fraction = at, _sixtieths(text, at, end), 0, 0
@@ -66,37 +80,11 @@ def read_minutes(
 
 
 @kernel
-def _digits(text: Bytes, at: int, end: int, whole: int) -> tuple[int, int]:
-    """Add digits to a whole number for as long as it fits, and say where they stop."""
-    while at < end and _is_digit(text[at]) and whole < 900_000_000_000_000_000:
-        whole = 10 * whole + text[at] - ZERO
+def _all_digits(cell: Bytes, length: int, mark: int) -> bool:
+    at = 0
+    while at < length and (at == mark or _is_digit(cell[at])):
         at += 1
-    return whole, at
-
-
-@kernel
-def _quotient(whole: int, power: float) -> float:
-    """The float nearest to whole / power, or NaN if two are all but equally near.
-
-    Up to 2^53 both are exact, so one division rounds rightly. Past that, the division's remainder
-    is found exactly (Dekker's product, from halves of 26 bits) and corrects the quotient.
-    """
-    high = float(whole)
-    quotient = high / power
-    if whole <= 1 << 53 or power == 1:
-        return quotient
-    product, a, b = quotient * power, _upper_half(quotient), _upper_half(power)
-    c, d = quotient - a, power - b
-    remainder = high - product - (a * b - product + a * d + c * b + c * d)
-    correction = (remainder + float(whole - int(high))) / power
-    nearest = quotient + correction * (1 + 1e-9)
-    return nearest if nearest == quotient + correction * (1 - 1e-9) else NAN
-
-
-@kernel
-def _upper_half(value: float) -> float:
-    scaled = value * (2.0**27 + 1)
-    return scaled - (scaled - value)
+    return at == length
 
 
 @kernel
