@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 from pathlib import Path
 
 from streamhmm.cli import table_options
@@ -35,6 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.web.report.page import page
 
     recordings.check_output(args.output, [args.data, args.model], "report")
+    _spare_model(args.output)
     model = load(args.model)
     channels, readings = recordings.read(args.data, table_options.from_arguments(args), model)
     if args.sensor is not None:
@@ -50,3 +52,13 @@ def execute(args: argparse.Namespace) -> int:
     write_atomically(args.output, page(findings, title, args.model.name).encode(errors="replace"))
     log.info("wrote %s", args.output)
     return 0
+
+
+def _spare_model(output: Path) -> None:
+    """A model or a snapshot, even a damaged or newer one, names its format in its first bytes."""
+    if output.is_file():
+        with output.open("rb") as file:
+            stored = re.match(rb"(?s)\x84\xa6format.streamhmm ([\w ]+)", file.read(64))
+        if stored:
+            kind = stored[1].decode()
+            raise ValueError(f"{output} is a {kind} file: give the report another name with -o")

@@ -62,3 +62,13 @@ def test_no_output_replaces_a_state_file(start, pump_file, tmp_path):
     assert "state file" in start("report", data, "--model", pump_file, "-o", state).ended(1).errors
     assert "state file" in start("fit", data, "-o", state).ended(1).errors
     assert state.read_bytes() == before
+
+
+def test_a_report_replaces_no_model_but_an_earlier_report(start, pump_file, tmp_path):
+    (data := tmp_path / "a.csv").write_text("amps\n1\n4\n")
+    (other := tmp_path / "other").write_bytes(pump_file.read_bytes())
+    assert "is a model" in start("report", data, "--model", pump_file, "-o", other).ended(1).errors
+    assert other.read_bytes() == pump_file.read_bytes()
+    other.write_text("<!doctype html>")
+    start("report", data, "--model", pump_file, "-o", other).ended()
+    assert other.stat().st_size > 1000

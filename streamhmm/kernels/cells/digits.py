@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.runtime.language import BYTES_AT_ONCE, Bytes, Ints, copy_bytes, find_byte, kernel, routine
+from streamhmm.kernels.runtime.language import (
+    BYTES_AT_ONCE,
+    Bytes,
+    Ints,
+    copy_bytes,
+    find_byte,
+    kernel,
+    routine,
+)
 
 COMMA, MINUS, POINT, ZERO, COLON = b",-.0:"
 # How a cell is written. In the last two, as in 1,234, the mark could also group thousands.

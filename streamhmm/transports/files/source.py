@@ -5,14 +5,16 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
-from math import inf
+from math import inf, nan
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from streamhmm.formats.events import Bookmark, End, Event, Readings, Rejection, Tick
+from streamhmm.formats.events import Bookmark, End, Event, Rejection, Rows, Tick
 from streamhmm.formats.tables import Batch, Table
+from streamhmm.transports.files.progress import Progress
+from streamhmm.transports.files.upgrades import lines_taken
 from streamhmm.transports.source import Inbox, Source
 from streamhmm.transports.streams import relay
 from streamhmm.transports.threads import abandonable
@@ -44,7 +46,7 @@ class FileSource(Source):
         self.name = ", ".join("standard input" if p == STANDARD_INPUT else p for p in paths)
         self._paths = paths
         self._open_table = open_table
-        self._bookmarks: Mapping[str, Any] = {}
+        self._bookmarks: Mapping[str, Any] | None = None  # None if no state is kept
 
     def resume(self, bookmarks: Mapping[str, Any]) -> None:
         self._bookmarks = dict(bookmarks)
@@ -66,16 +68,35 @@ class FileSource(Source):
         """Put the rows that no earlier run has taken in the inbox, and return the file's keys."""
         place, facts = f"file {path.absolute()}", path.stat()
         version = f"{facts.st_size} {facts.st_mtime_ns}"
-        taken = self._bookmarks.get(place, {}).get(version, 0)
+        done = self._bookmarks is not None and self._bookmarks.get(place) == version
+        progress = None if done else await self._progress(place, path, table, inbox)
         keys: set[str] = set()
-        count, latest = 0, -inf
+        latest = -inf
         async for batch in batches_of(table):
-            keys.update(batch.keys)
-            count, latest = count + 1, np.fmax.reduce(batch.times, initial=latest)
-            if count > taken:
-                await inbox.put([*events_of(batch, table), Bookmark(place, {version: count})])
+            keys.update(batch.sensors)
+            latest = np.fmax.reduce(batch.times, initial=latest)
+            if not done:
+                new, bookmarks = (batch, []) if progress is None else progress.sift(batch)
+                await inbox.put([*events_of(new, table), *bookmarks])
+        inbox.add([] if progress is None else [Bookmark(place, version)])
         await inbox.put([Tick(float(latest), frozenset(keys))])  # some may have stopped earlier
         return keys
+
+    async def _progress(
+        self, place: str, path: Path, table: Table, inbox: Inbox
+    ) -> Progress | None:
+        if self._bookmarks is None:
+            return None
+        progress, mark = Progress(place, table.name, self._bookmarks), self._bookmarks.get(place)
+        lines = None
+        if isinstance(mark, Mapping):
+            lines = await abandonable(partial(lines_taken, mark, path, table))
+        if progress or mark:
+            found = await abandonable(partial(progress.start, table, continued=True, lines=lines))
+            inbox.add([*found, Bookmark(place, None)])
+            if not found:
+                log.warning("%s no longer holds the rows read last: all count as new", table.name)
+        return progress
 
     async def _read_stream(self, path: str, inbox: Inbox) -> set[str]:
         source: str | io.BufferedIOBase = path
@@ -90,7 +111,7 @@ class FileSource(Source):
         keys: set[str] = set()
         table = await self._open(source)
         async for batch in batches_of(table):
-            keys.update(batch.keys)
+            keys.update(batch.sensors)
             await inbox.put(events_of(batch, table, live=True))
         return keys
 
@@ -110,12 +131,13 @@ async def batches_of(table: Table) -> AsyncIterator[Batch]:
         yield batch
 
 
-def events_of(batch: Batch, table: Table, *, live: bool = False) -> list[Event]:
+def events_of(
+    batch: Batch, table: Table, *, live: bool = False, waited: bool = False
+) -> list[Event]:
     name = table.name
     events: list[Event] = [Rejection(f"{name}, line {row.line}", row.reason) for row in batch.bad]
     if len(batch):
-        keys, times = batch.keys.tolist(), batch.times.tolist()
-        origins = [f"{name}, line {line}" for line in batch.lines.tolist()]
-        arrivals = [time.time()] * len(batch) if live else None
-        events.append(Readings(keys, batch.values, times, origins, arrivals, table.channels))
+        columns = batch.lines, batch.sensors, batch.owners, batch.times, batch.values
+        arrival = time.time() if live else nan
+        events.append(Rows(name, *columns, table.channels, arrival, waited))
     return events

@@ -37,7 +37,14 @@ def test_plain_decimals_are_the_floats_that_python_reads():
     for _ in range(20_000):  # as near to halfway between two floats as the digits allow
         low = rng.uniform(1, 2) * 2 ** rng.randint(0, 56)
         texts.append(str((Decimal(low) + Decimal(math.nextafter(low, math.inf))) / 2)[:19])
-    texts += ["-0.0", "9" * 30, "1e-7", "0." + "0" * 21 + "1", "9007199254740993", "1700000000123456789"]
+    texts += [
+        "-0.0",
+        "9" * 30,
+        "1e-7",
+        "0." + "0" * 21 + "1",
+        "9007199254740993",
+        "1700000000123456789",
+    ]
     values, forms = Cells.of(texts).decimals
     plain = forms > 0
     assert plain[:40_000].mean() > 0.99
@@ -45,7 +52,9 @@ def test_plain_decimals_are_the_floats_that_python_reads():
     assert values[plain].tobytes() == np.array(list(map(float, texts)))[plain].tobytes()
 
 
-@pytest.mark.parametrize("odd", ["1.2.3", "1,2.3", "1,2,3", "1 2", "1]1", "1e999", "0x1", "1_0", "1:1"])
+@pytest.mark.parametrize(
+    "odd", ["1.2.3", "1,2.3", "1,2,3", "1 2", "1]1", "1e999", "0x1", "1_0", "1:1"]
+)
 def test_nothing_else_passes_for_a_plain_decimal(odd):
     texts = ["", "-", ".", "+1", "1.", "-0", "007", "1 ", "--1", "9" * 40, odd]
     values, forms = Cells.of([each for text in texts for each in (text, "7")]).decimals
