@@ -16,6 +16,7 @@ SECTIONS = [
     "accuracy",
     "alarms",
     "no_model",
+    "tables",
     "service",
     "mqtt",
     "spark",
