@@ -23,15 +23,15 @@ KINDS = {
 }
 SENTENCES = {
     ("alarm", "level"): "{channel} is {value}, usually {low} to {high}{when}",
-    ("alarm", "spread"): "{channel} swings by {value}, usually by {high}{when}",
+    ("alarm", "spread"): "{channel} swings widely, now to {value}, usually {low} to {high}{when}",
     ("alarm", "stuck"): "{channel} has been {value} for {low} readings, usually {high} at most",
     ("alarm", "pattern"): "the readings fit no usual pattern: their surprise is {value} nats, "
     "usually {high}{when}",
     ("alarm", "impossible"): "no state can give this reading of {channels}",
-    ("alarm", "drift"): "{channel} has drifted to {value}, from {low} to {high}{when}",
-    ("notice", "level"): "{channel} reached {value}, having kept to {low} to {high}",
-    ("notice", "spread"): "{channel} moved by {value} a reading, having kept to {low} to {high}",
-    ("notice", "pattern"): "the readings' surprise reached {value} nats, having kept under {high}",
+    ("alarm", "drift"): "{channel} has drifted to {value}, from {low}{when}",
+    ("notice", "level"): "{channel} went to {value}, past its usual {low} to {high}",
+    ("notice", "pattern"): "the readings were {value} nats more surprising than usual, "
+    "and never before more than {high}",
 }
 
 
@@ -67,12 +67,14 @@ def _finding(row: list[float], model: HMM) -> Finding:
         return Finding(int(position), "alarm", False, kind, channels, f"{subject}back to normal")
     type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] == codes.NOTICE else "alarm"
     value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
+    if kind == "stuck":  # the other two are counts
+        value, low, high = f"{row[codes.VALUE]:.10g}", *(f"{n:.0f}" for n in row[codes.LOW :][:2])
     state, channel = model.states[int(row[codes.STATE])], int(row[codes.CHANNEL])
     message = SENTENCES[type_, kind].format(
         channel=names[channel] if channel < len(names) else None,
         channels=_listed(channels),
         state=state,
-        when=f" when {state}" * (len(model.states) > 1),
+        when=f" {'in state' if state.isdigit() else 'when'} {state}" * (len(model.states) > 1),
         value=value,
         low=low,
         high=high,

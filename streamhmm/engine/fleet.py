@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine import alarms, batches, few, slices, snapshots, takeover
+from streamhmm.engine import accepting, batches, few, slices, snapshots, takeover
 from streamhmm.engine.bulk import Bulk
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
 from streamhmm.engine.locks import new_lock
@@ -244,7 +244,7 @@ class Fleet:
     def accept(self, key: Key) -> None:
         """Take the condition that the sensor is in alarm for as its new normal."""
         with self._sensor(key) as sensor:
-            alarms.accept(sensor)
+            accepting.accept(sensor.program, sensor.row)
 
     def remove(self, key: Key) -> None:
         """Forget the sensor; its next reading starts a new stream."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.engine.alarms import reset_alarm
+from streamhmm.engine.accepting import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.inference.edges import Edges
@@ -123,7 +123,7 @@ class Sensor:
         self._require_learning()
         self.parameters[:] = self.program.fitted
         self.field("learning/values")[:] = np.nan
-        reset_alarm(self)
+        reset_alarm(self.program, self.row)
 
     def _require_learning(self) -> None:
         if not self.learns:

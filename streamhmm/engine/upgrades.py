@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamhmm.engine.alarm_upgrade import alarms_in_limits
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.runtime.layout import Fields
 
@@ -31,7 +32,7 @@ def started_afresh(*prefixes: str) -> Step:
 
 
 STEPS: dict[int, list[Step]] = {  # by the version that they lead to
-    2: [],
+    2: [alarms_in_limits],
 }
 VERSION = max(STEPS)
 

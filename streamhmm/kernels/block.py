@@ -56,6 +56,7 @@ class Block(Struct):
     kept: Floats  # (n, width) `filtered` as a backward step needs it: logs, for a wide chain
     surprise: Floats  # (n,) finished only if the batch wants it
     alarm: Flags  # (n,)
+    doubtful: Flags  # (n,) in an alarm that keeps it from being learned
 
 
 class Stage(Struct):

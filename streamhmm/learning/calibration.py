@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.alarms.alarm import WANDER_MULTIPLE, WINDOW
+from streamhmm.kernels.alarms.tuning import REVIEW, TUNING, least_limit
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.kernels.scores.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
 from streamhmm.model.calibration import Calibration
@@ -12,20 +12,14 @@ from streamhmm.model.hmm import HMM
 from streamhmm.model.inference import Series
 from streamhmm.model.program import Program
 
-LEAST_LIMIT = 1.75  # deviations: a smaller shift is not worth an alarm, however sure
-LEAST_SURPRISE_LIMIT = 1.0  # nats
-HEADROOM = 1.25  # of a limit over what the healthy readings reached
-EXCURSION = 5  # readings: a shorter one cannot raise an alarm
-USUAL_EXCURSION = 3.0  # deviations
-FAULTY_SHARE = 0.002  # of the readings: so many may be faults that nobody took out
+EXCURSION = 4  # readings: a shorter one is a glitch
+FAULTY_SHARE = 0.0005  # of the readings: so many may be faults that nobody took out
 GLITCH_SHARE = 0.05  # and so many may be single wild ones
-WILD = 100.0  # deviations: no reading counts for more
+LASTING_ALLOWANCE = 0.02  # the share that never goes: the mean and spread stay those of training
 SHORTEST_RUN = 5.0  # the least that a longest run is taken to be
-FEW_READINGS = 32  # of a state: too few to tell how long its values last
+FEW_READINGS = 32  # of a state: too few to tell how it behaves
 SAMPLE_LENGTH = 64
 SAMPLE_COUNTS = (64, 256)
-
-_WEIGHTS = (1 - 1 / WINDOW) ** np.arange(4 * WINDOW) / WINDOW
 
 
 def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibration:
@@ -37,19 +31,16 @@ def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibratio
     with np.errstate(all="ignore"):
         for column, mean, unit in zip(values.T, summary[MEAN].T, units.T, strict=True):
             seen = np.isfinite(column)
-            value, state = column[seen], states[seen]
-            least = LEAST_LIMIT if np.isfinite(mean).any() else 0.0
-            signals.append(_signal((value - mean[state]) / unit[state], state, count, least))
-            runs.append(_longest_runs(value, state, count))
+            signals.append(_signal(column[seen], states[seen], mean, unit))
+            runs.append(_longest_runs(column[seen], states[seen], count))
         seen = np.isfinite(values).all(axis=1) & np.isfinite(surprise)
         surprise, state = surprise[seen], states[seen]
         usual = _usual_surprise(surprise, state, count)
         excess = np.maximum(surprise - usual[state], 0.0)
-        signals.append(_signal(excess, state, count, LEAST_SURPRISE_LIMIT))
-    stretches, limits, wander, allowances, sizes = map(np.array, zip(*signals, strict=True))
-    return Calibration(
-        usual, units, stretches.T, limits, wander, allowances, sizes, np.array(runs).T, sampled
-    )
+        signals.append(_signal(excess, state, np.zeros(count), np.ones(count)))
+    limits, allowances, ranges = (np.array(each).T for each in zip(*signals, strict=True))
+    allowances[:, -1], ranges[::2, -1] = 0.0, -1.0  # no surprise is too small
+    return Calibration(usual, limits, allowances, np.array(runs).T, ranges, len(values), sampled)
 
 
 def calibrate_from_samples(model: HMM) -> Calibration:
@@ -91,48 +82,56 @@ def _usual_surprise(surprise: Array, states: IntArray, count: int) -> Array:
 
 
 def _signal(
-    deviations: Array, states: IntArray, count: int, least_limit: float
-) -> tuple[Array, float, float, float, float]:
-    """One signal's stretches, limit, wander, allowance and number of readings."""
-    size, deviations = float(max(len(states), 1)), np.nan_to_num(deviations)
-    stretches = _stretches(abs(deviations), states, count)
-    deviations = np.clip(deviations / stretches[states], -WANDER_MULTIPLE, WANDER_MULTIPLE)
-    square = float(deviations @ deviations) / size
-    if square == 0:
-        return stretches, least_limit, 0.0, 0.0, size
-    level = np.convolve(deviations, _WEIGHTS)[: len(states)]
-    distance = np.convolve(abs(deviations), _WEIGHTS)[: len(states)]
+    values: Array, states: IntArray, means: Array, units: Array
+) -> tuple[Array, Array, list[float]]:
+    """One signal's limit and allowance in each state, and its ranges."""
+    tuning, count = TUNING.get, len(means)
+    sizes = np.bincount(states, minlength=count)
+
+    def by_state(figures: Array) -> Array:
+        return np.bincount(states, figures, count) / np.maximum(sizes, 1)
+
+    deviations = np.nan_to_num((values - means[states]) / units[states])
+    # A quantised channel's next step may be many of its family's deviations away.
+    most = max(WILD_DEVIATIONS, np.quantile(np.r_[abs(deviations), 0], 1 - GLITCH_SHARE))
+    tamed = np.clip(deviations, -most, most)
+    level = _average(tamed, tuning("window"), 0.0)
+    usual = by_state(tuning("noise") * abs(tamed) + tuning("wander") * abs(level))
+    reached = tuning("headroom") * _furthest_excursions(abs(deviations), states, count)
     # The share of the variance that averaging leaves: 1/19 for noise, 1 for a slow signal.
-    slowness = float(level @ level) / size / square
-    # A slow channel may have shown only part of the range that the model gives it.
-    wander = slowness * max(square, 1.0 if least_limit == LEAST_LIMIT else 0.0)
-    usual_range = WANDER_MULTIPLE * wander**0.5
-    reached = _highest(distance, FAULTY_SHARE)
-    limit = max(least_limit, usual_range, HEADROOM * reached)
-    return stretches, limit, wander, usual_range * slowness**2, size
+    slowness = np.minimum(by_state(level**2) / np.maximum(by_state(tamed**2), 0.5), 1.0)
+    limits = np.maximum(np.maximum(usual, reached), least_limit())
+    allowances = tuning("allowance") * slowness**4
+    limits += LASTING_ALLOWANCE * allowances * max(1 - len(values) / tuning("settling"), 0) ** 2
+    deviations /= limits[states]
+    level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
+    if not (len(values) and np.isfinite(means).any()):
+        return limits * units, 0.0 * units, [np.nan] * 8
+    average = _average(values, REVIEW, float(np.mean(values)))
+    # A deviation within the limit is no news, even on a channel that never moved.
+    figures = values, np.r_[deviations, -1.0, 1.0], average, np.r_[level, -0.1, 0.1]
+    ranges = [float(end(figure)) for figure in figures for end in (np.min, np.max)]
+    return limits * units, allowances * units, ranges
 
 
-def _highest(values: Array, ignored_share: float) -> float:
-    rank = len(values) - 1 - int(ignored_share * len(values))
-    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
+def _average(values: Array, window: float, start: float) -> Array:
+    """As the kernels keep it: average += (value - average) / window."""
+    average, keep, back = (values - start) / window, 1 - 1 / window, 1
+    while keep > 1e-9:  # each pass doubles the readings that are summed
+        average[back:] += keep * average[:-back]
+        keep, back = keep * keep, 2 * back
+    return start + average
 
 
-def _stretches(sizes: Array, states: IntArray, count: int) -> Array:
-    """What brings each state's deviations, and its lasting excursions, to their usual size.
-
-    A family fits the bulk of the readings, and may leave out a quantised channel's next step or
-    a fridge's lamp.
-    """
-    tamed = np.minimum(sizes, min(_highest(sizes, GLITCH_SHARE), WILD))
-    squares = np.bincount(states, tamed**2, count) / np.bincount(states, minlength=count)
-    lasting, stretches = sizes.copy(), np.fmax(np.sqrt(squares), 1.0)
+def _furthest_excursions(sizes: Array, states: IntArray, count: int) -> Array:
+    """How far each state's readings went and stayed: a family leaves out a fridge's lamp."""
+    lasting, furthest = sizes.copy(), np.zeros(count)
     lasting[: EXCURSION - 1] = 0.0
     for back in range(1, EXCURSION):
         np.minimum(lasting[back:], sizes[:-back], out=lasting[back:])
-    for state in np.flatnonzero(np.bincount(states[lasting > USUAL_EXCURSION])):
-        furthest = _highest(lasting[states == state], FAULTY_SHARE)
-        stretches[state] = max(stretches[state], furthest / USUAL_EXCURSION)
-    return stretches
+    for state in np.unique(states[lasting > 1.0]):
+        furthest[state] = np.quantile(lasting[states == state], 1 - FAULTY_SHARE, method="higher")
+    return furthest
 
 
 def _longest_runs(values: Array, states: IntArray, count: int) -> Array:

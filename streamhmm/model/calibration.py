@@ -11,17 +11,15 @@ from streamhmm.kernels.runtime.layout import Array
 class Calibration:
     """The alarm watches D + 1 signals: the channels, then the surprise above what is usual.
 
-    Limits are in deviations, which kernels/alarm.py defines. The fields are the model file's.
+    Limits are in each signal's own units. The fields are the model file's.
     """
 
     usual_surprise: Array  # (K,) NaN for a state that was never seen
-    units: Array  # (K, D) the size of one deviation
-    stretches: Array  # (K, D + 1) from 1: widens a deviation where the model's tails are too thin
-    limits: Array  # (D + 1,) on the level; 0 for a channel that has no mean
-    wander: Array  # (D + 1,) the level's mean square
-    allowances: Array  # (D + 1,) added to the limit while a slow signal's range is little known
-    readings: Array  # (D + 1,) how many it rests on
+    limits: Array  # (K, D + 1) on the distance from the state's mean; NaN for a channel with none
+    allowances: Array  # (K, D + 1) added while a slow channel's range is little known
     longest_runs: Array  # (K, D) of an unchanged value; infinite where that is all there was
+    ranges: Array | None  # (8, D + 1) as kernels/alarms/novelty.py lists them; None if not known
+    readings: int  # how many it rests on
     sampled: bool  # from the model's own samples, not from a sensor
 
     def __post_init__(self) -> None:
@@ -30,6 +28,7 @@ class Calibration:
                 array.flags.writeable = False
 
     def fits(self, states: int, channels: int) -> bool:
-        cells, signals = (states, channels), (channels + 1,)
-        shapes = [(states,), cells, (states, *signals), *[signals] * 4, cells, ()]
+        signals = (states, channels + 1)
+        ranges = () if self.ranges is None else (8, channels + 1)
+        shapes = [(states,), signals, signals, (states, channels), ranges, (), ()]
         return [np.shape(field) for field in vars(self).values()] == shapes

@@ -1,5 +1,6 @@
 """The model file: its schema, and the upgrades that bring an older one up to it."""
 
+from streamhmm.model.calibration_upgrade import limits_in_own_units
 from streamhmm.model.durations.jobs import add_no_jobs
 from streamhmm.model.lengths import add_no_stays
 from streamhmm.model.storage import Format
@@ -26,6 +27,7 @@ MODEL_FILE = Format(
         2: [
             add_no_jobs,
             add_no_stays,
+            limits_in_own_units,
         ],
     },
 )

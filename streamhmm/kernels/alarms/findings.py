@@ -5,8 +5,8 @@ from __future__ import annotations
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import Floats, kernel
 
-# The kinds. 0 is none.
-LEVEL, SPREAD, STUCK, PATTERN, IMPOSSIBLE, DRIFT, LONG_STAY, CYCLING = 1, 2, 3, 4, 5, 6, 7, 8
+# The kinds, by rank: of two verdicts on one signal, the later is told. 0 is none.
+DRIFT, PATTERN, SPREAD, LEVEL, STUCK, LONG_STAY, CYCLING, IMPOSSIBLE = 1, 2, 3, 4, 5, 6, 7, 8
 
 # A verdict: the kind, the state that it is about, the figure found, and the range that is usual.
 KIND, STATE, VALUE, LOW, HIGH = 0, 1, 2, 3, 4

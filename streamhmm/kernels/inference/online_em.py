@@ -63,7 +63,7 @@ def learn(job: Learner, block: Block) -> None:
     copy(values + first * channels, block.values, block.size * channels)
     for t in range(block.size):
         ordinary = _is_ordinary(job.part, block.parameters, block.values + t * channels)
-        usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.alarm[t])
+        usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.doubtful[t])
         if not usable:
             for channel in range(channels):
                 values[(first + t) * channels + channel] = NAN

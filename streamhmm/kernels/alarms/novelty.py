@@ -1,0 +1,112 @@
+"""Notices: a signal that passes all it has shown so far, by a margin of that range.
+
+Four figures of each signal are watched: its value and its deviation at every reading, and their
+averages at every review. An event gives one notice, however many of them it takes out of range.
+A range shrinks ever more slowly as the sensor ages.
+"""
+
+from __future__ import annotations
+
+from streamhmm.kernels.alarms.findings import (
+    CHANNEL,
+    FLAGS,
+    LEVEL,
+    NOTICE,
+    PATTERN,
+    STATE,
+    give,
+    new_finding,
+)
+from streamhmm.kernels.alarms.stage import QUIET_UNTIL, Alarm, size
+from streamhmm.kernels.alarms.tuning import REVIEW
+from streamhmm.kernels.arithmetic import copy
+from streamhmm.kernels.block import Block
+from streamhmm.kernels.runtime.language import (
+    LANES,
+    NAN,
+    Floats,
+    Lanes,
+    any_lane,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+
+VALUE, DEVIATION, AVERAGE, MEAN_DEVIATION = 0, 1, 2, 3  # the order of the ranges
+LARGEST = 1e300
+
+
+@kernel
+def out_of_range(job: Alarm, row: Floats, value: Lanes, deviation: Lanes) -> bool:
+    """Move the slow average, and say whether the reading has passed a range at all."""
+    average, ranges, span = load(row + job.average), row + job.ranges, job.span
+    moved = average + (value - average) * (1.0 / REVIEW)
+    store(row + job.average, where(size(moved) < LARGEST, moved, average))
+    beyond = maximum(load(ranges) - value, value - load(ranges + span))
+    further = maximum(load(ranges + 2 * span) - deviation, deviation - load(ranges + 3 * span))
+    return any_lane(maximum(further, beyond) > 0.0)
+
+
+@kernel
+def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, free: bool) -> None:
+    """Give a notice if one is due and the reading is `free` of other findings; widen the ranges."""
+    status, index, figures = block.sensor + job.status, block.first + t, 4 if review else 2
+    quiet, finding, told = index < status[QUIET_UNTIL], job.values, False
+    for figure in range(figures):
+        now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
+        margin = job.tuning.margin / job.sensitivity * (0.5 if figure >= AVERAGE else 1.0)
+        for signal in range(block.channels + 1):
+            low, high = lows[signal], lows[job.span + signal]
+            room = margin * (high - low)
+            if not (now[signal] < low - room or now[signal] > high + room):
+                continue
+            status[QUIET_UNTIL] = index + REVIEW + 1
+            if free and not quiet:
+                if not told:
+                    finding, told = new_finding(block, t, NOTICE), True
+                    _describe(job, block, finding, state, figure, signal)
+                if signal < block.channels:
+                    finding[FLAGS + signal] = 1.0
+    if told and finding[CHANNEL] == block.channels:
+        copy(finding + FLAGS, job.blamed, block.channels)
+    # An average's range takes in a small excess slowly, or it could creep anywhere unnoticed.
+    creep = 1.0 if index < status[QUIET_UNTIL] else job.tuning.creep
+    loss = REVIEW * job.tuning.forgetting / (job.trained + index) if review else 0.0
+    for figure in range(figures):
+        _widen(job, block, figure, creep if figure >= AVERAGE else 1.0, loss)
+
+
+@kernel
+def _widen(job: Alarm, block: Block, figure: int, rate: float, loss: float) -> None:
+    now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
+    for j in range(0, job.span, LANES):
+        low, high = load(lows + j), load(lows + (job.span + j))
+        seen = where(size(load(now + j)) < LARGEST, load(now + j), NAN)
+        low, high = low + loss * (high - low), high - loss * (high - low)
+        store(lows + j, low + rate * minimum(seen - low, 0.0))
+        store(lows + (job.span + j), high + rate * maximum(seen - high, 0.0))
+
+
+@kernel
+def _figure(job: Alarm, block: Block, figure: int) -> Floats:
+    if figure < AVERAGE:
+        return job.values if figure == VALUE else job.deviations
+    return block.sensor + (job.average if figure == AVERAGE else job.level)
+
+
+@kernel
+def _describe(
+    job: Alarm, block: Block, finding: Floats, state: int, figure: int, signal: int
+) -> None:
+    """In the channel's units: a deviation's range is laid around the state's centre."""
+    lows = block.sensor + (job.ranges + 2 * figure * job.span + signal)
+    now, low, high = _figure(job, block, figure)[signal], lows[0], lows[job.span]
+    centre, unit = 0.0, 1.0
+    if figure in (DEVIATION, MEAN_DEVIATION):
+        centre, unit = job.values[signal] - job.residuals[signal], 1.0 / job.inverses[signal]
+    kind = LEVEL if signal < block.channels else PATTERN
+    give(finding, kind, centre + now * unit, centre + low * unit, centre + high * unit)
+    finding[STATE], finding[CHANNEL] = state, signal

@@ -1,0 +1,54 @@
+"""The constants that the alarm's results turn on. The scoreboard halves and doubles each."""
+
+from __future__ import annotations
+
+from streamhmm.kernels.runtime.language import Struct
+
+REVIEW = 16  # readings: what changes slowly is brought up to date this often, by the count
+
+
+class Tuning(Struct):
+    window: float  # readings in the averages that are held to a limit
+    clip: float  # limits: no reading counts for more, so a glitch cannot raise an alarm
+    release: float  # limits: an alarm lasts while the distance is past this
+    calm: float  # limits: a limit follows its signal while the distance is within this
+    hold: float  # readings that an alarm outlasts its cause, at first
+    noise: float  # a limit is this many times the usual distance,
+    wander: float  # plus this many times the usual level,
+    headroom: float  # or this many times the furthest lasting excursion in training
+    allowance: float  # standard deviations, added to the slowest channel's limit at first
+    settling: float  # readings in range, over which the allowance goes
+    upset: float  # the share of an alarm's offset that is allowed for after it
+    agility: float  # how many times faster a young sensor's limits follow it
+    drift: float  # limits
+    stuck: float  # longest runs
+    margin: float  # of a remembered range: a notice needs that much more
+    creep: float  # the share of a smaller excess that an average's range takes in at a review
+    forgetting: float  # the share of a range lost at each end while the readings grow e-fold
+
+
+TUNING = Tuning(
+    window=10,
+    clip=2,
+    release=0.7,
+    calm=0.6,
+    hold=4,
+    noise=1.2,
+    wander=3.65,
+    headroom=1.25,
+    allowance=150,
+    settling=2048,
+    upset=0.1,
+    agility=6,
+    drift=4,
+    stuck=10,
+    margin=0.1,
+    creep=0.2,
+    forgetting=0.03,
+)
+
+
+def least_limit() -> float:
+    """In standard deviations: the limit that Gaussian noise gets. No smaller shift is an alarm."""
+    averaged = (2 * TUNING.get("window") - 1) ** -0.5
+    return float(0.8 * (TUNING.get("noise") + TUNING.get("wander") * averaged))
