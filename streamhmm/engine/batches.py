@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
@@ -112,6 +113,10 @@ def run(
                 break
         return decisions[: decided[0]], np.concatenate(told)
 
+    def run_guarded(busy: threading.Lock, *share: Any) -> Any:
+        with busy:
+            return None if stopping else run_share(*share)
+
     def touch_share(share: int) -> None:
         """Every thread writes to every page, and would wait for the others to clear them."""
         for column in columns.values():
@@ -123,13 +128,17 @@ def run(
     threads = min(len(programs), len(addresses), size // LEAST_SHARE)
     if threads > 1:
         cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
+        locks = [threading.Lock() for _ in range(threads)]
         with ThreadPoolExecutor(threads) as pool:  # not kept, so that a fork is safe
             try:
                 list(pool.map(touch_share, range(threads)))
-                shares = pool.map(run_share, programs, cuts, cuts[1:])
+                shares = pool.map(run_guarded, locks, programs, cuts, cuts[1:])
                 decided, findings = map(np.concatenate, zip(*shares, strict=True))
             finally:
                 stopping.append(True)
+                for busy in locks:  # the pool would miss a thread that Ctrl-C caught it starting
+                    busy.acquire()
+                    busy.release()
     else:
         decided, findings = run_share(programs[0], 0, len(addresses))
     path = Decisions.from_rows(decided) if settings.viterbi else None

@@ -43,6 +43,8 @@ class FleetSettings:
 class LiveProgram(Program):
     """The stages that the settings call for."""
 
+    model: HMM
+
     def __init__(self, model: HMM, settings: FleetSettings) -> None:
         if not isinstance(model, HMM):
             raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")

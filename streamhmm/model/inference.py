@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from streamhmm.kernels.inference.stays import viterbi as phased_decoding
 from streamhmm.kernels.inference.sweep import Sweep, new_sweep, sweep
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, within
 from streamhmm.model import with_stays
+from streamhmm.model.definition import Definition
 from streamhmm.model.program import BATCH_BYTES, Program
 from streamhmm.model.results import Forecast, ForwardBackward
-
-if TYPE_CHECKING:
-    from streamhmm.model.hmm import HMM
 
 PROGRAMS_KEPT = 6
 
@@ -48,7 +46,11 @@ class Expectations:
 
 
 def _program(
-    model: HMM, readings: Series, add_stages: Callable[..., None], *settings: Any, **options: Any
+    model: Definition,
+    readings: Series,
+    add_stages: Callable[..., None],
+    *settings: Any,
+    **options: Any,
 ) -> Program:
     """Setting one up takes as long as thousands of readings, so a model keeps its last few."""
     programs: dict[object, Program] = vars(model.programs).setdefault(
@@ -68,7 +70,7 @@ def _program(
     return program
 
 
-def _filtering(model: HMM, readings: Series, keep: bool = False, **options: Any) -> Program:
+def _filtering(model: Definition, readings: Series, keep: bool = False, **options: Any) -> Program:
     return _program(model, readings, Program.add_forward, keep, **options)
 
 
@@ -83,7 +85,7 @@ def _add_viterbi(program: Program) -> None:
     program.add_viterbi(kind(run=run.at_width(program.width)))
 
 
-def _rows(model: HMM, readings: Series) -> Array:
+def _rows(model: Definition, readings: Series) -> Array:
     return np.empty((len(readings.values), len(model.initial)))
 
 
@@ -92,25 +94,25 @@ def _total(surprise: Array) -> float:
         return 0.0 - float(surprise.sum())
 
 
-def moments(model: HMM) -> Array:
+def moments(model: Definition) -> Array:
     """(planes, K, D): each state's means and variances, as kernels/scores/part.py lists them."""
     program = _filtering(model, Series(np.empty(0)))
     return program.summary(program.fitted)
 
 
-def log_likelihood(model: HMM, readings: Series) -> float:
+def log_likelihood(model: Definition, readings: Series) -> float:
     surprise = np.empty(len(readings.values))
     _filtering(model, readings).run(*readings, surprise=surprise)
     return _total(surprise)
 
 
-def filtered(model: HMM, readings: Series, beam: float = 0.0, **results: Array) -> Array:
+def filtered(model: Definition, readings: Series, beam: float = 0.0, **results: Array) -> Array:
     rows = _rows(model, readings)
     _filtering(model, readings, beam=beam).run(*readings, filtered=rows, **results)
     return rows
 
 
-def smoothed(model: HMM, readings: Series) -> Array:
+def smoothed(model: Definition, readings: Series) -> Array:
     program, rows = _filtering(model, readings, keep=True), _rows(model, readings)
     if program.phasing:
         with_stays.expect(program, *readings, rows)
@@ -120,7 +122,7 @@ def smoothed(model: HMM, readings: Series) -> Array:
     return rows
 
 
-def smoothed_at_lag(model: HMM, readings: Series, lag: int) -> Array:
+def smoothed_at_lag(model: Definition, readings: Series, lag: int) -> Array:
     """For a lag from 1 to the number of readings."""
     program, size = _program(model, readings, _add_smoother, lag), len(readings.values)
     rows = np.empty((size + lag, program.states))
@@ -152,7 +154,7 @@ def _count_edges(program: Program, job: Sweep, readings: Series, rows: Array) ->
     return counts[slots] + inside[edges.sources, edges.targets]
 
 
-def expectations(model: HMM, readings: Series) -> Expectations:
+def expectations(model: Definition, readings: Series) -> Expectations:
     program = _filtering(model, readings, keep=True, tallies=True)
     rows, surprise = _rows(model, readings), np.empty(len(readings.values))
     statistics = program.statistics.new_row()
@@ -168,7 +170,7 @@ def expectations(model: HMM, readings: Series) -> Expectations:
     return Expectations(rows, counts, tallied, _total(surprise))
 
 
-def forward_backward(model: HMM, readings: Series) -> ForwardBackward:
+def forward_backward(model: Definition, readings: Series) -> ForwardBackward:
     # The textbook's variables are logs of any smallness, so even a dense chain runs wide.
     program, size = _filtering(model, readings, keep=True, wide=True), len(readings.values)
     if program.phasing:
@@ -187,7 +189,7 @@ def forward_backward(model: HMM, readings: Series) -> ForwardBackward:
 
 
 def viterbi(
-    model: HMM, readings: Series, beam: float = 0.0, dropped: Array | None = None
+    model: Definition, readings: Series, beam: float = 0.0, dropped: Array | None = None
 ) -> IntArray:
     program = _program(model, readings, _add_viterbi, beam=beam)
     if program.phasing:
@@ -199,7 +201,7 @@ def viterbi(
     return path
 
 
-def sample_states(model: HMM, size: int, rng: np.random.Generator) -> IntArray:
+def sample_states(model: Definition, size: int, rng: np.random.Generator) -> IntArray:
     program, path = _filtering(model, Series(np.empty(0))), np.empty(size, np.int64)
     chain, transitions, owners = program.unfolded(program.fitted)
     if size:
@@ -207,7 +209,9 @@ def sample_states(model: HMM, size: int, rng: np.random.Generator) -> IntArray:
     return owners[path] if program.phasing else path
 
 
-def sample_posterior(model: HMM, readings: Series, n: int, rng: np.random.Generator) -> IntArray:
+def sample_posterior(
+    model: Definition, readings: Series, n: int, rng: np.random.Generator
+) -> IntArray:
     program, kept = _filtering(model, readings, keep=True), _rows(model, readings)
     phases = with_stays.filter_phases(program, *readings, kept) if program.phasing else None
     if phases is None:
@@ -258,7 +262,7 @@ def _draw(chain: Chain, kept: Array, n: int, rng: np.random.Generator, **arrival
     return paths
 
 
-def forecast(model: HMM, readings: Series, steps: int) -> Forecast:
+def forecast(model: Definition, readings: Series, steps: int) -> Forecast:
     program = _filtering(model, readings)
     return forecast_from(program, program.run(*readings), program.fitted, steps)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +24,8 @@ from streamhmm.kernels.inference.stays.forward import PhasedForward, forward
 from streamhmm.kernels.inference.viterbi import Viterbi
 from streamhmm.kernels.runtime.language import address_of
 from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, padded
+from streamhmm.model.definition import Definition
 from streamhmm.model.phases import CAPACITY, Phasing
-
-if TYPE_CHECKING:
-    from streamhmm.model.hmm import HMM
 
 # Past these the smoother saves memory, not time.
 SENSOR_BYTES, BATCH_BYTES = 64 << 20, 2 << 30
@@ -41,7 +39,7 @@ class Program:
 
     def __init__(
         self,
-        model: HMM,
+        model: Definition,
         *,
         gaps: bool = False,
         wide: bool = False,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamhmm import HMM, Fleet, Gaussian, OnlineEM, Poisson
+from streamhmm import HMM, Fleet, Gaussian, OnlineEM, Poisson, Stays
 from streamhmm.engine import slices, upgrades
 from streamhmm.model.storage import Format
 from tests.model.cases import ONE_WAY, M, identical, table
@@ -17,7 +17,11 @@ OWNERS = np.random.default_rng(0).integers(0, len(KEYS), 600)
 NAMED = np.array(KEYS)[OWNERS]
 X = M.sample(len(OWNERS), rng=0)[1] + 0.5
 TIMES = np.arange(len(X)) * 0.3
-MODELS = {"dense": M.replace(interval=1), "with a zero": ONE_WAY}
+MODELS = {
+    "dense": M.replace(interval=1),
+    "with a zero": ONE_WAY,
+    "with stays": M.replace(interval=1, stays=Stays([10, 12], [4, 4])),
+}
 each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
@@ -156,9 +160,10 @@ def test_paused_learning_keeps_what_was_learned_and_an_alarm_survives_a_move():
 
 
 @pytest.mark.parametrize("row", [[0.2, 0.3, 0.5], [0, 0, 1]])
-def test_under_another_model_a_sensor_keeps_only_its_count(row):
+@pytest.mark.parametrize("stays", [None, Stays([8, 9, np.nan], [3, 3, np.nan])])
+def test_under_another_model_a_sensor_keeps_only_its_count(row, stays):
     start = [0.5, 0.5, 0]
-    model = HMM(start, [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], row], Gaussian([0, 2, 4], 1))
+    model = HMM(start, [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], row], Gaussian([0, 2, 4], 1), stays=stays)
     fleet = Fleet(model, lag=4, learn=LEARN)
     fleet.take_over(fed(lag=2, learn=LEARN), KEYS)
     assert fleet.model_of(KEYS[0]) == model

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from streamhmm import Fleet, OnlineEM
+from streamhmm import Fleet, OnlineEM, Stays
 from streamhmm.engine import batches
 from tests.model.cases import M, identical, table
 
@@ -18,9 +18,10 @@ SETTINGS = {"lag": 30, "learn": OnlineEM(every=16), "viterbi": 8}
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("sensors", [5, 700, 3000])
-def test_ctrl_c_stops_a_batch_early_and_undoes_it_whole(threads, sensors, monkeypatch):
+@pytest.mark.parametrize("model", [M, M.replace(stays=Stays([10, 12], [4, 4]))], ids=["", "stays"])
+def test_ctrl_c_stops_a_batch_early_and_undoes_it_whole(model, threads, sensors, monkeypatch):
     keys = np.random.default_rng(0).integers(0, sensors, len(X))
-    fleet, untouched = Fleet(M, threads=threads, **SETTINGS), Fleet(M, **SETTINGS)
+    fleet, untouched = Fleet(model, threads=threads, **SETTINGS), Fleet(model, **SETTINGS)
     for each in fleet, untouched:
         each.update_many(keys // 2, X)
     readings, calls, heard = X + 20 * (keys % 3 == 0)[:, None], itertools.count(), threading.Event()

@@ -17,7 +17,7 @@ from streamhmm.kernels.inference.sweep import new_sweep, sweep
 from streamhmm.kernels.runtime.layout import Fields, buffer
 from streamhmm.kernels.scores.part import Rules
 from streamhmm.model import arguments
-from streamhmm.model.hmm import HMM
+from streamhmm.model.definition import Definition
 from streamhmm.model.program import Program
 
 LONGEST_BLOCK = 1_000_000
@@ -54,7 +54,7 @@ class OnlineEM:
         # As Python's own integer: a small one of numpy's would overflow in the sizes made from it.
         object.__setattr__(self, "every", arguments.whole("every", self.every, 1, LONGEST_BLOCK))
 
-    def start_weight(self, model: HMM) -> float:
+    def start_weight(self, model: Definition) -> float:
         return self.memory if model.anchored else min(TYPED_WEIGHT, self.memory)
 
 
