@@ -35,16 +35,18 @@ class CycleRule(Rule):
         )
         for line in table.tolist():
             news = line[at.NEWS]
-            if (kind := "progress" if news == at.PROGRESSED else "cycle") not in turn.types:
+            if (kind := "progress" if news >= at.PROGRESSED else "cycle") not in turn.types:
                 continue
-            fields: dict[str, Any] = {"remaining": known(line[at.REMAINING])}
-            if news == at.FINISHED:
+            fields: dict[str, Any] = {}
+            if running := news in (at.STARTED, at.PROGRESSED):
+                fields = {"remaining": known(line[at.REMAINING])}
+            elif news == at.FINISHED:
                 fields = {
                     "end": moment(line[at.END]),
                     "seconds": known(line[at.SECONDS]),
                     "integrals": {name: known(line[at.INTEGRALS + n]) for n, name in self._numeric},
                 }
-            start, running = moment(line[at.START]), news != at.FINISHED
+            start = moment(line[at.START])
             yield turn.caused(kind, int(line[at.POSITION]), running=running, start=start, **fields)
 
     def inherit(self, fields: Fields, earlier: Memories) -> None:

@@ -74,6 +74,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         elif self.running:
             what, left = "started" if self.type == "cycle" else "running", in_words(self.remaining)
             what += left and f", about {left} left"
+        elif self.type == "progress":
+            what = "no job yet"
         elif self.type == "cycle":
             totals = (self.integrals or {}).items()
             what, length = "finished", in_words(self.seconds)

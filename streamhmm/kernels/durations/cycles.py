@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from streamhmm.kernels.durations.clock import (
     CLOCK_SIZE,
+    HEARD,
     NOW,
     Timed,
     dated,
@@ -80,7 +81,8 @@ _IDLE, _STIRRING, _RUNNING = 0.0, 1.0, 2.0
 
 # A line of the table.
 POSITION, NEWS, START, END, SECONDS, REMAINING, INTEGRALS = range(7)
-FINISHED, STARTED, PROGRESSED = range(3)  # the last is a change in the whole minutes left
+# Progress is a change in the whole minutes left. A sensor BEGAN with no job, at its first reading.
+FINISHED, STARTED, PROGRESSED, BEGAN = range(4)
 
 
 class Cycling(Timed):
@@ -119,6 +121,8 @@ def _read(rule: Cycling, row: Floats, values: Floats, t: int) -> None:
         _pass_time(rule, row, one_step(row, rule.interval) if lost else gap)
         if lost:
             _close(rule, row, t, not row[_LOAD])
+    if not row[HEARD]:
+        _new_line(rule, row, t, BEGAN)
     tick(row, rule.times[t], gap, rule.interval)
     if lost:
         row[_LOAD] = row[_LAST_STRETCH] = 0.0

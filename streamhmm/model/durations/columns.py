@@ -105,7 +105,7 @@ def cycles_of(
     table = follower.run(
         cycles.follow_cycles, row, 0, slots, values=values, times=times, states=path, left=left
     )
-    table = table[table[:, cycles.NEWS] != cycles.PROGRESSED].T
+    table = table[table[:, cycles.NEWS] < cycles.PROGRESSED].T
     index = table[cycles.POSITION].astype(np.int64)
     found = Cycles(
         index=index,

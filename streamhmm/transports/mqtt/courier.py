@@ -33,7 +33,7 @@ class Courier:
         give_up: Callable[[Parcel, str], None],
         hear: Callable[[Publishes], None],
         *,
-        retain: bool,
+        retain: Callable[[str], bool],  # by topic
     ) -> None:
         self._outbox, self._spelling, self._retain = outbox, spelling, retain
         self._give_up, self._hear = give_up, hear
@@ -106,7 +106,7 @@ class Courier:
     ) -> bool:
         """Returns whether the broker took them all."""
         version, terms = connection.version, connection.terms
-        flags = packets.QOS_1 * bool(terms.qos) | packets.RETAIN * (self._retain and terms.retains)
+        qos = packets.QOS_1 * bool(terms.qos)
         flying: dict[bytes, int] = {}
         encoded, refused = [], {}
         for number, (topic, payload) in enumerate(parcels, first):
@@ -114,6 +114,7 @@ class Courier:
                 continue
             self._packet_id = self._packet_id % 65_535 + 1
             spelled = self._spelling.spelled(topic, version, also)
+            flags = qos | packets.RETAIN * (self._retain(topic) and terms.retains)
             packet = packets.publish(version, flags, self._packet_id, spelled, payload)
             if len(packet) > terms.packet_bytes:
                 refused[number] = f"it has {len(packet)} bytes, and may have {terms.packet_bytes}"

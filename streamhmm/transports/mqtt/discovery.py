@@ -13,6 +13,7 @@ from streamhmm.transports.outbox import Parcel
 
 PREFIX = "homeassistant"
 CONFIGS, _BIRTH = f"{PREFIX}/+/+/config", f"{PREFIX}/status"
+EVENT = "event"  # the last level of a topic whose messages must not come again
 _GREETINGS = 3  # in a row that end in a hang-up, before the subscriptions are done without
 
 
@@ -20,7 +21,7 @@ class DiscoveryPublisher(Publisher):
     """`availability` is a topic that says "online", and through a last will "offline"."""
 
     def __init__(self, address: Address, availability: str) -> None:
-        super().__init__(address, f"{address} (Home Assistant)", retain=True)
+        super().__init__(address, f"{address} (Home Assistant)")
         if address.option("client_id"):  # the sink of records has that one
             self._client_id += "ha"
         self._availability = availability
@@ -36,13 +37,18 @@ class DiscoveryPublisher(Publisher):
         """Send those that are news. An empty payload removes its topic."""
         with self._lock:
             for topic, payload in parcels:
-                if self._latest.get(topic) != payload:
+                if not self._is_retained(topic):
+                    self.outbox.restore([(topic, payload)])
+                elif self._latest.get(topic) != payload:
                     self._latest[topic] = payload
                     self.outbox.restore([(topic, payload)])
                 if not payload:
                     del self._latest[topic]
                     self._withheld.discard(topic)
         self.outbox.put([])  # waits while it is full
+
+    def _is_retained(self, topic: str) -> bool:
+        return not topic.endswith(f"/{EVENT}")
 
     def _will(self) -> Will:
         return Will(self._availability, b"offline", self._retains)

@@ -4,89 +4,157 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from math import isfinite
+from dataclasses import dataclass, field
+from math import ceil, isfinite
+from typing import Any
 
-from streamhmm.formats.records import READING, Record
+from streamhmm.engine.recorder.record import JSON, READING, Record
 from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt.discovery import CONFIGS, PREFIX, DiscoveryPublisher
+from streamhmm.transports.mqtt.discovery import CONFIGS, EVENT, PREFIX, DiscoveryPublisher
 from streamhmm.transports.mqtt.sink import topic_of
 from streamhmm.transports.outbox import Parcel
 
 _OWN = f"{PREFIX}/streamhmm"
 TOPICS = (CONFIGS, f"{_OWN}/+/+")
-# Each entity shows the field of its name in the sensor's status.
-_ENTITIES = {
-    "state": ("sensor", {"icon": "mdi:state-machine"}),
-    "confidence": ("sensor", {"unit_of_measurement": "%", "state_class": "measurement"}),
-    "alarm": ("binary_sensor", {"device_class": "problem"}),
+
+_MINUTES = {"device_class": "duration", "unit_of_measurement": "min"}
+# Each entity's component, and the topic whose field of the same name it shows.
+_ENTITIES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "state": ("sensor", "status", {"icon": "mdi:state-machine"}),
+    "confidence": ("sensor", "status", {"unit_of_measurement": "%", "state_class": "measurement"}),
+    "alarm": ("binary_sensor", "status", {"device_class": "problem"}),
+    "running": ("binary_sensor", "job", {"device_class": "running"}),
+    "time_left": ("sensor", "job", _MINUTES),
+    "last_cycle_length": ("sensor", "cycle", _MINUTES),
+    "last_cycle_energy": ("sensor", "cycle", {"icon": "mdi:flash"}),
+    "cycle": ("event", EVENT, {"event_types": ["finished"]}),
+}
+# Readings carry no unit, so a channel's name must tell: the first of these that one matches.
+_UNITS = {
+    r"(.*[^a-z])?kw[])]?": {"device_class": "energy", "unit_of_measurement": "kWh"},
+    r"(?!.*(apparent|reactive))(.*power|(.*[^a-z])?(w|watts?))(_\w\d?)?[])]?": {
+        "device_class": "energy",
+        "unit_of_measurement": "Wh",
+    },
+    r"(.*[^a-z])?(current|amps)": {"unit_of_measurement": "Ah"},
 }
 
 
-class HomeAssistantSink(DiscoveryPublisher):
-    types = frozenset([READING, "stale", "alarm"])  # the present state, which waits for no lag
+@dataclass(slots=True)
+class _Device:
+    id: str
+    name: str
+    channels: Sequence[str] = ()
+    status: dict[str, Any] = field(default_factory=dict)
 
-    def __init__(self, address: Address) -> None:
+    def topic(self, part: str) -> str:
+        return f"{_OWN}/{self.id}/{part}"
+
+
+class HomeAssistantSink(DiscoveryPublisher):
+    """Its state is the present one, or the `smoothed` one, which flickers less and comes later."""
+
+    def __init__(self, address: Address, smoothed: bool = False) -> None:
         self._service = topic_of(address)  # tells two services with the same keys apart
         super().__init__(address, f"{_OWN}/{_digest(self._service)}/availability")
-        self._topics: dict[tuple[str | None, str], str] = {}
+        self._state_from = {"smoothed"} if smoothed else {READING, "stale"}
+        self.types = frozenset([READING, "stale", "alarm", "cycle", "progress", *self._state_from])
+        self._devices: dict[tuple[str | None, str], _Device] = {}
 
     def write(self, records: Sequence[Record]) -> None:
-        self.publish(self._parcels(records))
+        self.publish(parcel for record in records for parcel in self._parcels(record))
 
     def forget(self, route: str | None, key: str) -> None:
-        configs = [topic for topic, _ in self._announce(route, key)]
-        topic = self._topics.pop((route, key))
-        own = [f"{topic}/{part}" for part in ("status", "availability", "alarm")]
+        device = self._devices.pop((route, key), None) or self._new_device(route, key)
+        configs = [topic for topic, _ in self._configs(device)]
+        own = map(device.topic, ("status", "availability", "alarm", "job", "cycle"))
         self.publish((each, b"") for each in [*configs, *own])
 
-    def _parcels(self, records: Sequence[Record]) -> Iterator[Parcel]:
-        for record in records:
-            if (sensor := (record.route, record.key)) not in self._topics:
-                yield from self._announce(*sensor)
-            topic = self._topics[sensor]
-            if record.type == "alarm":
-                fields = ("kind", "message", "channels") if record.alarm else ()
-                about = {name: getattr(record, name) for name in fields}
-                yield f"{topic}/alarm", json.dumps(about).encode()
-                continue
-            if record.state is not None:
-                status = {
-                    "state": record.state,
-                    "confidence": round(100 * record.confidence),
-                    "alarm": "ON" if record.alarm else "OFF",
-                }
-                yield f"{topic}/status", json.dumps(status).encode()
-            # A reading with no value leaves it as it is, which an earlier run may have set.
-            if record.type == "stale":
-                yield f"{topic}/availability", b"offline"
-            elif any(map(isfinite, record.values or ())):
-                yield f"{topic}/availability", b"online"
+    def _parcels(self, record: Record) -> Iterator[Parcel]:
+        known = self._devices.get(sensor := (record.route, record.key))
+        device = known or self._devices.setdefault(sensor, self._new_device(*sensor))
+        channels = (record.type == READING and record.channels) or device.channels
+        if not known or channels != device.channels:
+            device.channels = channels
+            yield from self._configs(device)
+        if record.type == "alarm":
+            fields = ("kind", "message", "channels") if record.alarm else ()
+            yield (
+                device.topic("alarm"),
+                JSON.encode({name: getattr(record, name) for name in fields}),
+            )
+        elif record.running is not None:
+            yield from _job(device, record)
+        else:
+            yield from self._status(device, record)
 
-    def _announce(self, route: str | None, key: str) -> Iterator[Parcel]:
+    def _status(self, device: _Device, record: Record) -> Iterator[Parcel]:
+        status = device.status
+        if record.state is not None and record.type in self._state_from:
+            status["state"], status["confidence"] = record.state, round(100 * record.confidence)
+        if record.type != "smoothed" or "alarm" not in status:
+            status["alarm"] = "ON" if record.alarm else "OFF"
+        if "state" in status:
+            yield device.topic("status"), json.dumps(status).encode()
+        # A reading with no value leaves it as it is, which an earlier run may have set.
+        if record.type == "stale":
+            yield device.topic("availability"), b"offline"
+        elif any(map(isfinite, record.values or ())):
+            yield device.topic("availability"), b"online"
+
+    def _new_device(self, route: str | None, key: str) -> _Device:
         # An id may hold only these characters; the digest keeps apart keys that differ in others.
         readable = re.sub("[^a-zA-Z0-9_-]", "_", key[:40])
         names = [key] if route is None else [route, key]
-        device = f"streamhmm_{readable}_{_digest(self._service, *names)}"
-        topic = self._topics[route, key] = f"{_OWN}/{device}"
-        for field, (component, options) in _ENTITIES.items():
+        return _Device(f"streamhmm_{readable}_{_digest(self._service, *names)}", " ".join(names))
+
+    def _configs(self, device: _Device) -> Iterator[Parcel]:
+        availability = [{"topic": self._availability}, {"topic": device.topic("availability")}]
+        for name, (component, part, options) in _ENTITIES.items():
             config = {
-                "name": field.title(),
-                "unique_id": f"{device}_{field}",
-                "state_topic": f"{topic}/status",
-                "value_template": "{{ value_json." + field + " }}",
-                "availability": [{"topic": self._availability}, {"topic": f"{topic}/availability"}],
+                "name": name.replace("_", " ").capitalize(),
+                "unique_id": f"{device.id}_{name}",
+                "state_topic": device.topic(part),
+                "availability": availability,
                 "availability_mode": "all",
                 "device": {
-                    "identifiers": [device],
-                    "name": " ".join(names),
+                    "identifiers": [device.id],
+                    "name": device.name,
                     "manufacturer": "streamhmm",
                 },
                 "origin": {"name": "streamhmm"},
                 **options,
             }
-            if field == "alarm":
-                config["json_attributes_topic"] = f"{topic}/alarm"
-            yield f"{PREFIX}/{component}/{device}_{field}/config", json.dumps(config).encode()
+            if part != EVENT:
+                config["value_template"] = "{{ value_json." + name + " }}"
+            if name == "alarm":
+                config["json_attributes_topic"] = device.topic("alarm")
+            if name == "last_cycle_energy":
+                config |= _meter(device.channels)[1]
+            yield f"{PREFIX}/{component}/{device.id}_{name}/config", json.dumps(config).encode()
+
+
+def _job(device: _Device, record: Record) -> Iterator[Parcel]:
+    left = record.remaining or 0.0
+    minutes = ceil(left / 60) if isfinite(left) else None
+    running = "ON" if record.running else "OFF"
+    yield device.topic("job"), JSON.encode({"running": running, "time_left": minutes})
+    if record.integrals is not None and record.seconds is not None:
+        total = record.integrals.get(_meter(list(record.integrals))[0])
+        length, energy = round(record.seconds / 60, 1), total and float(f"{total:.5g}")
+        last = {"last_cycle_length": length, "last_cycle_energy": energy}
+        yield device.topic("cycle"), JSON.encode(last)
+        about = {"start": record.start, "end": record.end, "minutes": length, "energy": energy}
+        yield device.topic(EVENT), JSON.encode({"event_type": "finished", **about})
+
+
+def _meter(channels: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """The channel whose integral is the energy, and its unit if that is known."""
+    for pattern, unit in _UNITS.items():
+        for name in channels:
+            if re.fullmatch(pattern, name.lower()):
+                return name, unit
+    return channels[0] if len(channels) == 1 else "", {}
 
 
 def _digest(*texts: str) -> str:

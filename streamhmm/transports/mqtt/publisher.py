@@ -23,15 +23,13 @@ _FIRST_SECONDS, _LAST_SECONDS, _IDLE_SECONDS = 2.0, 2.0, 0.1
 class Publisher(Sink):
     outbox: Outbox
 
-    def __init__(
-        self, address: Address, name: str, places: Collection[int] = (), *, retain: bool = False
-    ) -> None:
+    def __init__(self, address: Address, name: str, places: Collection[int] = ()) -> None:
         """`places` are as in `Spelling`."""
         self.name, self.outbox, self.connected = name, Outbox(name), False
         self._address = address
         self._client_id = address.option("client_id") or new_client_id()
         self._courier = Courier(
-            self.outbox, Spelling(places), self._refuse, self._hear, retain=retain
+            self.outbox, Spelling(places), self._refuse, self._hear, retain=self._is_retained
         )
         self._dialer = Dialer(name, address, self._hello)
         self._connection: Connection | None = None
@@ -49,6 +47,9 @@ class Publisher(Sink):
         self._closing.set()
         if self._thread.is_alive():
             self._thread.join(2 * _LAST_SECONDS)
+
+    def _is_retained(self, topic: str) -> bool:
+        return False
 
     def _will(self) -> Will | None:
         return None

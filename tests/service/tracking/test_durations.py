@@ -58,7 +58,8 @@ def test_records_are_the_rows_of_the_batch_calls(lag):
         assert [r.integrals["power"] for r in live[1::2]] == batch.integrals[1::2, 0].tolist()
         assert [r.end.timestamp() for r in live[1::2]] == [times[last] for _, last in jobs]
 
-        left, progress = MODEL.time_left(watts, times=times), of(records, "progress", key)
+        left, (first, *progress) = MODEL.time_left(watts, times=times), of(records, "progress", key)
+        assert (first.index, first.running) == (0, False)
         np.testing.assert_array_equal(
             [r.remaining for r in progress], [left[r.index] for r in progress]
         )

@@ -5,7 +5,7 @@ from math import nan
 
 import pytest
 
-from streamhmm.formats.records import READING
+from streamhmm.formats.records import READING, Record
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt.home_assistant import HomeAssistantSink
 from tests.brokers import wait_until
@@ -19,7 +19,7 @@ def reading(key="a", value=0.0, **fields):
 
 @pytest.fixture
 def sink(opened, mosquitto):
-    return lambda: opened(HomeAssistantSink(Address.parse(mosquitto.url("out"))))
+    return lambda **how: opened(HomeAssistantSink(Address.parse(mosquitto.url("out")), **how))
 
 
 def retained(broker):
@@ -57,7 +57,7 @@ def test_home_assistants_birth_brings_everything_again(sink, mosquitto, setting)
         mosquitto.publish([("homeassistant/status", "online")], qos=0)
         wait_until(lambda: ("homeassistant/status", "online") in messages)
         birth = messages.index(("homeassistant/status", "online"))
-        wait_until(lambda: len(messages) >= birth + 7)  # three entities, a status, availabilities
+        wait_until(lambda: len(messages) >= birth + 12)  # eight entities, a status, availabilities
     assert devices(messages[birth:]) == {"a"}
 
 
@@ -75,9 +75,67 @@ def test_a_deleted_device_does_not_come_back(sink, mosquitto, tmp_path, persiste
     assert devices(retained(mosquitto).items()) == set("bcde")
 
 
+def cycle(running, **fields):
+    return Record("cycle", "a", 0, None, running=running, **fields)
+
+
+def payloads(messages, ending):
+    return [json.loads(text) for topic, text in messages if topic.endswith(ending)]
+
+
+def test_each_finish_is_one_event_that_never_comes_again(sink, mosquitto):
+    mosquitto.start()
+    job = [cycle(True, remaining=nan), cycle(False, seconds=90.0, integrals={"power": 50.0})]
+    with subscribed(mosquitto) as messages:
+        running = sent(sink(), [reading(channels=("power",)), *job, *job])
+        mosquitto.publish([("homeassistant/status", "online")], qos=0)
+        wait_until(lambda: len(payloads(messages, "/cycle")) == 2)
+        sent(running, [cycle(True, remaining=61.0)])
+        wait_until(lambda: {"running": "ON", "time_left": 2} in payloads(messages, "/job"))
+    event = {"event_type": "finished", "start": None, "end": None, "minutes": 1.5, "energy": 50}
+    assert payloads(messages, "/event") == [event, event]
+    assert payloads(messages, "/job")[:2] == [
+        {"running": "ON", "time_left": None},
+        {"running": "OFF", "time_left": 0},
+    ]
+    kept = retained(mosquitto).items()
+    assert payloads(kept, "/cycle") == [{"last_cycle_length": 1.5, "last_cycle_energy": 50}]
+    assert payloads(kept, "/event") == []
+
+
+def test_the_energy_and_its_unit_follow_the_channels_names(sink, mosquitto):
+    mosquitto.start()
+    running = sink()
+    for channels, unit, energy in [
+        (("ENERGY.ApparentPower", "power_factor", "current", "ENERGY.Power"), "Wh", 4),
+        (("voltage", "apower"), "Wh", 2),
+        (("Power (kW)",), "kWh", 1),
+        (("flow", "amps"), "Ah", 2),
+        (("value",), None, 1),
+        (("flow", "pressure"), None, None),
+    ]:
+        integrals = {name: float(n) for n, name in enumerate(channels, 1)}
+        sent(running, [reading(channels=channels), cycle(False, seconds=60.0, integrals=integrals)])
+        kept = retained(mosquitto).items()
+        assert payloads(kept, "energy/config")[0].get("unit_of_measurement") == unit
+        assert payloads(kept, "/cycle")[0]["last_cycle_energy"] == energy
+
+
+def test_a_smoothed_state_does_not_flicker_and_the_alarm_does_not_wait(sink, mosquitto):
+    mosquitto.start()
+    spike = reading(state="busy", probabilities={"busy": 1.0}, alarm=True)
+    with subscribed(mosquitto) as messages:
+        sent(sink(smoothed=True), [reading(), record(0, "a"), spike, record(1, "a")])
+        wait_until(lambda: len(payloads(messages, "/status")) == 2)
+    seen = [(each["state"], each["alarm"]) for each in payloads(messages, "/status")]
+    assert seen == [("idle", "OFF"), ("idle", "ON")]
+
+
 def test_a_forgotten_sensor_leaves_nothing(sink, mosquitto):
     mosquitto.start()
-    (running := sent(sink(), [reading()])).forget(None, "a")
+    (running := sent(sink(), [reading(), cycle(False, seconds=1.0, integrals={})])).forget(
+        None, "a"
+    )
     sent(running, [])
     assert list(retained(mosquitto).values()) == ["online"]
 
