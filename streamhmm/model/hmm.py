@@ -135,7 +135,7 @@ class HMM(Immutable):
     @functools.cached_property
     def workload(self) -> Workload:
         """The channel that shows a machine at work, if any does, and its load at rest."""
-        return workload_of(inference.moments(self), self.edges, self.expected_stay())
+        return workload_of(inference.moments(self), self.chain_edges)
 
     @functools.cached_property
     def programs(self) -> threading.local:

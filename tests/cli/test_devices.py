@@ -168,7 +168,8 @@ def entities(messages):
             field = re.fullmatch(r"{{ value_json\.(\w+) }}", config["value_template"])[1]
             value = json.loads(topics.get(config["state_topic"], "{}")).get(field)
             online = all(topics.get(each["topic"]) == "online" for each in config["availability"])
-            shown[config["device"]["name"], config["name"]] = value if online else "unavailable"
+            if config["state_topic"].endswith("/status"):
+                shown[config["device"]["name"], config["name"]] = value if online else "unavailable"
     return shown
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from streamhmm.engine.recorder.record import moment
 from streamhmm.engine.recorder.rule import Caused, Memories, Rule, Turn, Update, known, numeric
 from streamhmm.kernels.durations import cycles as at
@@ -29,8 +27,8 @@ class CycleRule(Rule):
     def update(self, turn: Turn, batch: Update) -> Iterator[Caused]:
         table = self._follower.run(
             *(at.follow_cycles, turn.rows, self._offset, turn.sensors),
-            values=np.ascontiguousarray(batch.readings.values),
-            times=np.ascontiguousarray(turn.times),
+            values=batch.readings.values,
+            times=turn.times,
             states=batch.estimates.state,
         )
         for line in table.tolist():

@@ -25,8 +25,8 @@ class EpisodeRule(Rule):
         settled = turn.settled
         table = self._follower.run(
             *(at.follow_episodes, turn.rows, self._offset, settled[:, SENSOR].astype(np.int64)),
-            values=settled[:, VALUES:].copy(),
-            times=settled[:, TIME].copy(),
+            values=settled[:, VALUES:],
+            times=settled[:, TIME],
             states=settled[:, STATE].astype(np.int64),
         )
         if len(table):

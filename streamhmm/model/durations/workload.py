@@ -27,10 +27,10 @@ class Workload(NamedTuple):
     line: float = 0.0
 
 
-def workload_of(summary: Array, edges: Edges, stays: Array) -> Workload:
+def workload_of(summary: Array, edges: Edges) -> Workload:
     """Of the channels that fall to almost nothing for long spells, the one that falls furthest.
 
-    `summary` is a model's (planes, K, D) moments, and `stays` its states' mean stays in steps.
+    `summary` is a model's (planes, K, D) moments.
     """
     best, found = CONTRAST, Workload()
     deviations = np.sqrt(np.nan_to_num(summary[VARIANCE], posinf=0.0))
@@ -40,17 +40,14 @@ def workload_of(summary: Array, edges: Edges, stays: Array) -> Workload:
         contrast = top / max(abs(floor), spread, 1e-9 * top) if top > max(floor, 0) else 0.0
         span = float((means + np.minimum(2 * spreads, top)).max()) - floor
         line = max(STANDBY * span, floor)
-        if contrast >= best and _flicker(means > floor + line, edges, stays) <= MOST_FLICKER:
+        if contrast >= best and _flicker(means > floor + line, edges) <= MOST_FLICKER:
             noise = WILD_DEVIATIONS * spread
             best, found = contrast, Workload(channel, lowest, floor, noise, span, line)
     return found
 
 
-def _flicker(working: NDArray[np.bool_], edges: Edges, stays: Array) -> float:
+def _flicker(working: NDArray[np.bool_], edges: Edges) -> float:
     """The chance that a step ends the steadiest rest, plus that for work. In noise it is 1."""
-    moves, crossings = (
-        edges.row_sums(edges.probabilities * (side[edges.sources] != side[edges.targets]))
-        for side in (np.arange(len(stays)), working)
-    )
-    chances = crossings / np.maximum(moves, 1e-300) / stays
+    crossing = working[edges.sources] != working[edges.targets]
+    chances = edges.row_sums(edges.probabilities * crossing)
     return float(chances[working].min(initial=1.0) + chances[~working].min())

@@ -8,6 +8,7 @@ import numpy as np
 from streamhmm.engine.fleet import Fleet
 from streamhmm.formats.tables import Batch
 from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.model.durations.columns import episodes_of
 from streamhmm.model.hmm import HMM
 from streamhmm.model.times import steps_of
 from streamhmm.presentation import timeline
@@ -55,7 +56,7 @@ class Findings:
         places, units = zip(*(timeline.positions(each.times) for each in sequences), strict=True)
         self.x = np.concatenate(places)
         self._steps = steps_of(whole.times, model.interval or np.inf)
-        self._after_gap = np.concatenate([timeline.gaps(x) for x in places])
+        self._times = whole.times
 
         first, last = timeline.runs(self.live.alarm, self.live.index == 0)
         self.alarms = np.column_stack([first, last])[self.live.alarm[first]]  # first and last rows
@@ -67,12 +68,18 @@ class Findings:
 
     def stays(self) -> list[Array]:
         """For each state the steps of every stay whose start and end were both seen."""
-        first, last = timeline.runs(self.state, self._after_gap)
-        seen = ~self._after_gap[first] & ~np.roll(self._after_gap, -1)[last]
-        first, last = first[seen], last[seen]
-        clock = np.where(self._after_gap, 0, self._steps).cumsum()
-        steps = clock[last + 1] - clock[first]
-        return [steps[self.state[first] == state] for state in range(len(self.states.kept))]
+        model, values, times, path = self.model, self.values, self._times, self.likeliest
+        parts = [
+            episodes_of(model, values[rows], times[rows], path[rows], 0)
+            for _, rows, _, _ in self.sensors
+        ]
+        states = np.concatenate([each.state[each.whole] for each in parts])
+        lengths = (
+            (each.seconds / model.interval if model.interval else each.readings)[each.whole]
+            for each in parts
+        )
+        steps = np.concatenate(list(lengths), dtype=np.float64)
+        return [steps[states == state] for state in self.states.kept]
 
     def moves(self) -> IntArray:
         """How often each state was followed by each, one step later."""

@@ -60,7 +60,7 @@ def of_stays(findings: Findings) -> Histograms:
     ends = np.append(0, 2 ** np.arange(np.ceil(np.log2(longest)) + 1))
     outlasting = (1 - 1 / means[:, None]) ** ends
     bins = [words.stay(end, findings.model.interval) for end in ends[1:]]
-    seen = _shares(stays, ends + 0.5)
+    seen = _shares([np.maximum(each, 1) for each in stays], ends + 0.5)
     return Histograms("stays", bins, seen, -np.diff(outlasting), list(map(len, stays)))
 
 

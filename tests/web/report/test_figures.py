@@ -32,6 +32,14 @@ def test_counts_get_a_bin_each(report):
     )
 
 
+def test_stays_are_timed_by_the_readings_and_not_by_the_models_step(report):
+    time = np.arange(0, 3600, 2)
+    amps = CLEAR.emission.means[time // 600 % 2, 0]
+    stays = report(CLEAR.replace(interval=10), {"time": time, "amps": amps}).data["stays"]
+    assert stays["counts"] == [2, 2]
+    assert {stays["bins"][row.index(1)] for row in stays["seen"]} == {"11 min"}  # from 5.3
+
+
 def test_only_whole_stays_count_and_the_model_expects_a_geometric_law(report):
     amps = np.repeat([0, 20, 0, 20, 0, 20, 0], [9, 3, 1, 30, 6, 4, 9])
     time = np.arange(len(amps))
