@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from streamhmm.engine.fleet import Fleet
+from streamhmm.engine.recorder.recorder import Recorder
+from streamhmm.engine.recorder.rule import RecorderSettings
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
@@ -17,9 +19,13 @@ _model_from = functools.lru_cache(maxsize=8)(HMM.from_bytes)
 class Job:
     model_file: bytes
     settings: FleetSettings
-    buckets: int
-    expire: float | None
-    emit: frozenset[str]
+    recording: RecorderSettings = RecorderSettings(types=())  # noqa: RUF009 (it is a tuple)
+    buckets: int = 1
+    expire: float | None = None
+
+    @property
+    def emit(self) -> frozenset[str]:
+        return frozenset(self.recording.types)
 
     @property
     def model(self) -> HMM:
@@ -27,6 +33,9 @@ class Job:
 
     def new_fleet(self) -> Fleet:
         return Fleet(self.model, **vars(self.settings))
+
+    def new_recorder(self) -> Recorder:
+        return Recorder(self.model, self.settings.lag, None, self.recording)
 
     def fixed(self) -> dict[str, Any]:
         """The settings under which the sensors' state has its meaning. The rest may change."""
@@ -37,7 +46,7 @@ class Job:
     def from_fixed(cls, fixed: dict[str, Any]) -> "Job":
         learn = fixed["learn"] and OnlineEM(**fixed["learn"])
         settings = FleetSettings(fixed["lag"], learn, 1.0, None, None)
-        return cls(fixed["model_file"], settings, fixed["buckets"], None, frozenset())
+        return cls(fixed["model_file"], settings, buckets=fixed["buckets"])
 
     def check_restart(self, saved: dict[str, Any]) -> None:
         changes = [

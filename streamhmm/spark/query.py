@@ -13,11 +13,13 @@ from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.recorder import record
 from streamhmm.engine.recorder.records import Records
+from streamhmm.engine.recorder.rule import RecorderSettings
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.formats.records import record_types
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
+from streamhmm.model.durations.rules import rest_names
 from streamhmm.model.hmm import HMM
 from streamhmm.spark import columns, frames, parcels
 from streamhmm.spark.bucket import Bucket
@@ -41,21 +43,25 @@ def track(
     emit: str | Iterable[str] = "smoothed",
     buckets: int = BUCKETS,
     expire: float | timedelta | None = None,
+    rest: str | Sequence[str] | None = None,
+    wait: float | timedelta | None = None,
 ) -> DataFrame:
     """The records of a streaming or batch frame's readings, as a `Fleet` would give them.
 
     `key` and `time` name columns, and so does `channels`, if the model's own names do not.
     `emit`: the types of record. `buckets`: how many groups the sensors are run and stored in.
     `expire`: the seconds with no reading after which a sensor's stream is ended and forgotten.
+    `rest` and `wait`: the resting states and the seconds of rest that end a cycle, if not learned.
     """
     Fleet(model, lag=lag, learn=learn, sensitivity=sensitivity)  # refuses here, not in a task
     patience = None if expire is None else arguments.seconds("expire", expire)
+    pause = None if wait is None else arguments.seconds("wait", wait)
     job = Job(
         model.to_bytes(),
         FleetSettings(int(lag), learn, float(sensitivity), None, None),
+        RecorderSettings(record_types(emit, RECORD_TYPES), rest_names(rest, model.states), pause),
         arguments.whole("buckets", buckets, 1, MOST_BUCKETS),
         patience if frame.isStreaming else None,
-        record_types(emit, RECORD_TYPES),
     )
     expected = columns.expected_channels(frame, model, channels, taken=[key, time])
     inputs = [

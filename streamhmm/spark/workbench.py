@@ -16,13 +16,16 @@ from numpy.typing import NDArray
 
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
-from streamhmm.engine.recorder.recorder import Recorder
 from streamhmm.engine.recorder.records import Records
+from streamhmm.engine.settings import FleetSettings
 from streamhmm.spark.job import Job
 from streamhmm.spark.shelf import SENSORS, Opened, Shelf
 
+
 # A task runs one bucket after another, and making a fleet costs a third of what running one does.
-_fleet_for = lru_cache(maxsize=4)(Job.new_fleet)
+@lru_cache(maxsize=4)
+def _fleet_for(model_file: bytes, settings: FleetSettings) -> Fleet:
+    return Job(model_file, settings).new_fleet()
 
 
 class Workbench:
@@ -32,8 +35,8 @@ class Workbench:
     """
 
     def __init__(self, job: Job, shelves: Iterable[Shelf] = (), new: Sequence[str] = ()) -> None:
-        self._job, self.fleet = job, _emptied(_fleet_for(job))
-        self.recorder = Recorder(job.model, job.settings.lag)
+        self._job, self.fleet = job, _emptied(_fleet_for(job.model_file, job.settings))
+        self.recorder = job.new_recorder()
         self._keys: list[str] = []
         channels = job.model.channel_count
         logs = [Readings((), np.empty(0, np.int64), np.empty((0, channels)), np.empty(0))]
@@ -44,7 +47,7 @@ class Workbench:
                 self.fleet.load(engine)
                 logs.append(Readings((), log.owners + len(self._keys), log.values, log.times))
             else:  # the log must raise the alarms that it raised then
-                then = replace(job, settings=replace(job.settings, sensitivity=sensitivity))
+                then = Job(job.model_file, replace(job.settings, sensitivity=sensitivity))
                 (fleet := then.new_fleet()).load(engine)
                 fleet.update_owned(log.keys, log.owners, log.values, log.times)
                 self.fleet.take_over(fleet, shelf.keys)

@@ -56,3 +56,9 @@ def test_woven_csv_is_that_of_the_objects(times, states):
     assert [(int(row["index"]), float(row["confidence"] or 0)) for row in rows] == [
         (record.index, record.probabilities.get(record.state, 0)) for record in records
     ]
+
+
+@pytest.mark.interpreted
+def test_weaving_stays_within_its_buffers():
+    records = random_records(70)
+    assert json_lines(records) == json_lines(list(records))

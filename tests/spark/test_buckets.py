@@ -9,6 +9,7 @@ import pytest
 
 from streamhmm import HMM, Categorical, Fleet, Gaussian, OnlineEM, Poisson, Product
 from streamhmm.engine.readings import Readings
+from streamhmm.engine.recorder.rule import RecorderSettings
 from streamhmm.engine.settings import FleetSettings
 from streamhmm.formats.records import RECORD_TYPES, json_lines
 from streamhmm.formats.tables import TableOptions
@@ -25,7 +26,7 @@ TYPES = frozenset(RECORD_TYPES) - {"stale"}
 
 def job_of(model=MODEL, lag=0, learn=None, expire=None, emit=("smoothed",), sensitivity=1.0):
     settings = FleetSettings(lag, learn, sensitivity, None, None)
-    return Job(model.to_bytes(), settings, 1, expire, frozenset(emit))
+    return Job(model.to_bytes(), settings, RecorderSettings(frozenset(emit)), 1, expire)
 
 
 def packed(job, *columns):

@@ -108,6 +108,27 @@ def test_other_types_of_record_have_their_own_columns(spark):
     }
 
 
+def test_episodes_and_cycles_have_their_own_columns(spark):
+    amps = [0.0] * 10 + [4.0] * 900 + [0.0] * 90
+    frame = spark.createDataFrame([("a", *row) for row in enumerate(amps)], ["key", "time", "amps"])
+    settings = {"emit": "episode,cycle", "rest": ["idle"], "wait": 30}
+    records = records_of(track(frame, PUMP, key="key", time="time", **settings))
+
+    def of(kind, *names):
+        return [tuple(map(row.get, names)) for row in records if row["type"] == kind]
+
+    assert of("episode", "state", "readings", "means", "probabilities") == [
+        ("idle", 10, {"amps": 0.0}, None),
+        ("running", 900, {"amps": 4.0}, None),
+        ("idle", 90, {"amps": 0.0}, None),
+    ]
+    start = datetime.fromtimestamp(10, UTC)
+    assert of("cycle", "state", "running", "start", "seconds", "integrals") == [
+        (None, True, start, None, None),
+        (None, False, start, 900.0, {"amps": pytest.approx(1.0)}),
+    ]
+
+
 def test_a_wild_date_is_no_time(spark):
     frame = spark.sql(
         "select 'a' key, date_from_unix_date(days) time, 1 power "

@@ -7,6 +7,7 @@ _FURTHER = {
     "notice": ("kind", "message"),
     "episode": ("start", "end", "seconds", "readings", "means"),
     "cycle": ("running", "start", "remaining", "end", "seconds", "integrals"),
+    "progress": ("running", "start", "remaining"),
 }
 
 

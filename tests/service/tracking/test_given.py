@@ -1,7 +1,7 @@
 """The records of a given model, against rules written out a reading at a time."""
 
 import json
-from collections import deque
+from collections import Counter, deque
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -243,3 +243,11 @@ def test_with_no_model_another_lag_keeps_the_fits():
     assert (later.fleet_of("pump").model, later.fleet_of("pump").lag) == (model, 2)
     records += flat(later.finish(KEYS, TYPES))
     assert sum(record.type == "smoothed" for record in records) == SIZE
+
+
+@pytest.mark.interpreted
+def test_recording_stays_within_its_tables():
+    tracker = new_tracker(MODEL, lag=2, types=TYPES)
+    records = send(tracker, 0, 3) + send(tracker, 3, 12) + flat(tracker.finish(KEYS, TYPES))
+    counts = Counter(record.type for record in records)
+    assert [counts[name] for name in (READING, "filtered", "smoothed")] == [12, 12, 12]
