@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM as HMM
     from streamhmm.model.hmm import load as load
     from streamhmm.model.stays import Stays as Stays
+    from streamhmm.service.config import Route as Route
     from streamhmm.service.monitor import monitor as monitor
 
 __version__ = "0.1.0"
@@ -43,6 +44,7 @@ _HOMES = {
     "Poisson": "emissions.poisson",
     "Product": "emissions.product",
     "Record": "formats.records",
+    "Route": "service.config",
     "Stays": "model.stays",
     "Stream": "engine.stream",
     "StudentT": "emissions.student",

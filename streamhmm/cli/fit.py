@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from streamhmm.cli import device_options, table_options
+from streamhmm.cli import fields, table_options
 from streamhmm.cli.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="auto (the default), gaussian, full, student, mixture, autoregressive, poisson, "
         "bernoulli or categorical; or by channel, as in student,poisson or pulses=poisson",
     )
-    device_options.add_every(parser)
+    fields.add_every(parser)
     table_options.add_arguments(parser)
 
 
@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
     channels, first = recordings.read(args.data[0], options)
     options = replace(options, channels=options.channels or channels)
     files = [first, *(recordings.read(source, options)[1] for source in args.data[1:])]
-    sequences = [each for file in files for each in recordings.by_sensor(file, args.every)]
+    sequences, patience = recordings.by_sensor(files, None, args.every)
 
     timed = any(np.isfinite(sequence.times).any() for sequence in sequences)
     with progress_bar() as progress:
@@ -64,7 +64,7 @@ def execute(args: argparse.Namespace) -> int:
             progress=progress,
         )
     if args.every:
-        model = model.replace(every=args.every, interval=args.every)
+        model = model.replace(every=args.every, interval=args.every, patience=patience)
     model.save(args.output)
     print(model.describe(), file=sys.stderr)
     log.info("wrote %s", args.output)

@@ -6,10 +6,10 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from streamhmm import __version__
-from streamhmm.cli import compile, control, demo, fit, report, run, show
+from streamhmm.cli import check, compile, control, demo, fit, report, run, show
 from streamhmm.formats.terminal import printable
 
 log = logging.getLogger("streamhmm")
@@ -17,11 +17,16 @@ log = logging.getLogger("streamhmm")
 COMMANDS = {
     "fit": fit,
     "run": run,
+    "check": check,
     "show": show,
     "report": report,
     **dict.fromkeys(control.ACTIONS, control),
     "demo": demo,
     "compile": compile,
+}
+_ONCE = {
+    "model": "several models need a route each, with --config",
+    "emit": "list the types with commas, or give each sink its own with --config",
 }
 INTERRUPTED = 130  # as shells report Ctrl-C
 
@@ -51,9 +56,24 @@ def _without_passwords(message: str) -> str:
     return re.sub(r"(\w:/+[^:/\s]*):\S*@", r"\1:***@", message)
 
 
+class _StoreOnce(argparse.Action):
+    """A second value would win in silence."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(args).setdefault("given", set())
+        if self.dest in given and value != getattr(args, self.dest):
+            parser.error(f"{flag} is given twice: {_ONCE.get(self.dest, 'give it once')}")
+        given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
-        super().error(_without_passwords(message))
+        super().error(printable(_without_passwords(message)))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -10,14 +10,13 @@ from itertools import count
 import aiomqtt
 
 from streamhmm.cli import pumps, serving, web_options
-from streamhmm.cli.sink_options import standard_output
+from streamhmm.service.config import Route
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.recipe import Recipe
 from streamhmm.service.runner import Runner
 from streamhmm.transports.addresses import LOOPBACK
 from streamhmm.transports.embedded_broker import embedded_broker
-from streamhmm.transports.mqtt.source import mqtt_sources
-from streamhmm.transports.sinks import AlarmLog
+from streamhmm.transports.sinks import AlarmLog, standard_output
+from streamhmm.transports.sources import subscribers
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +36,10 @@ async def watch(args: argparse.Namespace) -> None:
         model = pumps.fitted_model()
         log.info("Fitted %s to %d labelled readings.", ", ".join(model.states), pumps.HISTORY)
 
-        [source] = mqtt_sources([(None, f"mqtt://{LOOPBACK}:{port}/plant/{{key}}/data")])
+        url = f"mqtt://{LOOPBACK}:{port}/plant/{{key}}/data"
         sinks = [standard_output(None, for_people=True), AlarmLog()] + ([board] if board else [])
-        recipe = Recipe(model, lag=pumps.LAG, learn=pumps.LEARNING)
-        runner = Runner([source], Pipeline(recipe, sinks))
+        route = Route(url, model, lag=pumps.LAG, learn=pumps.LEARNING)
+        runner = Runner(subscribers([("", url)]), Pipeline({"": route}, sinks))
         publishing = asyncio.create_task(_publish(port, runner, args.seconds))
         publishing.add_done_callback(lambda _: runner.stop(serving.GRACE_SECONDS))
         try:
@@ -74,7 +73,7 @@ def _narrate(t: int, pipeline: Pipeline) -> None:
     if t in _STORY:
         log.info(_STORY[t])
     if t in _DRIFT_REPORTS:
-        fleet = pipeline.fleet_of(pumps.DRIFTING)
+        fleet = pipeline.routes[""].fleet_of(pumps.DRIFTING)
         amps = fleet.drift(pumps.DRIFTING).shift[fleet.model.states.index("running"), 0]
         log.info(
             "> Learning follows %s: its running level has moved by %+.1f amps.",

@@ -14,10 +14,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from streamhmm.cli.held_recordings import held
 from streamhmm.cli.model_output import spare_state_file
 from streamhmm.formats.tables import BadRow, Batch, Table, TableOptions
 from streamhmm.model.hmm import HMM
+from streamhmm.service.intake.patience import Patience
+from streamhmm.service.intake.recording import patience_for, prepared
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +51,14 @@ def read(
     return table.channels, Batch.join(batches)
 
 
-def by_sensor(readings: Batch, every: float | None) -> list[Batch]:
-    """Each sensor's readings; with `every`, held on a clock of that many seconds."""
-    sequences = [readings.take(np.array(rows)) for rows in readings.rows_by_key().values()]
-    return [held(sequence, every) for sequence in sequences] if every else sequences
+def by_sensor(
+    files: Sequence[Batch], model: HMM | None, every: float | None
+) -> tuple[list[Batch], float]:
+    """Each file's sensors' readings as `run` makes them, and the longest that a value is held."""
+    sequences = [file.take(rows) for file in files for rows in file.rows_by_key().values()]
+    patience = Patience.of(model, every) if model or not every else patience_for(sequences, every)
+    step = model.interval if model else None
+    return [prepared(each, patience, every, step) for each in sequences], patience.least
 
 
 def labels_of(sequences: Sequence[Batch]) -> list[list[Any]]:
@@ -87,13 +92,7 @@ def check_output(output: Path, inputs: Sequence[str | Path], what: str) -> None:
 
 def _accepted(batch: Batch, model: HMM) -> Batch:
     """The batch, with the readings that the model refuses among its bad rows."""
-    try:
-        model.encoder.many(batch.values)
-    except ValueError as error:
-        if len(batch) == 1:
-            reason = str(error).removeprefix("reading 0: ")
-            return batch.take(slice(0), [*batch.bad, BadRow(int(batch.lines[0]), reason)])
-        middle = len(batch) // 2
-        halves = batch.take(slice(middle), batch.bad), batch.take(slice(middle, None))
-        return Batch.join([_accepted(half, model) for half in halves])
-    return batch
+    if not (refused := model.encoder.checked(batch.values)[1]):
+        return batch
+    bad = [BadRow(int(batch.lines[row]), reason) for row, reason in refused.items()]
+    return batch.take(np.delete(np.arange(len(batch)), list(refused)), [*batch.bad, *bad])

@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
             some = ", ".join(map(repr, list(keys)[:10])) + ", ..." * (len(keys) > 10)
             raise ValueError(f"no sensor has the key {args.sensor!r}: the keys are {some}")
         readings = readings.take(readings.keys == args.sensor)
-    sequences = recordings.by_sensor(readings, model.every)
+    sequences, _ = recordings.by_sensor([readings], model, model.every)
     labels = recordings.labels_of(sequences) if args.labels else None
 
     findings = Findings(model, model.channels or channels, sequences, labels, args.sensitivity)

@@ -39,7 +39,7 @@ async def serve(runner: Runner, grace: float = GRACE_SECONDS) -> None:
     log.info(
         "%s from %s, %d rejected",
         _counted(pipeline.readings, "reading"),
-        _counted(len(pipeline.tracker.sensors), "sensor"),
+        _counted(sum(len(route.tracker.keys()) for route in pipeline.routes.values()), "sensor"),
         pipeline.rejections.count,
     )
 

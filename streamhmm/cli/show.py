@@ -9,6 +9,7 @@ from streamhmm.cli import model_output
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="FILE", help="a model file or a state file")
     parser.add_argument("--key", help="of a state file: print the model in force for this sensor")
+    parser.add_argument("--route", metavar="NAME", help="of a state file: only this route")
     model_output.add_arguments(parser)
 
 
@@ -26,7 +27,8 @@ def execute(args: argparse.Namespace) -> int:
         args.parser.error("a state file has a model for each sensor: name one with --key")
     with closing(outside.inspect(args.path)) as pipeline:
         if args.key is None:
-            print(overview(pipeline))
+            print(overview(pipeline, args.route))
         else:
-            model_output.show(pipeline.fleet_of(args.key).model_of(args.key), args)
+            fleet = pipeline.route_of(args.key, args.route).fleet_of(args.key)
+            model_output.show(fleet.model_of(args.key), args)
     return 0

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from streamhmm.formats.times import parse_zone
+from streamhmm.cli.fields import checked_as
 
 if TYPE_CHECKING:
     from streamhmm.formats.tables import TableOptions
@@ -19,7 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Give a column by its name, or by its position from 1.",
     )
     group.add_argument(
-        "--channels", type=_names, default=(), metavar="A,B", help="the columns of the readings"
+        "--channels",
+        type=checked_as("channels"),
+        default=(),
+        metavar="A,B",
+        help="the columns of the readings",
     )
     group.add_argument(
         "--time", metavar="COLUMN", help="the column of the times; DATE,CLOCK for two; or none"
@@ -27,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--key", metavar="COLUMN", help="the column that names the sensor, or none")
     group.add_argument(
         "--timezone",
-        type=_zone,
+        type=checked_as("timezone"),
         metavar="ZONE",
         help="the zone of times that name none, such as Europe/Oslo or +01:00 (default: UTC)",
     )
@@ -41,7 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,"
     )
     group.add_argument(
-        "--separator", type=_separator, metavar="CHAR", help="what separates cells, or tab"
+        "--separator",
+        type=checked_as("separator"),
+        metavar="CHAR",
+        help="what separates cells, or tab",
     )
 
 
@@ -58,21 +64,3 @@ def from_arguments(args: argparse.Namespace) -> TableOptions:
         decimal=args.decimal,
         separator=args.separator,
     )
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
-
-
-def _zone(text: str) -> tzinfo:
-    try:
-        return parse_zone(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise argparse.ArgumentTypeError(f"give one character, tab or space, not {text!r}")
-    return separator

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from streamhmm.transports.addresses import LOOPBACK, Address
 
 if TYPE_CHECKING:
+    from streamhmm.service.config import Config
     from streamhmm.service.runner import Runner
     from streamhmm.web.board import Board
 
@@ -48,17 +49,32 @@ def add_arguments(parser: argparse.ArgumentParser, default: str | None = None) -
     )
 
 
-def board(args: argparse.Namespace) -> Board | None:
-    """The sink that the dashboard shows, if there is to be one."""
+def configure(args: argparse.Namespace, config: Config) -> None:
+    """Take the config's fields for the flags."""
+    try:
+        args.http = config.http and _address(config.http)
+        args.http_name = list(map(_host_name, config.http_name))
+    except argparse.ArgumentTypeError as error:
+        args.parser.error(f"{'http_name' if 'host name' in str(error) else 'http'}: {error}")
+    args.metrics_per_sensor = config.metrics_per_sensor
+
+
+def check(args: argparse.Namespace) -> None:
     if not args.http:
         if args.http_name or args.metrics_per_sensor:
             args.parser.error("--http-name and --metrics-per-sensor need --http HOST:PORT")
-        return None
-    if not (_is_loopback(args.http) or _token()):
+    elif not (_is_loopback(args.http) or _token()):
         args.parser.error(
             f"other machines can reach {args.http}, so it needs a token: put a long random one "
             f"in {TOKEN_VARIABLE}, or use --http {LOOPBACK}:{args.http.port}"
         )
+
+
+def board(args: argparse.Namespace) -> Board | None:
+    """The sink that the dashboard shows, if there is to be one."""
+    check(args)
+    if not args.http:
+        return None
     from streamhmm.web.board import Board
 
     return Board()

@@ -2,12 +2,18 @@
 
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from itertools import repeat
 from numbers import Integral, Real
+from operator import attrgetter, contains, sub
+from typing import Any
 from zoneinfo import ZoneInfo
 
 # Years 1 to 9999, less a day at each end so that any zone can show them.
 _EARLIEST, _LATEST = -62_135_510_400, 253_402_214_400
+_UNITS = {"ms": 0.001, "": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?", re.IGNORECASE)
 
 
@@ -40,6 +46,34 @@ def parse_time(value: object, zone: tzinfo = UTC) -> float:
     return seconds
 
 
+def plain_times(cells: Sequence[Any], zone: tzinfo) -> Sequence[float] | None:
+    """What `parse_time` gives for each, if they are all of one usual kind. Else None."""
+    kinds = set(map(type, cells))
+    with suppress(ValueError, TypeError, OverflowError):
+        if kinds <= {float, int} and math.isfinite(sum(cells)):
+            least, most = min(cells), max(cells)
+            if least >= 0 and (unit := counts_per_second(least)) == counts_per_second(most):
+                return cells if unit == 1 else _in_range([cell / unit for cell in cells])
+        if kinds == {str} and all(map(contains, cells, repeat(":"))):
+            cells, kinds = list(map(datetime.fromisoformat, cells)), {datetime}
+        if kinds == {datetime}:
+            epoch = datetime.fromtimestamp(0, UTC)
+            if None in set(map(attrgetter("tzinfo"), cells)):
+                cells = [cell if cell.tzinfo else cell.replace(tzinfo=zone) for cell in cells]
+            return _in_range(list(map(timedelta.total_seconds, map(sub, cells, repeat(epoch)))))
+    return None
+
+
+def parse_duration(given: object, least: float, most: float, span: str) -> float:
+    """Seconds, from a number of them, a timedelta, or text such as 5min. `span`: the limits."""
+    given = given.total_seconds() if isinstance(given, timedelta) else given
+    found = re.fullmatch(r"(\d*\.?\d+) ?([a-z]*)", str(given).strip().lower())
+    seconds = float(found[1]) * _UNITS.get(found[2], 0) if found else 0
+    if not least <= seconds <= most:
+        raise ValueError(f"give a time from {span}, such as 10s, 5min or 1h, not {given!r:.60}")
+    return seconds
+
+
 def parse_zone(name: str) -> tzinfo:
     """The zone that a name (Europe/Oslo) or an offset (+01:00, GMT-5) stands for."""
     if name.upper() in ("Z", "UTC", "GMT"):
@@ -54,6 +88,10 @@ def parse_zone(name: str) -> tzinfo:
             f"{name!r} is not a time zone: give a name such as Europe/Oslo, "
             "or an offset such as +01:00"
         ) from None
+
+
+def _in_range(seconds: list[float]) -> list[float] | None:
+    return seconds if min(seconds) >= _EARLIEST and max(seconds) <= _LATEST else None
 
 
 def _number_or_datetime(text: str) -> float | datetime:

@@ -2,35 +2,29 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
+from itertools import chain
 from typing import Any, Self
 
 from streamhmm.engine.estimates import Drift
-from streamhmm.formats.events import Command
+from streamhmm.formats.events import Command, Replacement
 from streamhmm.formats.records import Record, record_types
-from streamhmm.formats.tables import Table
-from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
+from streamhmm.service.assembly import pipeline_of, sources_of
+from streamhmm.service.config import ROUTE_FIELDS, Config, Origin, Route, refuse_unknown
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.recipe import Recipe
-from streamhmm.service.rejections import Rejections
 from streamhmm.service.runner import Runner
-from streamhmm.service.state.database import dead_letters_of
-from streamhmm.service.state.durable import DurablePipeline
-from streamhmm.transports.iterables import IterableSource
-from streamhmm.transports.sinks import AlarmLog, Sink
-from streamhmm.transports.source import Source
-from streamhmm.transports.sources import sources_named
+from streamhmm.transports.sinks import AlarmLog
 
 
 class Live:
     """The records, as an async iterator. Cancelling a wait for the next one loses none.
 
-    A command returns once it is in effect and saved. An unknown key raises ValueError.
+    A command returns once it is in effect and saved. An unknown key raises ValueError, and so
+    does one that several routes have, unless its `route` is given.
     """
 
     def __init__(self, runner: Runner, handover: Handover) -> None:
@@ -49,40 +43,50 @@ class Live:
         """How many messages, rows and readings could not be used."""
         return self._pipeline.rejections.count
 
-    def keys(self) -> list[str]:
-        """Every sensor's key."""
-        return list(self._pipeline.tracker.sensors)
+    def keys(self, route: str | None = None) -> list[str]:
+        """Every sensor's key, or those of one route."""
+        routes = [self._pipeline.route_of(None, route)] if route else self._pipeline.routes.values()
+        return list(dict.fromkeys(chain.from_iterable(each.tracker.keys() for each in routes)))
 
-    def model_of(self, key: str) -> HMM:
+    def model_of(self, key: str, route: str | None = None) -> HMM:
         """The model now in force for the sensor."""
-        return self._pipeline.fleet_of(key).model_of(key)
+        return self._pipeline.route_of(key, route).fleet_of(key).model_of(key)
 
-    def drift(self, key: str) -> Drift:
+    def drift(self, key: str, route: str | None = None) -> Drift:
         """How far each state and channel has moved from the starting model."""
-        return self._pipeline.fleet_of(key).drift(key)
+        return self._pipeline.route_of(key, route).fleet_of(key).drift(key)
 
-    async def accept(self, key: str) -> None:
+    async def accept(self, key: str, route: str | None = None) -> None:
         """Take the condition that the sensor is in alarm for as its new normal."""
-        await self._runner.control(Command("accept", key))
+        await self._runner.control(Command("accept", key, route=route))
 
-    async def freeze(self, key: str) -> None:
+    async def freeze(self, key: str, route: str | None = None) -> None:
         """Stop the sensor's learning, and keep what it has learned."""
-        await self._runner.control(Command("freeze", key))
+        await self._runner.control(Command("freeze", key, route=route))
 
-    async def resume(self, key: str) -> None:
+    async def resume(self, key: str, route: str | None = None) -> None:
         """Undo `freeze`."""
-        await self._runner.control(Command("resume", key))
+        await self._runner.control(Command("resume", key, route=route))
 
-    async def reset(self, key: str) -> None:
+    async def reset(self, key: str, route: str | None = None) -> None:
         """Put the starting model back in force. The sensor's stream goes on."""
-        await self._runner.control(Command("reset", key))
+        await self._runner.control(Command("reset", key, route=route))
+
+    async def forget(self, key: str, route: str | None = None) -> None:
+        """Remove the sensor. If it is heard again, it starts anew."""
+        await self._runner.control(Command("forget", key, route=route))
+
+    async def replace(self, model: HMM, route: str | None = None) -> None:
+        """Put another model in force for all of a route's sensors. Their indexes go on."""
+        await self._runner.control(Replacement(model.to_bytes(), route=route))
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Record:
-        if record := await self._handover.read():
-            return record
+        handover = self._handover
+        if handover.records or await handover.wait():
+            return handover.take()
         await self._end()
         raise StopAsyncIteration
 
@@ -105,35 +109,30 @@ class Live:
 
 @asynccontextmanager
 async def monitor(
-    source: str | os.PathLike[str] | AsyncIterable[Any],
-    model: HMM | None,
+    source: Origin | Sequence[Origin] | Mapping[str, Route],
+    model: HMM | None = None,
     *,
-    lag: int = 0,
-    learn: OnlineEM | None = None,
     emit: str | Iterable[str] = ("smoothed",),
     state: str | os.PathLike[str] | None = None,
-    sensitivity: float = 1.0,
-    states: int | None = None,
-    max_sensors: int | None = None,
+    dead_letters: str | os.PathLike[str] | None = None,
+    **fields: Any,
 ) -> AsyncIterator[Live]:
-    """Follow every sensor of a source, and yield the records of the types in `emit`.
+    """Follow every sensor of some sources, and yield the records of the types in `emit`.
 
-    `source` is a URL, a path, or an async iterable of readings or of messages with a `topic`
-    and a `payload`. The block is entered once the source is subscribed or listening. With `state`,
-    a file, the next `monitor` goes on where this one ends, however it ends. With no model, each
-    sensor is fitted its own, of `states` states if that is given.
+    `source`, `model` and any further `fields` are a `Route`'s; or `source` is several routes by
+    name. The block is entered once every source is subscribed or listening. With `state`, a file,
+    the next `monitor` goes on where this one ends, however it ends.
     """
-    if not isinstance(model, HMM | None):
-        raise TypeError(f"model is a {type(model).__name__}: give an HMM, from fit() or load()")
-    if model and states is not None:
-        raise ValueError("states is for starting with no model: give one or the other")
-    recipe = Recipe(model, states, lag, learn, sensitivity, max_sensors=max_sensors)
-    sources, handover = _sources(source, model), Handover(record_types(emit))
-    sinks: list[Sink] = [handover, AlarmLog()]
-    make: Callable[[], Pipeline] = partial(Pipeline, recipe, sinks)
-    if state is not None:
-        rejections = Rejections(dead_letters_of(Path(state)))
-        make = partial(DurablePipeline, Path(state), recipe, sinks, rejections, handover)
+    refuse_unknown(fields, [*ROUTE_FIELDS, "emit", "state", "dead_letters"], TypeError)
+    if not isinstance(source, Mapping):
+        source = {"": Route(source, model, **fields)}
+    elif fields or model is not None:
+        raise TypeError(
+            f"{next(iter(fields), 'model')}: with several routes, give it to each Route"
+        )
+    config = Config(source, (), state, dead_letters=dead_letters)  # type: ignore[arg-type]
+    sources, handover = sources_of(config), Handover(record_types(emit))
+    make = partial(pipeline_of, config, config.state, [handover, AlarmLog()])
     runner = Runner(sources, await _made_in_a_thread(make), handover)
     live = Live(runner, handover)
     try:
@@ -153,14 +152,3 @@ async def _made_in_a_thread(make: Callable[[], Pipeline]) -> Pipeline:
         with suppress(ValueError, OSError):
             (await making).close()  # or it would keep the state file locked
         raise
-
-
-def _sources(source: object, model: HMM | None) -> list[Source]:
-    if isinstance(source, str | os.PathLike):
-        return sources_named([os.fspath(source)], partial(Table, model=model))
-    if isinstance(source, AsyncIterable):
-        return [IterableSource(source)]
-    raise TypeError(
-        f"source is a {type(source).__name__}: give a URL, a path or an async iterable, "
-        "or use Stream.update_many for readings that are already in memory"
-    )

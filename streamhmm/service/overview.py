@@ -3,24 +3,29 @@
 import numpy as np
 
 from streamhmm.engine.fleet import Fleet
-from streamhmm.formats.terminal import printable
+from streamhmm.presentation.terminal import printable
+from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.pipeline import Pipeline
 
 _HEADER = ["sensor", "readings", "last reading", "state", "alarm", "learning", "largest drift"]
 
 
-def overview(pipeline: Pipeline) -> str:
-    rows = [_HEADER, *(_row(pipeline, key) for key in sorted(pipeline.tracker.sensors))]
+def overview(pipeline: Pipeline, name: str | None = None) -> str:
+    routes = pipeline.known_routes() if name is None else {name: pipeline.route_of(None, name)}
+    rows = [["route", *_HEADER]]
+    for each, route in routes.items():
+        shown = each if each in pipeline.routes else f"{each} (not in use)"
+        rows += [[shown, *_row(route, key)] for key in sorted(route.tracker.keys())]
+    rows = [row[1:] for row in rows] if list(routes) == [""] else rows
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def _row(pipeline: Pipeline, key: str) -> list[str]:
-    known = pipeline.tracker.last(key)
-    if not known:
-        return [key, "", "", "warming up", "", "", ""]
-    last, fleet = known[0], pipeline.fleet_of(key)
+def _row(route: LiveRoute, key: str) -> list[str]:
+    if not (last := route.tracker.last(key)):
+        return [key, "", "", "no reading yet" if route.route.model else "warming up", "", "", ""]
+    fleet = route.fleet_of(key)
     time = f"{last.time:%Y-%m-%d %H:%M:%S}Z" if last.time else ""
     learning, drift = "on" if fleet.learn else "off", ""
     if fleet.learn and key in fleet:
@@ -29,7 +34,7 @@ def _row(pipeline: Pipeline, key: str) -> list[str]:
         key,
         str(last.index + 1),
         time,
-        last.state,
+        last.state or "",
         "on" if last.alarm else "off",
         learning,
         drift,

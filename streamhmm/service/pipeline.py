@@ -1,135 +1,176 @@
 """Events in, records out. It reads no clock and no socket, so a replay equals the live run."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
-from streamhmm.engine.fleet import Fleet
-from streamhmm.formats.events import Command, End, Event, Fitted, Readings, Rejection, Stale
-from streamhmm.formats.records import Record
-from streamhmm.service.cold_start import ColdStart
-from streamhmm.service.recipe import Recipe
+from streamhmm.engine.recorder.records import Records
+from streamhmm.formats.events import Bookmark, Command, Event, Fitted, Rejection, Replacement
+from streamhmm.service.config import Route
+from streamhmm.service.intake.intake import Reject
+from streamhmm.service.live_route import LiveRoute, keep
 from streamhmm.service.rejections import Rejections
-from streamhmm.transports.sinks import Sink
+from streamhmm.transports.sink import Sink
 from streamhmm.transports.source import Source
 
-_Reject = Callable[[Rejection], None]
+log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """It keeps nothing when it ends; `DurablePipeline` does."""
+    """Making one opens its sinks. It keeps nothing when it ends; `DurablePipeline` does."""
 
     def __init__(
-        self, recipe: Recipe, sinks: Sequence[Sink], rejections: Rejections | None = None
+        self,
+        routes: Mapping[str, Route],
+        sinks: Sequence[Sink],
+        rejections: Rejections | None = None,
     ) -> None:
-        self.recipe, self.sinks = recipe, sinks
-        self.intake, self.tracker = recipe.intake(), recipe.tracker()
-        self.changed = self.intake.changed  # the keys of the sensors that events have touched
-        self.readings = 0
-        self.rejections = rejections or Rejections()
-        self._types = frozenset[str]().union(*(sink.types for sink in sinks))
+        self.sinks, self.rejections = sinks, rejections or Rejections()
+        self.routes: dict[str, LiveRoute] = {}
+        self.bookmarks: dict[str, Any] = {}  # of the sources that serve several routes
+        self._outboxes = [sink.outbox for sink in sinks if sink.outbox is not None]
+        with ExitStack() as self._held:
+            self._start(routes)
+            self._held = self._held.pop_all()
+
+    @property
+    def readings(self) -> int:
+        return sum(route.readings for route in self.routes.values())
+
+    @property
+    def due(self) -> float:
+        """No tick before this time would do anything."""
+        return min(route.intake.due for route in self.routes.values())
+
+    def route_of(self, key: str | None, name: str | None = None) -> LiveRoute:
+        """The route of this name or, if none is given, the only one that fits."""
+        routes = self.known_routes()
+        if name is not None and name not in routes:
+            known = ", ".join(routes) or "none by name"
+            raise ValueError(f"there is no route {name!r:.80}: the service has {known}")
+        if name is not None or len(routes) == 1:
+            return routes[name] if name is not None else next(iter(routes.values()))
+        found = [
+            each for each in routes.values() if key is None or key in each.intake.ledger.numbers
+        ]
+        if not found:
+            raise ValueError(f"no sensor has the key {key!r:.60}")
+        if len(found) > 1:
+            names = " and ".join(each.name or '""' for each in found)
+            what = "there are" if key is None else f"{key!r:.60} is a key in"
+            raise ValueError(f"{what} the routes {names}: name one with --route (route=)")
+        return found[0]
 
     def prepare(self, source: Source) -> None:
         """Tell a source what it needs to know before it runs."""
 
     def process(self, events: Sequence[Event]) -> None:
         """Take the events in order, and return once their records are written."""
-        for records in self._records(events, self._types, self.rejections.add):
-            for sink in self.sinks:
-                types = sink.types
-                if taken := [record for record in records if record.type in types]:
-                    sink.write(taken)
+        for name, records in self.records(events, None, self.rejections.add):
+            self._write(name, [records])
 
-    def replay(self, events: Sequence[Event], types: Collection[str] = ()) -> list[Record]:
-        """Take events that were processed before. Nothing is written, logged or counted."""
-        readings = self.readings
-        batches = self._records(events, types, lambda _: None)
-        records = [record for batch in batches for record in batch if record.type in types]
-        self.readings = readings
-        return records
+    def records(
+        self, events: Iterable[Event], types: Collection[str] | None, reject: Reject
+    ) -> Iterator[tuple[str, Records]]:
+        """With each one's route. Without `types`, they are of those that its sinks take."""
+        for name, run in groupby(events, attrgetter("route")):
+            own = list(run)
+            if name is None:
+                for event in own:
+                    if isinstance(event, Bookmark):
+                        keep(self.bookmarks, event)
+                    elif isinstance(event, Rejection):
+                        reject(event)
+                if not (own := [each for each in own if type(each) not in (Bookmark, Rejection)]):
+                    continue
+            for route in self.routes.values() if name is None else [self.known_routes()[name]]:
+                wanted = route.types if types is None else types
+                for records in route.records(own, wanted, reject):
+                    yield route.name, records
 
-    def control(self, command: Command) -> None:
+    def control(self, event: Command | Replacement) -> None:
         """ValueError says why it cannot be done, and then nothing has changed."""
-        action, key = command
-        if action not in ("accept", "freeze", "resume", "reset"):
-            raise ValueError(f"{action!r:.60} is no command: upgrade the running streamhmm")
-        if action != "accept" and self.recipe.model and not self.recipe.learn:
-            raise ValueError(f"there is no learning to {action}: it was turned off at the start")
-        self.tracker.command(action, self._known(key))
-        self.changed.add(key)
+        self.process([self.addressed(event)])
 
-    def fleet_of(self, key: str) -> Fleet:
-        """The engine that holds the sensor, for reading from any thread."""
-        return self.tracker.fleet_of(self._known(key))
+    def addressed(self, event: Command | Replacement) -> Event:
+        """The command with its route's name, once it is known that it can be carried out."""
+        route = self.route_of(event.key if isinstance(event, Command) else None, event.route)
+        route.check(event)
+        event.route = route.name
+        return event
 
-    def attend(self) -> None:
-        """Do what has come up between batches. Call it a few times a second."""
-        if isinstance(self.tracker, ColdStart) and (keys := self.tracker.due()):
-            self.process([Fitted(key) for key in keys])
+    def attend(self) -> bool:
+        """Do what has come up between batches, and say if there is more. Call it often."""
+        routes = self.routes.items()
+        if fitted := [Fitted(key, route=name) for name, r in routes for key in r.tracker.due()]:
+            self.process(fitted)
+        return False
 
     def hurry(self) -> None:
         """The service is stopping, so wait for nothing that may never come. From any thread."""
-        for sink in self.sinks:
-            if outbox := getattr(sink, "outbox", None):
-                outbox.hurry()
+        for outbox in self._outboxes:
+            outbox.hurry()
 
     def finish(self) -> None:
         """No more events will come."""
-        while isinstance(self.tracker, ColdStart) and (keys := self.tracker.held()):
-            self.process([Fitted(key) for key in keys])
+        for name, route in self.routes.items():
+            self._write(name, route.flush(route.types, self.rejections.add))
+            if dropped := route.tracker.unrecorded():
+                route.readings -= dropped
+                log.warning(
+                    "%d readings in warm-ups were dropped, with no records: "
+                    "a state file would have kept them",
+                    dropped,
+                )
+        for outbox in self._outboxes:
+            outbox.drain()
+        for outbox in filter(len, self._outboxes):
+            raise TimeoutError(f"{outbox.name} has not taken the last {len(outbox)} records")
 
     def close(self) -> None:
-        if isinstance(self.tracker, ColdStart):
-            self.tracker.close()
+        self._held.close()
 
-    def snapshot_of(self, key: str) -> list[Any]:
-        tracked = self.tracker.snapshot_of(key) if key in self.tracker.sensors else None
-        return [self.intake.snapshot_of(key), tracked]
+    def _start(self, routes: Mapping[str, Route]) -> None:
+        for name, route in routes.items():
+            self._add_route(name, route)
+        self._open_sinks()
 
-    def restore_sensor(self, key: str, snapshot: Sequence[Any]) -> None:
-        taken_in, tracked = snapshot
-        self.intake.restore_sensor(key, taken_in)
-        if tracked is not None:
-            self.tracker.restore_sensor(key, tracked)
+    def _add_route(self, name: str, route: Route, types: Iterable[str] | None = None) -> LiveRoute:
+        wanted = self._types(name) if types is None else frozenset(types)
+        live = self.routes[name] = LiveRoute(name, route, wanted)
+        self._held.callback(lambda: live.tracker.close())
+        return live
 
-    def _records(
-        self, events: Iterable[Event], types: Collection[str], reject: _Reject
-    ) -> Iterator[list[Record]]:
-        tracker = self.tracker
-        for event in self.intake.feed(events):
-            match event:
-                case Readings():
-                    yield self._update(event, types, reject)
-                case Rejection():
-                    reject(event)
-                case Stale(key) if key in tracker.sensors:
-                    yield tracker.stale(key)
-                case End(keys) if keys:
-                    for key in self.intake.keys():  # noqa: SIM118 (it is no dict)
-                        if key in keys and key in tracker.sensors:
-                            yield tracker.finish(key, types)
-                case Fitted(key) if isinstance(tracker, ColdStart):
-                    self.changed.add(key)
-                    yield tracker.release(key, types)
-                case Command(action, key):
-                    self.changed.add(key)
-                    tracker.command(action, key)
+    def _open_sinks(self) -> None:
+        for sink in self.sinks:
+            sink.give_up = self.rejections.add
+            sink.open()
+            self._held.callback(sink.close)
+        self._watch_routes()
 
-    def _update(self, readings: Readings, types: Collection[str], reject: _Reject) -> list[Record]:
-        """A refused batch changes nothing, so halving it finds the readings at fault."""
-        try:
-            records = self.tracker.update(readings, types)
-        except ValueError as error:
-            if len(readings) == 1:
-                reason = str(error).removeprefix("reading 0: ")  # of this batch: no help to anyone
-                reject(Rejection(readings.origins[0], reason, readings.values[0]))
-                return []
-        else:
-            self.readings += len(readings)
-            return records
-        halves = readings[: len(readings) // 2], readings[len(readings) // 2 :]
-        return [record for half in halves for record in self._update(half, types, reject)]
+    def _watch_routes(self) -> None:
+        for route in self.known_routes().values():
+            route.on_forget = partial(self._forget, route)
 
-    def _known(self, key: str) -> str:
-        if key not in self.tracker.sensors:
-            raise ValueError(f"no sensor has the key {key!r:.60}")
-        return key
+    def known_routes(self) -> Mapping[str, LiveRoute]:
+        return self.routes
+
+    def _sinks_of(self, name: str) -> list[Sink]:
+        return [sink for sink in self.sinks if sink.routes is None or name in sink.routes]
+
+    def _types(self, name: str) -> frozenset[str]:
+        return frozenset[str]().union(*[sink.types for sink in self._sinks_of(name)])
+
+    def _write(self, name: str, batches: Iterable[Records]) -> None:
+        for records in batches:
+            for sink in self._sinks_of(name):
+                if taken := records.only(sink.types):
+                    sink.write(taken)
+
+    def _forget(self, route: LiveRoute, key: str) -> None:
+        for sink in self._sinks_of(route.name):
+            sink.forget(route.name or None, key)

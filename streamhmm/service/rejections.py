@@ -3,13 +3,18 @@
 import json
 import logging
 import math
+import os
 import re
+import threading
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from streamhmm.formats.events import Rejection
+from streamhmm.kernels.runtime.files import sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +41,16 @@ class Rejections:
         self._path = dead_letters
         self._period_end = -math.inf
         self._count_before = 0
+        self._lock = threading.Lock()
+        for path in (dead_letters, Path(f"{dead_letters}.1")) if dead_letters else ():
+            withdraw_from_others(path)
 
     def add(self, rejection: Rejection) -> None:
-        origin, reason, payload = rejection
+        """From any thread."""
+        with self._lock:
+            self._add(rejection.origin, rejection.reason, rejection.payload)
+
+    def _add(self, origin: str, reason: str, payload: object) -> None:
         letter = {
             "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
             "origin": origin[:300],
@@ -65,12 +77,22 @@ class Rejections:
             log.warning("further rejections within %d s are counted, but not shown", _SECONDS)
 
 
+def withdraw_from_others(path: Path) -> None:
+    """If everyone may read the file, let its owner alone. Sharing with a group is left be."""
+    with suppress(OSError):
+        if path.is_file() and (mode := path.stat().st_mode) & 0o007:
+            path.chmod(mode & 0o700)
+
+
 def _append(path: Path, line: str) -> None:
-    with path.open("a", encoding="ascii") as file:
+    new = not path.exists()
+    with open(path, "a", encoding="ascii", opener=partial(os.open, mode=0o600)) as file:
         file.write(line + "\n")
         full = path.is_file() and not path.is_symlink() and file.tell() >= FILE_BYTES
     if full:
         path.replace(f"{path}.1")
+    if new or full:
+        sync_folder(path.parent)
 
 
 def _as_text(payload: object) -> str:

@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from math import inf
 from typing import Any
 
-from streamhmm.formats.events import Command, one_by_one
+from streamhmm.formats.events import RESTART, Command, Listening, Replacement
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.transports.source import Inbox, Source
-from streamhmm.transports.ticks import tick
+from streamhmm.transports.inbox import Inbox, RouteInbox
+from streamhmm.transports.source import Source
 
 log = logging.getLogger(__name__)
 
 _ATTEND_SECONDS = 0.1
+STUCK_SECONDS = 10.0
 
 
 class Runner:
@@ -37,6 +39,12 @@ class Runner:
         self._thread = ThreadPoolExecutor(1, "streamhmm")  # one, so that all its work is in order
         self._taking_commands = True
         self._failure: Exception | None = None
+        self._busy_since = inf
+
+    @property
+    def stuck(self) -> bool:
+        """Whether the pipeline has long been at one thing, such as a sink that takes nothing."""
+        return time.monotonic() - self._busy_since > STUCK_SECONDS
 
     @property
     def stopped(self) -> bool:
@@ -48,10 +56,10 @@ class Runner:
         self._stop.set()
         self.pipeline.hurry()
 
-    async def control(self, command: Command) -> None:
+    async def control(self, command: Command | Replacement) -> None:
         """Carry out the command after the batch that is being processed."""
         if not self._taking_commands:
-            raise RuntimeError(f"cannot {command.action} {command.key!r}: the run has ended")
+            raise RuntimeError("the run has ended, so it takes no more commands")
         await self._in_thread(self.pipeline.control, command)
 
     async def run(self) -> None:
@@ -79,7 +87,7 @@ class Runner:
                 await self._handover.room()
             if not (batch := await self.inbox.take()):
                 return
-            events = [e for each in batch for event in each.events for e in one_by_one(event)]
+            events = [event for delivery in batch for event in delivery.events]
             await self._in_thread(self.pipeline.process, events)
             self.on_latency(time.monotonic() - batch[0].since)
             for delivery in batch:
@@ -88,30 +96,30 @@ class Runner:
 
     async def _attend(self) -> None:
         while True:
-            await self._in_thread(self.pipeline.attend)
-            await asyncio.sleep(_ATTEND_SECONDS)
+            more = await self._in_thread(self.pipeline.attend)
+            await asyncio.sleep(0 if more else _ATTEND_SECONDS)
 
-    async def _in_thread(self, call: Callable[..., None], *arguments: object) -> None:
-        await asyncio.wrap_future(self._thread.submit(self._unless_failed, call, *arguments))
+    async def _in_thread(self, call: Callable[..., object], *arguments: object) -> object:
+        return await asyncio.wrap_future(self._thread.submit(self._unless_failed, call, *arguments))
 
-    def _unless_failed(self, call: Callable[..., None], *arguments: object) -> None:
+    def _unless_failed(self, call: Callable[..., object], *arguments: object) -> object:
         """After a batch was left half done, the next commit would pass it off as finished."""
         if self._failure:
             raise self._failure
+        self._busy_since = time.monotonic()
         try:
-            call(*arguments)
+            return call(*arguments)
         except Exception as error:
             if not (isinstance(error, ValueError) and call == self.pipeline.control):
                 self._failure = error
             raise
+        finally:
+            self._busy_since = inf
 
     async def _take_in(self) -> None:
-        runs = [
-            asyncio.create_task(source.run(self.inbox, partial(self._on_ready, source)))
-            for source in self.sources
-        ]
+        runs = [asyncio.create_task(self._run(source)) for source in self.sources]
         all_ended = asyncio.gather(*runs)
-        ticks = tick(lambda: self.pipeline.intake.due, self.inbox)
+        ticks = self.inbox.tick(lambda: self.pipeline.due)
         others = [asyncio.create_task(each) for each in (self._stopping(), self._attend(), ticks)]
         try:
             either: list[asyncio.Future[Any]] = [all_ended, *others]
@@ -121,6 +129,10 @@ class Runner:
         finally:
             await _cancel([*runs, all_ended, *others])
             self.inbox.close()
+
+    async def _run(self, source: Source) -> None:
+        inbox = self.inbox if source.route is None else RouteInbox(self.inbox, source.route)
+        await source.run(inbox, partial(self._on_ready, source))
 
     async def _stopping(self) -> None:
         await self._stop.wait()
@@ -133,6 +145,7 @@ class Runner:
     def _on_ready(self, source: Source) -> None:
         self._starting.discard(source)
         if not self._starting:
+            self.inbox.add([Listening(RESTART, True, time.time())])
             log.info("ready: %s", ", ".join(source.name for source in self.sources))
             self.ready.set()
 

@@ -1,38 +1,54 @@
-"""Where records go."""
+"""The sinks that URLs and paths name. Every kind is listed here."""
 
 import logging
+import re
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-from streamhmm.formats.records import Record
+from streamhmm.formats.records import Record, json_lines, text_lines
+from streamhmm.transports import feedback
+from streamhmm.transports.addresses import MQTT_PORTS, Address, scheme_of
+from streamhmm.transports.sink import Sink
+
+STANDARD_OUTPUT = "-"
+_SMOOTHED = frozenset(["smoothed"])
+# Whoever names a file so expects something other than JSON lines.
+_OTHER_FORMAT = re.compile(
+    r"\.(parquet|pq|arrow|feather|ipc|avro|orc|h5|hdf5|nc|np[yz]|pkl|pickle|msgpack|mat|sqlite3?|db"
+    r"|duckdb|sql|xls[xm]?|ods|tsv|xml|html?|pdf|ya?ml|toml|gz|bz2|xz|zst|zip|model|state)"
+)
 
 
-class Sink(Protocol):
-    @property
-    def types(self) -> frozenset[str]:
-        """The types of record that it takes."""
+class SinkWish(NamedTuple):
+    """All that a sink is made from."""
 
-    def write(self, records: Sequence[Record]) -> None:
-        """Return once the records are out. Taking long is safe: it slows the sources."""
+    to: str
+    types: frozenset[str] | None  # None for its usual ones
+    states: Sequence[str] = ()  # of the given models
+    routed: bool = False  # whether records have a route
+    sources: Sequence[str] = ()  # none of which may read what it writes
 
 
-@dataclass(frozen=True)
-class StreamSink:
+class StreamSink(Sink):
     """An open file, pipe or terminal."""
 
-    types: frozenset[str]
-    stream: BinaryIO
-    encode: Callable[[Sequence[Record]], bytes]
+    name = "standard output"
+
+    def __init__(
+        self, types: frozenset[str], stream: BinaryIO, encode: Callable[[Sequence[Record]], bytes]
+    ) -> None:
+        self.types, self._stream, self._encode = types, stream, encode
 
     def write(self, records: Sequence[Record]) -> None:
-        unwritten = memoryview(self.encode(records))
+        unwritten = memoryview(self._encode(records))
         while unwritten:  # an unbuffered stream may take only a part
-            unwritten = unwritten[self.stream.write(unwritten) :]
-        self.stream.flush()
+            unwritten = unwritten[self._stream.write(unwritten) :]
+        self._stream.flush()
 
 
-class AlarmLog:
+class AlarmLog(Sink):
     """Logs each alarm's start and end, and each sensor that goes stale."""
 
     types = frozenset(["alarm", "stale"])
@@ -40,3 +56,53 @@ class AlarmLog:
     def write(self, records: Sequence[Record]) -> None:
         for record in records:
             logging.getLogger(__name__).warning("%s", record)
+
+
+def standard_output(types: frozenset[str] | None, *, for_people: bool) -> Sink:
+    default, encode = ("change", text_lines) if for_people else ("smoothed", json_lines)
+    return StreamSink(types or frozenset([default]), sys.stdout.buffer, encode)
+
+
+def _file(wish: SinkWish) -> Sink:
+    from streamhmm.transports.files.sink import FileSink
+
+    if wish.to == STANDARD_OUTPUT:
+        return standard_output(wish.types, for_people=sys.stdout.isatty())
+    if _OTHER_FORMAT.fullmatch(suffix := Path(wish.to).suffix.lower()):
+        raise ValueError(f"cannot write records as {suffix}: name a .jsonl or a .csv file")
+    return FileSink(Path(wish.to), wish.types or _SMOOTHED, wish.states, wish.routed)
+
+
+def _broker(wish: SinkWish) -> Sink:
+    from streamhmm.transports.mqtt.sink import MqttSink, topic_of
+
+    address = Address.parse(wish.to)
+    feedback.check_topics(address, [topic_of(address, routed=wish.routed)], wish.sources)
+    return MqttSink(address, wish.types or _SMOOTHED)
+
+
+def _home_assistant(wish: SinkWish) -> Sink:
+    from streamhmm.transports.mqtt import home_assistant
+
+    if scheme_of(wish.to) not in MQTT_PORTS:
+        raise ValueError("--home-assistant needs its broker: add --to mqtt://HOST")
+    address = Address.parse(wish.to)
+    feedback.check_topics(address, home_assistant.TOPICS, wish.sources)
+    return home_assistant.HomeAssistantSink(address)
+
+
+SCHEMES: dict[str, Callable[[SinkWish], Sink]] = {"": _file, **dict.fromkeys(MQTT_PORTS, _broker)}
+
+
+def sinks_for(wish: SinkWish, *, home_assistant: bool = False) -> list[Sink]:
+    if (make := SCHEMES.get(scheme_of(wish.to))) is None:
+        known = ", ".join(f"{scheme}://" for scheme in SCHEMES if scheme)
+        raise ValueError(f"cannot write to {Address.parse(wish.to)}: give a file, -, or {known}")
+    return [make(wish), _home_assistant(wish)] if home_assistant else [make(wish)]
+
+
+def check_files(written: Sequence[Path], sources: Sequence[str]) -> None:
+    for position, path in enumerate(written):
+        feedback.check_file(path, sources)
+        if any(feedback.same_file(path, earlier) for earlier in written[:position]):
+            raise ValueError(f"{path} is given for two kinds of output, or twice")

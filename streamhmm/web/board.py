@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from math import isnan
 
 from streamhmm.formats.records import READING, Record
+from streamhmm.transports.sink import Sink
 from streamhmm.web.history import History
 from streamhmm.web.sensor import Sensor
 
@@ -15,7 +16,7 @@ MOST_WATCHED = 64
 _DIGITS = re.compile("[0-9]+")
 
 
-class Board:
+class Board(Sink):
     """The pipeline's thread writes, and the server's takes copies: no browser is waited for."""
 
     types = frozenset([READING, "smoothed", "alarm", "stale"])

@@ -10,8 +10,9 @@ import numpy as np
 
 from streamhmm.engine.estimates import Drift
 from streamhmm.formats.terminal import printable
-from streamhmm.service.cold_start import ColdStart
+from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.runner import Runner
+from streamhmm.service.tracking.cold_start import ColdStart
 from streamhmm.web.board import Board
 from streamhmm.web.history import History
 from streamhmm.web.sensor import Sensor
@@ -27,12 +28,15 @@ class Views:
     board: Board
     runner: Runner
 
+    @property
+    def _route(self) -> LiveRoute:
+        return next(iter(self.runner.pipeline.routes.values()))
+
     def restore(self) -> None:
         """List the sensors that a state file brought back. Call it before the run."""
-        pipeline = self.runner.pipeline
-        for key in pipeline.tracker.sensors:
-            for last in pipeline.tracker.last(key):
-                self.board.restore(last, stale=pipeline.intake.is_stale(key))
+        for key in [*self._route.tracker.keys()]:
+            if last := self._route.tracker.last(key):
+                self.board.restore(last, stale=self._route.intake.is_stale(key))
 
     def find(self, text: str = "") -> list[str]:
         self._enrol_warm_ups()
@@ -57,7 +61,7 @@ class Views:
     def connections(self) -> Mapping[str, bool]:
         """By name, each source, and each sink that has a connection."""
         listening = self.runner.ready.is_set()
-        sinks = [sink for sink in self.runner.pipeline.sinks if hasattr(sink, "connected")]
+        sinks = [sink for sink in self.runner.pipeline.sinks if sink.outbox is not None]
         ends: list[Any] = [*self.runner.sources, *sinks]
         return {printable(end.name): bool(getattr(end, "connected", listening)) for end in ends}
 
@@ -71,7 +75,7 @@ class Views:
         sensor, drift = self.board.copy_of(key), self._drift(key)
         self.board.watch(key)
         history, columns = sensor.history, sensor.history.columns()
-        recipe = self.runner.pipeline.recipe
+        recipe = self._route.route
         return self._summary(sensor, drift) | {
             "channels": history.channels,
             "symbols": recipe.model and recipe.model.emission.channel_symbols,
@@ -102,21 +106,21 @@ class Views:
         }
 
     def _drift(self, key: str) -> Drift | None:
-        pipeline = self.runner.pipeline
         try:
-            return pipeline.fleet_of(key).drift(key) if pipeline.recipe.learn else None
+            return self._route.fleet_of(key).drift(key) if self._route.route.learn else None
         except (ValueError, KeyError):  # in a warm-up, or between two models
             return None
 
     def _warm_up_readings(self, key: str) -> int:
-        tracker = self.runner.pipeline.tracker
-        waiting = list(tracker.sensors[key].waiting) if isinstance(tracker, ColdStart) else []
-        return sum(not isinstance(each, str) for each in waiting)  # the text is commands
+        tracker = self._route.tracker
+        return len(tracker._sensors[key].waiting) if isinstance(tracker, ColdStart) else 0
 
     def _enrol_warm_ups(self) -> None:
-        pipeline = self.runner.pipeline
-        if not pipeline.recipe.model and len(pipeline.tracker.sensors) > self.board.count:
-            self.board.enrol(list(pipeline.tracker.sensors))
+        if (
+            not self._route.route.model
+            and len(keys := self._route.tracker.keys()) > self.board.count
+        ):
+            self.board.enrol(keys)
 
 
 def _timeline(history: History) -> list[tuple[int, bool, int]]:

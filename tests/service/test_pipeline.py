@@ -1,40 +1,23 @@
 import json
 import math
 import random
-from dataclasses import dataclass, field
 
 import msgpack
 import numpy as np
 import pytest
 
-from streamhmm import HMM, Categorical, Gaussian, OnlineEM, Stream
-from streamhmm.formats.events import End, Message
-from streamhmm.formats.records import RECORD_TYPES, json_lines
+from streamhmm import HMM, Categorical, Gaussian, OnlineEM, Route, Stream
+from streamhmm.formats.events import End
+from streamhmm.formats.records import json_lines
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.recipe import Recipe
+from tests.events import Kept, message
 
 
-@dataclass
-class Kept:
-    types: frozenset = frozenset(RECORD_TYPES)
-    records: list = field(default_factory=list)
-
-    def write(self, records):
-        self.records += records
-
-    def of(self, kind):
-        return [record for record in self.records if record.type == kind]
-
-
-def message(value, key="pump1", time=math.nan):
-    return Message(value if isinstance(value, bytes) else json.dumps(value).encode(), key, time)
-
-
-def replay(model, *batches, lag=0, learn=None, **limits):
+def replay(model, *batches, **fields):
     kept = Kept()
-    pipeline = Pipeline(Recipe(model, lag=lag, learn=learn, **limits), [kept])
+    pipeline = Pipeline({"": Route((), model, **fields)}, [kept])
     for events in batches:
-        pipeline.process(events)
+        pipeline.process(list(events))
     return kept, pipeline
 
 
@@ -49,7 +32,7 @@ def amps(model, count, rng=0):
 @pytest.mark.parametrize(("count", "lag"), [(200, 0), (200, 7), (3, 7)])
 def test_records_hold_the_models_probabilities(pump, count, lag):
     x = amps(pump, count)
-    events = [message(value, time=1e9 + n) for n, value in enumerate(x)]
+    events = [message(value, arrival=1e9 + n) for n, value in enumerate(x)]
     kept, _ = replay(pump, events, [End()], lag=lag)
     filtered, smoothed = kept.of("filtered"), kept.of("smoothed")
     np.testing.assert_allclose(probabilities(filtered), pump.filter(x), atol=1e-9)
@@ -161,5 +144,7 @@ def test_no_payload_can_stop_the_pipeline(pump):
     kept, pipeline = replay(pump, map(message, payloads), lag=2, learn=OnlineEM(every=16))
     assert pipeline.readings > 100
     assert pipeline.readings + pipeline.rejections.count >= len(payloads)
-    np.testing.assert_allclose(probabilities(kept.records).sum(axis=1), 1)
+    np.testing.assert_allclose(
+        probabilities(kept.of("filtered") + kept.of("smoothed")).sum(axis=1), 1
+    )
     assert json_lines(kept.records).count(b"\n") == len(kept.records)

@@ -12,11 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamhmm import OnlineEM
-from streamhmm.service.recipe import Recipe
-from streamhmm.service.state.database import FORMAT_VERSION
+from streamhmm import OnlineEM, Route
 from streamhmm.service.state.durable import DurablePipeline
-from tests.service.test_pipeline import Kept, message
+from streamhmm.service.state.schema import FORMAT_VERSION
+from tests.events import Kept, message
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -24,13 +23,13 @@ from tests.service.test_pipeline import Kept, message
 def test_a_stored_service_goes_on(name, version, pump, tmp_path):
     path = Path(shutil.copy(Path(__file__).with_name(f"{name}-{version}.state"), tmp_path))
     model, states = (pump, None) if name == "service" else (None, 2)
-    recipe, kept = Recipe(model, states, lag=3, learn=OnlineEM(every=32)), Kept()
-    with closing(DurablePipeline(path, recipe, [kept])) as pipeline:
+    routes, kept = {"": Route((), model, states=states, lag=3, learn=OnlineEM(every=32))}, Kept()
+    with closing(DurablePipeline(path, routes, [kept])) as pipeline:
         pipeline.attend()
         pipeline.process([message({"amps": 1.5}, "pump1", 1.7e9 + t) for t in range(400, 410)])
-        fleet = pipeline.fleet_of("pump1")
-    assert list(pipeline.tracker.sensors) == ["pump1", "pump2"]
-    assert list(pipeline.intake.bookmarks.values()) == ["streamhmm0123456789abcd"]
+        fleet = pipeline.routes[""].fleet_of("pump1")
+    assert pipeline.routes[""].tracker.keys() == ["pump1", "pump2"]
+    assert list(pipeline.bookmarks.values()) == ["streamhmm0123456789abcd"]
     assert fleet.is_frozen("pump1")
     np.testing.assert_allclose(fleet.model_of("pump1").emission.means, [[1.5], [4.5]], atol=0.15)
     low, high = fleet.model.states

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from streamhmm.formats.events import one_by_one
 from streamhmm.transports.source import Inbox
 from tests.brokers import PATIENCE
+from tests.events import one_by_one
 
 
 class Running:
@@ -18,12 +18,12 @@ class Running:
         await asyncio.wait_for(self._ready.wait(), PATIENCE)
         return self
 
-    async def take(self, count, *, acknowledge=True):
-        """At least this many events."""
-        events = []
+    async def take(self, count, *, acknowledge=True, whole=False):
+        """At least this many events, a message each unless `whole`."""
+        events, split = [], (lambda event: [event]) if whole else one_by_one
         while len(events) < count:
             for delivery in await asyncio.wait_for(self.inbox.take(), PATIENCE):
-                events += [e for event in delivery.events for e in one_by_one(event)]
+                events += [e for event in delivery.events for e in split(event)]
                 if acknowledge and delivery.acknowledge:
                     delivery.acknowledge()
         return events

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from streamhmm.formats.events import Readings, Rejection
-from streamhmm.formats.messages.decoder import MessageDecoder
+from streamhmm import Route
+from streamhmm.engine.readings import Readings
+from streamhmm.formats.events import Bookmark, Rejection, Rows
 from streamhmm.formats.tables import Table
-from streamhmm.service.intake import Intake
+from streamhmm.service.intake.intake import Intake
+from streamhmm.service.live_route import keep
 from streamhmm.transports.addresses import Address, path_named, scheme_of
 from streamhmm.transports.sources import SCHEMES, sources_named
 
@@ -39,12 +41,12 @@ class Line:
 
     def __init__(self, running, pump, url, broker):
         self._running, self._pump, self.url, self._broker = running, pump, url, broker
-        self._intake = Intake(MessageDecoder(pump), pump)
+        self._intake, self._bookmarks = Intake(Route((), pump)), {}
 
     def start(self, **inbox):
         [source] = sources_named([self.url], partial(Table, model=self._pump))
-        if self._intake.bookmarks:
-            source.resume(self._intake.bookmarks)
+        if self._bookmarks:
+            source.resume(self._bookmarks)
         self.end = self._running(source, **inbox)
         return self.end
 
@@ -55,8 +57,11 @@ class Line:
         await asyncio.to_thread(send, self.url, payloads, self._broker)
         items = []
         while len(items) < waiting + len(payloads):
-            for event in self._intake.feed(await self.end.take(1)):
-                items += [row[0] for row in event.values] if type(event) is Readings else [event]
+            for event in self._intake.feed(await self.end.take(1, whole=True), items.append):
+                if isinstance(event, Bookmark):
+                    keep(self._bookmarks, event)
+                else:
+                    items += event.values[:, 0].tolist() if type(event) is Readings else [event]
         return items
 
 
@@ -148,7 +153,7 @@ async def test_a_growing_file_is_followed_through_rotation(line, rotate, stopped
 async def test_a_half_written_row_waits_for_its_end(line):
     path_named(line.url).write_text("volts,amps\n230,1\n230,2")
     end = line.start()
-    assert [e.values.tolist() for e in await end.take(2) if type(e) is Readings] == [[[1]]]
+    assert [e.values.tolist() for e in await end.take(2) if type(e) is Rows] == [[[1]]]
     assert await line.exchange([b"5"]) == [25]
 
 

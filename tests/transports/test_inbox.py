@@ -1,9 +1,11 @@
 import asyncio
+import time
 
-from streamhmm.formats.events import Message
-from streamhmm.transports.source import Inbox
+from streamhmm.formats.events import PAUSE, Listening, Messages, Tick
+from streamhmm.transports import inbox as inboxes
+from streamhmm.transports.inbox import Inbox
 
-MESSAGE = Message(b"1" * 1000, "topic", 0.0)
+MESSAGE = Messages([b"1" * 1000], "topic", 0.0)
 
 
 async def test_a_batch_is_whatever_has_arrived():
@@ -32,3 +34,19 @@ async def test_what_a_cancelled_source_had_read_is_still_taken():
     inbox.close()
     assert [delivery.events for delivery in await inbox.take()] == [[MESSAGE]]
     assert await inbox.take() == []
+
+
+async def test_a_suspension_is_announced_before_what_waited_through_it(monkeypatch):
+    monkeypatch.setattr(inboxes, "_PAUSE_SECONDS", 0.5)
+    inbox, events = Inbox(), []
+    ticking = asyncio.create_task(inbox.tick(lambda: 0))
+    await asyncio.sleep(0)
+    time.sleep(0.6)
+    inbox.add([Messages([b"1"], "topic", time.time())])
+    while not (events and isinstance(events[-1], Tick)):
+        events += [event for delivery in await inbox.take() for event in delivery.events]
+    ticking.cancel()
+    left, waiting, returned = events[:3]
+    assert (type(left), left.source, left.on, waiting.waited) == (Listening, PAUSE, False, True)
+    assert returned.on
+    assert returned.time - left.time > 0.6

@@ -4,10 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from streamhmm.service.tracker import Tracker
 
 from streamhmm.formats.events import Readings
 from streamhmm.formats.records import READING, Record
-from streamhmm.service.tracker import Tracker
 from streamhmm.web.board import MOST_WATCHED, Board
 from streamhmm.web.history import FEWEST_READINGS, MOST_READINGS
 

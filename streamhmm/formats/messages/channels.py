@@ -18,21 +18,25 @@ _ABSENT = object()
 _LONGEST_NAME = 256
 
 
+class NoValueError(ValueError):
+    """A message has a channel, but what it says there is no value."""
+
+
 class KnownChannels:
     """A model's channels: their names, if it has any, and each one's text symbols."""
 
     def __init__(self, names: Sequence[str], words: Sequence[Collection[str]]) -> None:
-        self._names, self._words = names, words
+        self.names, self.words = names, words
         self._folded = [name.casefold() for name in names]
 
     def wants(self, field: str) -> bool:
         """Whether the field is a channel, or holds one."""
         start = field.casefold() + "."
-        return not self._names or any(f"{name}.".startswith(start) for name in self._folded)
+        return not self.names or any(f"{name}.".startswith(start) for name in self._folded)
 
     def in_fields(self, fields: Mapping[Any, Any], others: Collection[str] = ()) -> Values:
         """`others` are the fields that cannot be a channel."""
-        if not self._names:
+        if not self.names:
             names = [name for name in fields if name not in others]
             if len(names) != 1:
                 raise ValueError(
@@ -41,17 +45,17 @@ class KnownChannels:
                 )
             return self.in_row([fields[names[0]]])
         try:
-            cells = [fields[name] for name in self._names]
+            cells = [fields[name] for name in self.names]
         except KeyError:
-            cells = [find(fields, name, _ABSENT, self._names) for name in self._names]
+            cells = [find(fields, name, _ABSENT, self.names) for name in self.names]
             if all(cell is _ABSENT for cell in cells):
                 raise ValueError(
-                    f"none of the channels {list(self._names)} is among {list(fields)!r:.200}"
+                    f"none of the channels {list(self.names)} is among {list(fields)!r:.200}"
                 ) from None
         return self._values(cells)
 
     def in_row(self, cells: Sequence[Any]) -> Values:
-        count = len(self._words)
+        count = len(self.words)
         if len(cells) == count:
             return self._values(list(cells))
         if len(cells) == 1 and not has_value([_value(cells[0])]):
@@ -69,16 +73,16 @@ class KnownChannels:
             return float(cell)
         if isinstance(cell, float) and cell == -inf:  # missing, unless it is a log-likelihood
             return -inf
-        words = self._words[channel]
+        words = self.words[channel]
         word = str(cell).lower() if isinstance(cell, bool) else cell
         if isinstance(word, str) and word in words:
             return word
         try:
             return None if cell is _ABSENT else _value(cell)
         except ValueError:
-            name = repr(self._names[channel]) if self._names else channel
+            name = repr(self.names[channel]) if self.names else channel
             wanted = f"one of the symbols {sorted(words)!r:.200}" if words else "a number"
-            raise ValueError(f"{cell!r:.60} in channel {name} is not {wanted}") from None
+            raise NoValueError(f"{cell!r:.60} in channel {name} is not {wanted}") from None
 
 
 class AnyChannels:

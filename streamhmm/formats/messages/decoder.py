@@ -1,33 +1,54 @@
-"""The readings in a message: whose they are, when they were taken, and their values."""
+"""The reports in messages: whose they are, when they were taken, and their values."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, tzinfo
+from itertools import chain, repeat
 from math import nan
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple, cast
 
-from streamhmm.formats.events import Message, Reading, Rejection
-from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, find
-from streamhmm.formats.messages.payloads import parse_payload
+import numpy as np
+
+from streamhmm.formats.events import Messages, Rejection
+from streamhmm.formats.messages import columns
+from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, NoValueError, find
+from streamhmm.formats.messages.payloads import Unparsed, parse_payloads
+from streamhmm.formats.messages.reports import Report, Reports, flags_of
 from streamhmm.formats.tables import numbers
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.options import TableOptions
-from streamhmm.formats.times import parse_time
+from streamhmm.formats.times import parse_time, plain_times
+from streamhmm.kernels.intake.desk import REFUSED
 from streamhmm.model.hmm import HMM
 from streamhmm.model.readings import as_array, is_missing
 
 log = logging.getLogger(__name__)
 
 _IGNORED_SHOWN = 20
+_MANY = 8  # fewer messages are quicker one by one
+
+
+class _Envelopes(NamedTuple):
+    """What came with each of many payloads."""
+
+    origins: Sequence[str]
+    keys: Sequence[str | None]
+    channels: Sequence[str | None]
+    arrivals: Sequence[float]
+    flags: Sequence[int]
+
+    def take(self, rows: Sequence[int]) -> "_Envelopes":
+        return self._make([column[row] for row in rows] for column in self)
 
 
 class MessageDecoder:
     """Reads an object with channels by name, a list of those, a row of values, or a bare value.
 
     `channels` names an object's fields in the model's order, and `key` and `time` name those
-    two fields ("none": there is no such field). With neither a model nor `channels`, a reading
-    is a dict of every number in the message.
+    two fields ("none": there is no such field). With neither a model nor `channels`, a report
+    is a dict of every number in the message. What is of a key that it does not `want` is not
+    rejected, however it looks.
     """
 
     def __init__(
@@ -38,6 +59,7 @@ class MessageDecoder:
         key: str | None = None,
         time: str | None = None,
         timezone: tzinfo | None = None,
+        wants: Callable[[str], object] = lambda _: True,
     ) -> None:
         names, words = Expected.of(model, TableOptions(channels=tuple(channels or ())))
         words = words or [frozenset()] * len(names)
@@ -45,29 +67,92 @@ class MessageDecoder:
         self._key_names = _spellings(key or "key")
         self._time_names = _spellings(time or "time")
         self._other_names = self._key_names + self._time_names
-        self._timezone = timezone or UTC
+        self._timezone, self._wants = timezone or UTC, wants
         self._ignored: set[str] = set()
 
-    def read(self, message: Message) -> list[Reading | Rejection]:
-        """A reading or a rejection for the message, or for each item of its list."""
-        if message.channel is not None and not self.channels.wants(message.channel):
-            if len(self._ignored) < _IGNORED_SHOWN and message.channel not in self._ignored:
-                self._ignored.add(message.channel)
-                log.info("ignoring %.100r: it is no channel of the model", message.channel)
-            return []
-        value = message.payload
-        try:
-            value = parse_payload(value) if isinstance(value, bytes) else value
-        except ValueError as error:
-            return [Rejection(message.origin, str(error), value)]
-        if type(value) is list and any(isinstance(item, Mapping | list) for item in value):
-            return [self._reading(item, message) for item in value]
-        return [self._reading(value, message)]
+    def read(
+        self, events: Sequence[Messages], reject: Callable[[Rejection], None]
+    ) -> Reports | list[Report]:
+        """A report for each message or item of its list: as columns, where most are plain."""
+        items, envelopes = _items(events)
+        if len(items) >= _MANY and (found := self._columns(items, envelopes, reject)):
+            return found
+        return [*filter(None, map(self._report, repeat(reject), items, *envelopes))]
 
-    def _reading(self, item: Any, message: Message) -> Reading | Rejection:
-        _, origin, arrival, key, channel, stamped = message
-        time = arrival if stamped else nan
+    def _columns(
+        self, items: Sequence[Any], envelopes: _Envelopes, reject: Callable[[Rejection], None]
+    ) -> Reports | None:
+        known, size = self.channels, len(items)
+        if not isinstance(known, KnownChannels) or any(known.words) or any(envelopes.channels):
+            return None
+        if named := dict in (kinds := set(map(type, items))):
+            objects = items if len(kinds) == 1 else [x if type(x) is dict else {} for x in items]
+            fields = set().union(*objects)
+            key_names, time_names = (
+                [name for name in names if name in fields or ("." in name and name == names[0])]
+                for names in (self._key_names, self._time_names)
+            )
+            if not known.names or len(key_names) > 1 or len(time_names) > 1 or "surprise" in fields:
+                return None
+            cells = [columns.cells_of(objects, name, fields) for name in known.names]
+        elif len(known.words) == 1:
+            cells = [items]
+        elif kinds <= {list, tuple} and set(map(len, items)) == {len(known.words)}:
+            cells = list(zip(*items, strict=True))
+        else:
+            return None
+
+        values = np.stack([columns.numbers_in(column) for column in cells], axis=1)
+        times, keys = np.full(size, nan), list(envelopes.keys)
+        odd: Any = ~np.isfinite(values).all(axis=1)
+        if named and time_names:
+            given = columns.cells_of(objects, time_names[0], fields)
+            times[:] = plain_times(given, self._timezone) or list(map(self._time_or_nan, given))
+            odd |= np.isnan(times)
+        if None in keys:
+            own: Sequence[Any] = envelopes.origins
+            if named and key_names:
+                own = columns.keys_in(columns.cells_of(objects, key_names[0], fields))
+            pairs = zip(keys, own, strict=True)
+            keys = (
+                list(own) if keys.count(None) == size else [b if a is None else a for a, b in pairs]
+            )
+            if None in keys:
+                odd |= [key is None for key in keys]
+
+        flags, rows = np.array(envelopes.flags), cast(Any, values)
+        if odd.any():
+            rows, kept = values.tolist(), ~odd
+            at = np.flatnonzero(odd).tolist()
+            for row, *envelope in zip(at, *envelopes.take(at), strict=True):
+                if report := self._report(reject, items[row], *envelope):
+                    keys[row], rows[row], times[row], _, _, flags[row], _ = report
+                    kept[row] = True
+            at = np.flatnonzero(kept).tolist()
+            keys, rows = [keys[row] for row in at], [rows[row] for row in at]
+            times, flags, envelopes = times[at], flags[at], envelopes.take(at)
+        return Reports(keys, rows, times, envelopes.origins.__getitem__, envelopes.arrivals, flags)  # type: ignore[arg-type]
+
+    def _report(
+        self,
+        reject: Callable[[Rejection], None],
+        item: Any,
+        origin: str,
+        key: str | None,
+        channel: str | None,
+        arrival: float,
+        flags: int,
+    ) -> Report | None:
+        if channel is not None and not self.channels.wants(channel):
+            if len(self._ignored) < _IGNORED_SHOWN and channel not in self._ignored:
+                self._ignored.add(channel)
+                log.info("ignoring %.100r: it is no channel of the model", channel)
+            return None
+        time = nan
         try:
+            if type(item) is Unparsed:
+                reason, item = item.reason, item.payload
+                raise ValueError(reason)
             if named := hasattr(item, "keys"):
                 item = item if type(item) is dict else dict(item)
                 if "probabilities" in item and "surprise" in item:
@@ -75,7 +160,7 @@ class MessageDecoder:
                 if key is None and (own_key := _field(item, self._key_names)) is not None:
                     key = own_key if type(own_key) is str else _as_key(own_key)
                 if (own_time := _field(item, self._time_names)) is not None:
-                    time = self._time(own_time, time)
+                    time = self._time(own_time)
             if channel is not None:
                 values = self.channels.in_fields({channel: item})
             elif named:
@@ -83,10 +168,15 @@ class MessageDecoder:
             else:
                 values = self.channels.in_row(_cells(item))
         except ValueError as error:
-            return Rejection(origin, str(error), item)
-        return Reading(origin if key is None else key, values, time, origin, arrival)
+            if key is None or self._wants(key):
+                reject(Rejection(origin, str(error), item))
+            if not isinstance(error, NoValueError):
+                return None
+            values, flags, channel = self.channels.in_row([nan]), flags | REFUSED, None
+        key = origin if key is None else key
+        return Report(key, values, time, origin, arrival, flags, channel is not None)
 
-    def _time(self, given: Any, otherwise: float) -> float:
+    def _time(self, given: Any) -> float:
         """An unset clock, or a number that no calendar has, must not cost the reading."""
         try:
             return parse_time(given, self._timezone)
@@ -94,7 +184,39 @@ class MessageDecoder:
             unset = numbers.is_missing(given) if isinstance(given, str) else is_missing(given)
             if not unset and (isinstance(given, bool) or not isinstance(given, Real)):
                 raise
-        return otherwise
+        return nan
+
+    def _time_or_nan(self, given: Any) -> float:
+        try:
+            return self._time(given)
+        except ValueError:
+            return nan
+
+
+def _items(events: Sequence[Messages]) -> tuple[Sequence[Any], _Envelopes]:
+    """Every message's value, or each item of its list, and what came with it."""
+    payloads: list[Any] = []
+    lists: list[list[Any]] = [[] for _ in _Envelopes._fields]
+    origins, keys, channels, arrivals, flags = lists
+    for event in events:
+        size = len(event.payloads)
+        payloads += event.payloads
+        origins += [event.origins] * size if type(event.origins) is str else event.origins
+        keys += event.keys or [None] * size
+        channels += event.channels or [None] * size
+        arrivals += [event.arrival] * size
+        flags += [flags_of(event)] * size
+    items, envelopes = parse_payloads(payloads), _Envelopes(*lists)
+    if list not in set(map(type, items)) or not any(map(_is_several, items)):
+        return items, envelopes
+    nested = [item if _is_several(item) else [item] for item in items]
+    rows = [row for row, inner in enumerate(nested) for _ in inner]
+    return list(chain.from_iterable(nested)), envelopes.take(rows)
+
+
+def _is_several(value: Any) -> bool:
+    kinds: Iterable[type] = set(map(type, value)) if type(value) is list else ()
+    return any(kind is not float and issubclass(kind, Mapping | list) for kind in kinds)
 
 
 def _cells(item: Any) -> Sequence[Any]:

@@ -19,7 +19,7 @@ class JsonLines:
     def __init__(self) -> None:
         self._line = bytearray()
 
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
+    def feed(self, chunk: bytes) -> list[bytes]:
         """The payloads that the chunk completes. An empty chunk ends the stream."""
         *ends, start = (chunk or b"\n").split(b"\n")
         if ends:
@@ -27,7 +27,7 @@ class JsonLines:
             self._line.clear()
         # Of an endless line, keep just enough for the parser to refuse it as too large.
         self._line += start[: MAX_BYTES + 1 - len(self._line)]
-        return (line for line in ends if line.strip() or len(line) > MAX_BYTES)
+        return [line for line in ends if (line and not line.isspace()) or len(line) > MAX_BYTES]
 
 
 class MsgpackStream:

@@ -1,6 +1,8 @@
 """The value that a JSON or msgpack payload holds."""
 
 import json
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import msgpack
@@ -15,7 +17,44 @@ TOO_DEEP = f"the message nests deeper than the limit of {MAX_NESTING} levels"
 MSGPACK_CONTAINERS = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
 MSGPACK_STARTS = MSGPACK_CONTAINERS | {0xC0, *range(0xCA, 0xD4)}
 _CONTAINERS = frozenset([dict, list])
+_MANY = 8
+_unpacked = partial(msgpack.unpackb, timestamp=3)
 _strict_json = msgspec.json.Decoder().decode
+
+
+class Unparsed(msgspec.Struct):
+    """What stands for a payload that could not be parsed."""
+
+    reason: str
+    payload: bytes
+
+
+def parse_payloads(payloads: Sequence[Any]) -> Sequence[Any]:
+    """Each one's value, or an `Unparsed`. Whatever is not bytes is its own value."""
+    kinds = set(map(type, payloads))
+    if bytes not in kinds:
+        return payloads
+    if len(kinds) > 1 or len(payloads) < _MANY or max(map(len, payloads)) > MAX_BYTES:
+        return list(map(_value_of, payloads))
+    # Most senders are sound: parse with no Python in between, and look closer only at the rest.
+    packed = bool(payloads[0]) and payloads[0][0] in MSGPACK_CONTAINERS
+    quick: Callable[[bytes], Any] = _unpacked if packed else _strict_json
+    values: list[Any] = []
+    unread = iter(payloads)
+    while len(values) < len(payloads):
+        try:
+            values.extend(map(quick, unread))
+        except (ValueError, OverflowError, RecursionError, msgspec.DecodeError):
+            values.append(_value_of(payloads[len(values)]))
+    if packed:
+        doubtful = [row for row, value in enumerate(values) if not _is_flat(value)]
+    elif _brackets(b"".join(payloads)) - list(map(type, values)).count(dict) < MAX_NESTING:
+        return values
+    else:
+        doubtful = [row for row, each in enumerate(payloads) if _brackets(each) > MAX_NESTING]
+    for row in doubtful:
+        values[row] = _value_of(payloads[row])
+    return values
 
 
 def parse_payload(payload: bytes) -> Any:
@@ -27,18 +66,31 @@ def parse_payload(payload: bytes) -> Any:
         raise ValueError(TOO_LARGE)
     packed = bool(payload) and (payload[0] in MSGPACK_STARTS or _is_small_msgpack_integer(payload))
     try:
-        value = msgpack.unpackb(payload, timestamp=3) if packed else _parse_text(payload)
+        value = _unpacked(payload) if packed else _parse_text(payload)
     except (RecursionError, msgpack.StackError):
         raise ValueError(TOO_DEEP) from None
     except (ValueError, OverflowError) as error:
         kind = "msgpack" if packed else "JSON"
         cause = f" ({error})" if str(error) else ""
         raise ValueError(f"{payload[:60]!r} is not valid {kind}{cause}") from None
-    if type(value) in _CONTAINERS and (
-        packed or payload.count(b"{") + payload.count(b"[") > MAX_NESTING
-    ):
+    if type(value) in _CONTAINERS and (packed or _brackets(payload) > MAX_NESTING):
         _check_nesting(value, MAX_NESTING)
     return value
+
+
+def _value_of(payload: Any) -> Any:
+    try:
+        return parse_payload(payload) if type(payload) is bytes else payload
+    except ValueError as error:
+        return Unparsed(str(error), payload)
+
+
+def _brackets(text: bytes) -> int:
+    return text.count(b"{") + text.count(b"[")
+
+
+def _is_flat(value: Any) -> bool:
+    return type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
 
 
 def _parse_text(payload: bytes) -> Any:

@@ -1,30 +1,22 @@
 """The SQLite file: its tables, who may open it, and what its errors mean."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import platformdirs
-
+from streamhmm.kernels.runtime.files import sync_folder
+from streamhmm.service.rejections import withdraw_from_others
 from streamhmm.service.state.packing import DamageError
+from streamhmm.service.state.schema import FORMAT_VERSION, TABLES
 
-FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"sHMM")
 _LOCK_SECONDS = 1.0  # a process that was just killed may take a moment to let go
 _WAY_OUT = "move it away to start afresh, or name another with --state (state= in Python)"
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE checkpoint (name TEXT PRIMARY KEY, value BLOB);
-CREATE TABLE sensors (key TEXT PRIMARY KEY, snapshot BLOB);
-CREATE TABLE journal (number INTEGER PRIMARY KEY, batch BLOB);
-CREATE TABLE requests (number INTEGER PRIMARY KEY, action TEXT, key TEXT, answer TEXT);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+_CHECKED_BYTES = 64 << 20  # a larger file relies on its checksums alone, to start in time
 
 
 class InUseError(OSError):
@@ -33,6 +25,8 @@ class InUseError(OSError):
 
 def default_path(sources: Iterable[str]) -> Path:
     """In the user's state folder, and the same for the same sources in any order."""
+    import platformdirs
+
     digest = hashlib.sha256(repr(sorted(sources)).encode()).hexdigest()
     folder = platformdirs.user_state_path("streamhmm", appauthor=False)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -54,6 +48,7 @@ def lock(path: Path, patience: float = _LOCK_SECONDS) -> sqlite3.Connection:
     The lock is on a second file, so that commands can still read and write the first.
     """
     with explained(path):
+        _keep_private(_lock_file(path))
         holder = sqlite3.connect(_lock_file(path), patience, check_same_thread=False)
         try:
             holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -88,31 +83,44 @@ def reading(path: Path) -> Iterator[sqlite3.Connection | None]:
         if not _value(database, "SELECT count(*) FROM sqlite_master"):
             yield None
             return
-        check_format(database, path)
-        if (verdict := _value(database, "PRAGMA integrity_check(1)")) != "ok":
+        version_of(database, path)
+        small = path.stat().st_size < _CHECKED_BYTES
+        if small and (verdict := _value(database, "PRAGMA integrity_check(1)")) != "ok":
             raise DamageError(str(verdict).splitlines()[-1])
         yield database
 
 
 def writing(path: Path) -> sqlite3.Connection:
     """A connection whose commits survive a power cut. It makes the file if need be."""
-    database = _connect(path, "rwc")
+    _keep_private(path)
+    database = _connect(path, "rw")
     database.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608"
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 33554432;"
+        "PRAGMA wal_autocheckpoint = 256; PRAGMA secure_delete = OFF;"
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON"
     )
-    if not _value(database, "SELECT count(*) FROM sqlite_master"):
-        database.executescript(_SCHEMA)
     return database
 
 
-def check_format(database: sqlite3.Connection, path: Path) -> None:
+def make_tables(database: sqlite3.Connection) -> None:
+    """In place of any that an earlier version had. Call it within a transaction."""
+    for name, columns in TABLES.items():
+        database.execute(f"DROP TABLE IF EXISTS {name}")
+        database.execute(f"CREATE TABLE {name} {columns}")
+    database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def version_of(database: sqlite3.Connection, path: Path) -> int:
     if _value(database, "PRAGMA application_id") != _APPLICATION_ID:
         raise refusal(path, "is another program's database")
-    if (version := _value(database, "PRAGMA user_version")) not in range(1, FORMAT_VERSION + 1):
+    version: int = _value(database, "PRAGMA user_version")
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"the state file {path} has format version {version}, but this streamhmm reads "
             f"up to {FORMAT_VERSION}: upgrade streamhmm, or {_WAY_OUT}"
         )
+    return version
 
 
 def refusal(path: Path, cause: str) -> ValueError:
@@ -145,14 +153,27 @@ def is_the_disks_fault(error: Exception) -> bool:
     )
 
 
+def _keep_private(path: Path) -> None:
+    """Make the file, for its owner alone. SQLite gives its WAL the same permissions.
+
+    One that is there may be shared with a group on purpose, but not with everyone.
+    """
+    real = path.resolve()
+    with suppress(OSError):  # SQLite will say what is wrong
+        os.close(os.open(real, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        sync_folder(real.parent)
+    for each in (real, *map(Path, (f"{real}-wal", f"{real}-shm"))):
+        withdraw_from_others(each)
+
+
 def _lock_file(path: Path) -> Path:
     return Path(f"{path.resolve()}-lock")
 
 
-def _connect(path: Path, mode: Literal["ro", "rwc"]) -> sqlite3.Connection:
+def _connect(path: Path, mode: Literal["ro", "rw"]) -> sqlite3.Connection:
     uri = f"{path.resolve().as_uri()}?mode={mode}"
     return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
 
-def _value(database: sqlite3.Connection, query: str) -> object:
+def _value(database: sqlite3.Connection, query: str) -> Any:
     return database.execute(query).fetchone()[0]

@@ -3,181 +3,259 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from itertools import count
+from math import nan
 from pathlib import Path
 
-import msgspec
-
-from streamhmm.formats.events import Command, Event
-from streamhmm.formats.records import Record
+from streamhmm.formats.events import RESTART, Command, Event, Listening, Replacement
+from streamhmm.service.config import Route
 from streamhmm.service.handover import Handover
-from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.recipe import Recipe
 from streamhmm.service.rejections import Rejections
-from streamhmm.service.state import database, recovery, requests
-from streamhmm.service.state.packing import pack, plain_events, unpack
-from streamhmm.transports.sinks import Sink
+from streamhmm.service.state import changes, database, requests, restored, schema
+from streamhmm.service.state.checkpoints import CheckpointUnderWay, Commit, clear_some
+from streamhmm.service.state.outboxes import StoredOutboxes
+from streamhmm.service.state.restored import RestoredPipeline, Unfinished
+from streamhmm.transports.sink import Sink
 from streamhmm.transports.source import Source
 
 log = logging.getLogger(__name__)
 
 # A checkpoint costs by the sensor, so the journal may grow by the sensor before one is taken.
-_JOURNAL_BYTES_A_SENSOR, _LEAST_JOURNAL_BYTES, _MOST_JOURNAL_BYTES = 48 << 10, 1 << 20, 256 << 20
+_JOURNAL_BYTES_A_SENSOR, _LEAST_JOURNAL_BYTES, _MOST_JOURNAL_BYTES = 32 << 10, 1 << 20, 64 << 20
+_BYTES_A_BATCH, _BYTES_A_READING = 2000, 30  # further bytes that take as long to replay
 _RETRY_SECONDS, _RETRIES_A_WARNING = 1.0, 60
-# In place, since the rows' order is the sensors', on which the order of a tick's records depends.
-_SAVE_SENSOR = (
-    "INSERT INTO sensors VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET snapshot = excluded.snapshot"
-)
+_TURN_SECONDS = 0.03  # of a checkpoint, between two batches
 
 
-class DurablePipeline(Pipeline):
+class DurablePipeline(RestoredPipeline):
     """Making one takes the file, and writes the records that the last process may not have."""
 
     def __init__(
         self,
         path: Path,
-        recipe: Recipe,
+        routes: Mapping[str, Route],
         sinks: Sequence[Sink],
         rejections: Rejections | None = None,
-        handover: Handover | None = None,
     ) -> None:
         self._path = path
-        self._handover = handover
-        self._journal_bytes = 0
+        self._handover = next((sink for sink in sinks if isinstance(sink, Handover)), None)
+        self._batches = self._checkpointed = 0  # the last one's number; the checkpoint's
+        self._backlog = 0  # the cost of replaying the journal, as bytes
+        self._under_way: CheckpointUnderWay | None = None
+        self._clearing = False
         self._hurried = threading.Event()
-        with ExitStack() as held, database.explained(path):
-            held.enter_context(closing(database.lock(path)))
-            with database.reading(path) as found:
-                stored = found and recovery.stored_recipe(found)
-                if stored and (conflicts := recipe.conflicts(stored)):
-                    cause = (
-                        f"was kept with {' and '.join(conflicts)}, and goes on only with the same"
-                    )
-                    raise database.refusal(path, cause)
-                # The journal is replayed as it was first read, whatever has been changed since.
-                super().__init__(stored or recipe, sinks, rejections)
-                types = self._handover.types if self._handover else frozenset()
-                unfinished = recovery.recover(found, self, types) if found and stored else None
-            self._database = held.enter_context(closing(database.writing(path)))
-            if unfinished:
-                if self._handover:
-                    self._handover.write(unfinished.unread)
-                super().process(unfinished.events)
-            if recipe != self.recipe:
-                self._rebuild(recipe)
-            self._hurried.set()  # a disk that is full at the start is an error at once
-            self._checkpoint()
-            self._hurried.clear()
-            self._held = held.pop_all()
-        log.info("state: %s (sensors so far: %d)", path, len(self.tracker.sensors))
+        self._hurried.set()  # a disk that is full at the start is an error at once
+        with database.explained(path):
+            super().__init__(routes, sinks, rejections)
+        self._hurried.clear()
+        sensors = sum(len(route.intake.ledger.numbers) for route in self.routes.values())
+        log.info("state: %s (sensors so far: %d)", path, sensors)
 
     def prepare(self, source: Source) -> None:
-        source.resume(self.intake.bookmarks)
+        source.resume(
+            self.bookmarks if source.route is None else self.routes[source.route].bookmarks
+        )
 
-    def process(self, events: Sequence[Event]) -> None:
-        self._commit(lambda: self._append(events))
+    def process(self, events: Sequence[Event], also: Callable[[], None] | None = None) -> None:
+        self._append(events, also)
+        readings = self.readings
         super().process(events)
-        allowed = max(_LEAST_JOURNAL_BYTES, _JOURNAL_BYTES_A_SENSOR * len(self.changed))
-        if self._journal_bytes > min(allowed, _MOST_JOURNAL_BYTES):
-            self._checkpoint()
+        self._backlog += _BYTES_A_READING * (self.readings - readings)
+        self._keep_up()
 
-    def control(self, command: Command) -> None:
-        super().control(command)  # first, so that one that is refused is not journaled
-        self._commit(lambda: self._append([command]))
-
-    def attend(self) -> None:
-        with database.explained(self._path):
-            waiting = requests.waiting(self._database)
-        for number, command in waiting:
-            self._answer(number, command)
+    def attend(self) -> bool:
+        self._answer_requests()
         super().attend()
+        if self._stored_outboxes.changed:
+            self._append([])  # or what has been sent would be sent again after a kill
+        return self._keep_up()
 
     def hurry(self) -> None:
         super().hurry()
         self._hurried.set()
 
     def finish(self) -> None:
+        for outbox in self._outboxes:
+            outbox.drain()
+            if len(outbox):
+                log.warning("%s: %d records wait in the state file", outbox.name, len(outbox))
         self._checkpoint()
 
-    def close(self) -> None:
-        self._held.close()
-        super().close()
+    def _start(self, routes: Mapping[str, Route]) -> None:  # type: ignore[override]
+        super()._start(routes)
+        self._held.enter_context(closing(database.lock(self._path)))
+        self._stored_outboxes = StoredOutboxes(self._outboxes)
+        unfinished, waiting, version = Unfinished([], [], 0), [], 0
+        with database.reading(self._path) as opened:
+            # The journal is replayed as it was first read, whatever has been changed since.
+            if opened and (found := restored.read(opened, self._path)):
+                unfinished = self.recover(found, self._handover.types if self._handover else ())
+                waiting, version = found.requests, database.version_of(opened, self._path)
+                self._checkpointed = found.checkpoint.number
+                self._batches = self._checkpointed + unfinished.entries
+                if version > 1:
+                    self._stored_outboxes.restore(opened)
+        stored = {name: each.route for name, each in self.known_routes().items()}
+        coming = [*unfinished.events, *(event for _, event in waiting)]
+        earlier = changes.predecessors(routes, stored, coming, self._path)
 
-    def _rebuild(self, recipe: Recipe) -> None:
-        sensors = {key: unpack(pack(self.snapshot_of(key))) for key in self.intake.keys()}  # noqa: SIM118
-        bookmarks = self.intake.bookmarks
-        super().close()
-        super().__init__(recipe, self.sinks, self.rejections)
-        self.intake.bookmarks.update(bookmarks)
-        for key, snapshot in sensors.items():
-            self.restore_sensor(key, snapshot)
-        self.changed.update(sensors)
+        self._database = self._held.enter_context(closing(database.writing(self._path)))
+        self._open_sinks()
+        if self._handover:
+            self._handover.write(unfinished.unread)
+        renamed = {old: new for new, old in earlier.items()}
+        every_type = frozenset[str]().union(*[sink.types for sink in self.sinks])
+        for name, records in self.records(unfinished.events, every_type, self.rejections.add):
+            self._write(renamed.get(name, name), [records])
+        if version == schema.FORMAT_VERSION:
+            self._clearing = True  # of a checkpoint that a kill cut short
+        else:
+            self._write_anew([event for _, event in waiting])
+        self._answer_requests()
+        if self._take_up(routes, earlier):
+            self._checkpoint()
+        elif unfinished.entries:
+            self._backlog = _MOST_JOURNAL_BYTES  # so that kills in a row cannot lengthen it
+        self.process([Listening(RESTART, False, nan)])
 
-    def _answer(self, number: int, command: Command) -> None:
-        try:
-            super().control(command)
-            log.info("%s: %s", command.key, command.action)
-            done, answer = [command], requests.DONE
-        except ValueError as error:
-            done, answer = [], str(error)
+    def _write_anew(self, waiting: Sequence[Command | Replacement]) -> None:
+        """In one transaction, so that a kill leaves the file as it was."""
 
         def write() -> None:
-            self._append(done)
-            requests.answer(self._database, number, answer)
+            self._database.execute("BEGIN")
+            database.make_tables(self._database)
+            for event in waiting:
+                requests.leave(self._database, event)
+            self._batches = self._checkpointed = 0
+            self._stored_outboxes.committed(self._stored_outboxes.save(self._database))
+            under_way = self._begin_checkpoint(lambda write: write())
+            while not under_way.step():
+                pass
 
+        self._sync_sinks()
         self._commit(write)
 
-    def _append(self, events: Iterable[Event]) -> None:
-        batch = pack([len(self._unread()), plain_events(events)])
-        self._database.execute("INSERT INTO journal (batch) VALUES (?)", [batch])
-        self._journal_bytes += len(batch)
+    def _take_up(self, routes: Mapping[str, Route], earlier: Mapping[str, str]) -> bool:
+        """Go on with these routes, and return whether anything about them has changed."""
+        before = {name: (schema.settings_of(r.route), r.types) for name, r in self.routes.items()}
+        after = {name: (schema.settings_of(r), self._types(name)) for name, r in routes.items()}
+        if changed := before != after:
+            self._finish_checkpoint()
+        self.dormant, self.routes = self.dormant | self.routes, {}
+        for name, route in routes.items():
+            if name not in earlier:
+                self._add_route(name, route)
+                continue
+            live = self.routes[name] = self.dormant.pop(earlier[name])
+            if after[name] != before.get(name):
+                self._write(name, live.change_to(name, route, types := self._types(name), types))
+            live.route = route
+        self.dormant = {name: each for name, each in self.dormant.items() if each.tracker.keys()}
+        for name, each in self.dormant.items():
+            log.info(
+                "the route %r is not in use; its %d sensors are kept, until `streamhmm forget`",
+                name,
+                len(each.tracker.keys()),
+            )
+        self._watch_routes()
+        return changed
+
+    def _answer_requests(self) -> None:
+        with database.explained(self._path):
+            waiting = requests.waiting(self._database)
+        for number, event in waiting:
+            try:
+                done, text = [self.addressed(event)], requests.DONE
+                what = f"{event.key}: {event.action}" if isinstance(event, Command) else "new model"
+                log.info("%s", f"{event.route}: {what}" if event.route else what)
+            except ValueError as error:
+                done, text = [], str(error)
+            self.process(done, lambda: requests.answer(self._database, number, text))  # noqa: B023
+
+    def _append(self, events: Sequence[Event], also: Callable[[], None] | None = None) -> None:
+        """Once this is committed, the records of the batch before it are not written again."""
+        self._sync_sinks()
+        batch = schema.pack_entry(events, self._handover.unread_count() if self._handover else 0)
+        spans = {}
+
+        def write() -> None:
+            self._database.execute("INSERT INTO journal VALUES (?, ?)", [self._batches + 1, batch])
+            spans.update(self._stored_outboxes.save(self._database))
+            if also:
+                also()
+
+        self._commit(write)
+        self._stored_outboxes.committed(spans)
+        self._batches += 1
+        self._backlog += len(batch) + _BYTES_A_BATCH
+
+    def _keep_up(self) -> bool:
+        """Give checkpoints a turn, and return whether they need more."""
+        if not (self._under_way or self._clearing):
+            if self._backlog < _LEAST_JOURNAL_BYTES:
+                return False
+            sensors = sum(len(each.intake.ledger.numbers) for each in self.known_routes().values())
+            if self._backlog < min(_JOURNAL_BYTES_A_SENSOR * sensors, _MOST_JOURNAL_BYTES):
+                return False
+            self._append([])
+            self._under_way = self._begin_checkpoint(self._commit)
+        end = time.monotonic() + _TURN_SECONDS
+        self._step()
+        while (self._under_way or self._clearing) and time.monotonic() < end:
+            self._step()
+        return bool(self._under_way or self._clearing)
 
     def _checkpoint(self) -> None:
-        """Save the sensors that have changed, in place of the journal."""
+        self._finish_checkpoint()
+        self._append([])
+        self._under_way = self._begin_checkpoint(self._commit)
+        self._finish_checkpoint()
 
-        def write() -> None:
-            whole = {
-                "recipe": self.recipe.to_plain(),
-                "bookmarks": self.intake.bookmarks,
-                "unread": msgspec.msgpack.encode(self._unread()),
-            }
-            entries = ((name, pack(value)) for name, value in whole.items())
-            keys = filter(self.changed.__contains__, self.intake.keys())
-            sensors = ((key, pack([key, self.snapshot_of(key)])) for key in keys)
-            self._database.execute("DELETE FROM journal")
-            self._database.executemany("REPLACE INTO checkpoint VALUES (?, ?)", entries)
-            self._database.executemany(_SAVE_SENSOR, sensors)
+    def _finish_checkpoint(self) -> None:
+        while self._under_way or self._clearing:
+            self._step()
 
-        self._commit(write)
-        self.changed.clear()
-        self._journal_bytes = 0
+    def _begin_checkpoint(self, commit: Commit) -> CheckpointUnderWay:
+        self._backlog, unread = 0, self._handover.unread() if self._handover else []
+        routes, number = self.known_routes(), self._batches
+        return CheckpointUnderWay(
+            self._database, commit, number, routes, self.routes, self.bookmarks, unread
+        )
 
-    def _unread(self) -> list[Record]:
-        return self._handover.unread() if self._handover else []
+    def _step(self) -> None:
+        def clear() -> None:
+            self._clearing = clear_some(self._database, self._checkpointed)
 
-    def _commit(self, write: Callable[[], None]) -> None:
+        if not self._under_way:
+            self._commit(clear)
+        elif self._under_way.step():
+            self._checkpointed, self._under_way, self._clearing = self._under_way.number, None, True
+
+    def _sync_sinks(self) -> None:
+        for sink in self.sinks:
+            sink.sync()
+
+    def _commit(self, write: Callable[[], object]) -> None:
         """As one transaction. While the disk is full this waits, so nothing is acknowledged."""
-        for sink in self.sinks:  # once this is committed, their records are not written again
-            if hasattr(sink, "sync"):
-                sink.sync()
-        with database.explained(self._path):
-            for attempt in count():
-                try:
-                    with self._database:
-                        write()
-                    break
-                except sqlite3.OperationalError as error:
-                    if self._hurried.is_set() or not database.is_the_disks_fault(error):
+        for attempt in count():
+            try:
+                with self._database:
+                    write()
+                break
+            except sqlite3.DatabaseError as error:
+                if self._hurried.is_set() or not database.is_the_disks_fault(error):
+                    with database.explained(self._path):
                         raise
-                    if attempt % _RETRIES_A_WARNING == 0:
-                        log.error(
-                            "cannot write the state file %s (%s): is the disk full? "
-                            "Nothing is acknowledged or processed until there is room",
-                            self._path,
-                            error,
-                        )
-                self._hurried.wait(_RETRY_SECONDS)
+                if attempt % _RETRIES_A_WARNING == 0:
+                    log.error(
+                        "cannot write the state file %s (%s): is the disk full? "
+                        "Nothing is acknowledged or processed until there is room",
+                        self._path,
+                        error,
+                    )
+            self._hurried.wait(_RETRY_SECONDS)
         if attempt:
             log.warning("the state file %s can be written again", self._path)

@@ -1,20 +1,16 @@
-"""Values and events as checksummed msgpack."""
+"""Values as checksummed msgpack."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from itertools import groupby
 from numbers import Real
-from typing import Any, get_args
+from typing import Any
 
 import msgpack
 import numpy as np
 
-from streamhmm.formats.events import Event, Readings
-
-_SET, _ARRAY, _DATETIME, _HUGE, _OPAQUE = range(1, 6)  # msgpack extension types
-_KINDS = {kind.__name__: kind for kind in get_args(Event)}
+_SET, _LISTED_ARRAY, _DATETIME, _HUGE, _OPAQUE, _ARRAY = range(1, 7)  # msgpack extension types
 
 
 class DamageError(ValueError):
@@ -27,24 +23,12 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: object) -> Any:
-    if not isinstance(data, bytes) or data[:4] != _checksum(data[4:]):
+    if not isinstance(data, bytes) or data[:4] != _checksum(body := memoryview(data)[4:]):
         raise DamageError("a checksum does not match")
-    return _unpacked(data[4:])
+    return _unpacked(body)
 
 
-def plain_events(events: Iterable[Event]) -> list[tuple[str, list[Any]]]:
-    """Each run of one kind of event, as the kind's name and the events' fields."""
-    return [
-        (kind.__name__, [[*vars(each).values()] for each in run] if kind is Readings else [*run])
-        for kind, run in groupby(events, type)
-    ]
-
-
-def events_from(plain: Iterable[Sequence[Any]]) -> list[Event]:
-    return [_KINDS[kind](*fields) for kind, run in plain for fields in run]
-
-
-def _checksum(body: bytes) -> bytes:
+def _checksum(body: bytes | memoryview) -> bytes:
     return zlib.crc32(body).to_bytes(4)
 
 
@@ -52,7 +36,7 @@ def _packed(value: object) -> bytes:
     return bytes(msgpack.packb(value, default=_extension, unicode_errors="surrogatepass"))
 
 
-def _unpacked(body: bytes) -> Any:
+def _unpacked(body: bytes | memoryview) -> Any:
     return msgpack.unpackb(
         body, ext_hook=_from_extension, strict_map_key=False, unicode_errors="surrogatepass"
     )
@@ -65,8 +49,9 @@ def _extension(value: Any) -> object:
     if isinstance(value, datetime):
         return msgpack.ExtType(_DATETIME, value.isoformat().encode())
     if isinstance(value, np.ndarray):
-        dtype = value.dtype.str if value.dtype.kind in "fiub" else "O"
-        return msgpack.ExtType(_ARRAY, _packed([dtype, value.tolist()]))
+        if value.dtype.kind not in "fiub" or type(value) is not np.ndarray:
+            return msgpack.ExtType(_LISTED_ARRAY, _packed(["O", value.tolist()]))
+        return msgpack.ExtType(_ARRAY, _packed([value.dtype.str, value.shape, value.tobytes()]))
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "keys"):
@@ -87,7 +72,10 @@ def _from_extension(code: int, data: bytes) -> object:
         return datetime.fromisoformat(data.decode())
     if code == _HUGE:
         return int(data, 16)
-    if code != _ARRAY:
+    if code == _ARRAY:
+        dtype, shape, raw = _unpacked(data)
+        return np.frombuffer(raw, dtype).reshape(shape).copy()
+    if code != _LISTED_ARRAY:
         return object()
     dtype, values = _unpacked(data)
     return np.array(values, dtype)

@@ -2,25 +2,29 @@
 
 import sqlite3
 
-from streamhmm.formats.events import Command
+from streamhmm.formats.events import Command, Replacement
+from streamhmm.service.state.schema import pack_entry, unpack_entry
 
 DONE = ""  # any other answer says why not
+Request = tuple[int, Command | Replacement]  # with its number
 
 
-def leave(database: sqlite3.Connection, command: Command) -> int | None:
+def leave(database: sqlite3.Connection, event: Command | Replacement) -> int | None:
     """Returns the request's number."""
-    with database:
-        return database.execute("INSERT INTO requests VALUES (NULL, ?, ?, NULL)", command).lastrowid
+    query = "INSERT INTO requests VALUES (NULL, ?, NULL)"
+    return database.execute(query, [pack_entry([event])]).lastrowid
 
 
-def waiting(database: sqlite3.Connection) -> list[tuple[int, Command]]:
-    query = "SELECT number, action, key FROM requests WHERE answer IS NULL ORDER BY number"
-    return [(number, Command(*command)) for number, *command in database.execute(query)]
+def waiting(database: sqlite3.Connection) -> list[Request]:
+    query = "SELECT number, event FROM requests WHERE answer IS NULL ORDER BY number"
+    return [(n, unpack_entry(data).events[0]) for n, data in database.execute(query)]  # type: ignore[misc]
 
 
 def answer(database: sqlite3.Connection, number: int, text: str) -> None:
     """Within the transaction that journals the command, so that it is carried out once."""
-    database.execute("UPDATE requests SET answer = ? WHERE number = ?", [text, number])
+    database.execute(
+        "UPDATE requests SET answer = ?, event = NULL WHERE number = ?", [text, number]
+    )
     database.execute("DELETE FROM requests WHERE number < ? - 1000", [number])
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from streamhmm.formats.events import Event, Message, Rejection
+from streamhmm.formats.events import Event, Messages, Rejection
 from streamhmm.formats.messages.framing import framing_of
 from streamhmm.transports.sockets.ports import bind, port_named
 from streamhmm.transports.source import Inbox, Source
@@ -40,11 +40,10 @@ class UdpSource(Source):
 
 def _events(datagram: bytes, sender: tuple[str, int]) -> list[Event]:
     framing, host, arrival = framing_of(datagram), sender[0], time.time()
-    events: list[Event] = []
+    payloads: list[bytes] = []
     try:
         for chunk in (datagram, b""):
-            for payload in framing.feed(chunk):
-                events.append(Message(payload, host, arrival))
+            payloads.extend(framing.feed(chunk))
     except ValueError as error:
-        events.append(Rejection(host, str(error), datagram))
-    return events or [Message(b"", host, arrival)]
+        return [Messages(payloads, host, arrival), Rejection(host, str(error), datagram)]
+    return [Messages(payloads or [b""], host, arrival)]

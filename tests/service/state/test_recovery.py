@@ -10,14 +10,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from streamhmm import HMM, Gaussian, OnlineEM
-from streamhmm.formats.events import Command, End, Fitted, Message, Readings, Tick
+from streamhmm import HMM, Gaussian, OnlineEM, Route
+from streamhmm.formats.events import RESTART, Command, End, Fitted, Listening, Messages, Tick
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.service.recipe import Recipe
-from streamhmm.service.state import durable
+from streamhmm.service.state import checkpoints, durable
 from streamhmm.service.state.durable import DurablePipeline
 from streamhmm.transports.files.sink import FileSink
-from tests.service.test_pipeline import Kept, message
+from tests.events import Kept, message, table
 
 TWO_CHANNELS = HMM(
     [0.5, 0.5],
@@ -26,6 +25,10 @@ TWO_CHANNELS = HMM(
     channels=["amps", "heat"],
     interval=1.0,
 )
+
+
+def route(model, **fields):
+    return {"": Route((), model, **fields)}
 
 
 @pytest.fixture
@@ -39,8 +42,8 @@ def plant(seconds, *, fits=False):
     X[150:170, 1] += 50
     for second, (amps, heat) in enumerate(X.tolist()):
         now = 1e9 + second
-        yield [Message(str(amps).encode(), "a/amps", now, "a", "amps")]
-        batch = [Message(str(heat).encode(), "a/heat", now + 0.1, "a", "heat"), Tick(now + 0.5)]
+        yield [message(amps, "a", now, "amps")]
+        batch = [message(heat, "a", now + 0.1, "heat"), Tick(now + 0.5)]
         if not 40 < second < seconds - 300:
             batch.insert(0, message({"amps": amps, "heat": heat}, "b", now))
         if second % 100 == 99:
@@ -50,56 +53,60 @@ def plant(seconds, *, fits=False):
 
 
 @pytest.mark.parametrize(
-    "recipe",
+    "routes",
     [
-        Recipe(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16)),
-        Recipe(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16), every=2.0),
-        Recipe(None, states=2, lag=5, learn=OnlineEM(every=16), channels=("amps", "heat")),
+        route(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16)),
+        route(TWO_CHANNELS, lag=5, learn=OnlineEM(every=16), every=2.0),
+        route(None, states=2, lag=5, learn=OnlineEM(every=16), channels=("amps", "heat")),
     ],
     ids=["joined", "held", "no model"],
 )
-def test_kills_and_checkpoints_anywhere_change_no_record(recipe, path, monkeypatch):
+def test_kills_and_checkpoints_anywhere_change_no_record(routes, path, monkeypatch):
     monkeypatch.setattr(durable, "_JOURNAL_BYTES_A_SENSOR", 0)
-    monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 2000)
+    monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 60_000)
+    monkeypatch.setattr(checkpoints, "_FIRST_SLICE", 1)
+    monkeypatch.setattr(checkpoints, "_SLICE_BYTES", 1)
+    monkeypatch.setattr(durable, "_TURN_SECONDS", 0)  # so that kills fall within checkpoints
     unbroken, broken, rng = Kept(), Kept(), random.Random(0)
-    with closing(Pipeline(recipe, [unbroken])) as pipeline:
-        for batch in plant(700, fits=not recipe.model):
+    with closing(Pipeline(routes, [unbroken])) as pipeline:
+        for batch in plant(700, fits=not routes[""].model):
             pipeline.process(batch)
 
-    pipeline = DurablePipeline(path, recipe, [broken])
-    for batch in plant(700, fits=not recipe.model):
+    pipeline = DurablePipeline(path, routes, [broken])
+    for batch in plant(700, fits=not routes[""].model):
         written = len(broken.records)
         pipeline.process(batch)
-        if pipeline._journal_bytes and rng.random() < 0.01:
+        if pipeline._backlog and rng.random() < 0.02:
             del broken.records[written:]  # killed between the commit and the writing
             pipeline.close()
-            pipeline = DurablePipeline(path, recipe, [broken])
+            pipeline = DurablePipeline(path, routes, [broken])
+            pipeline.process([Listening(RESTART, True, pipeline.routes[""].intake.latest)])
     pipeline.close()
     assert broken.records == unbroken.records
-    assert {"smoothed", "change", "stale" if recipe.model else "change"} <= {
+    assert {"smoothed", "change", "stale" if routes[""].model else "change"} <= {
         record.type for record in unbroken.records
     }
 
 
 def test_whatever_an_iterable_or_a_table_gives_is_replayed_the_same(pump, path):
     values = [np.float32(1.5), np.array([4.0]), (1,), {"amps": 4, "time": datetime.now(UTC)}]
-    table = Readings(["a", "b"], np.array([[1.0], [np.nan]]), [1e9, np.nan], ["line 1", "line 2"])
-    batch = [Message(value, "c", np.nan) for value in [*values, object(), 10**400, 1j]]
+    rows = table([1e9, np.nan], [[1.0], [np.nan]], "a")
+    batch = [Messages([*values, object(), 10**400, 1j], "c", np.nan)]
     runs = Kept(), Kept()
-    with closing(DurablePipeline(path, Recipe(pump, lag=1), [runs[0]])) as pipeline:
-        pipeline.process([*batch, table, End(frozenset("a"))])
-    DurablePipeline(path, Recipe(pump, lag=1), [runs[1]]).close()
+    with closing(DurablePipeline(path, route(pump, lag=1), [runs[0]])) as pipeline:
+        pipeline.process([*batch, rows, End(frozenset("a"))])
+    DurablePipeline(path, route(pump, lag=1), [runs[1]]).close()
     assert len(runs[0].of("filtered")) >= 6
     assert runs[1].records == runs[0].records
 
 
 def test_the_journal_is_read_as_it_was_though_the_flags_have_changed(pump, path):
     kept = Kept()
-    with closing(DurablePipeline(path, Recipe(pump, channels=("old",)), [])) as pipeline:
+    with closing(DurablePipeline(path, route(pump, channels=("old",)), [])) as pipeline:
         for _ in range(3):
             pipeline.process([message({"old": 1})])
     with closing(
-        DurablePipeline(path, Recipe(pump, channels=("new",), sensitivity=2), [kept])
+        DurablePipeline(path, route(pump, channels=("new",), sensitivity=2), [kept])
     ) as pipeline:
         pipeline.process([message({"new": 1})])
     assert [record.index for record in kept.of("filtered")] == [2, 3]
@@ -107,7 +114,7 @@ def test_the_journal_is_read_as_it_was_though_the_flags_have_changed(pump, path)
 
 def test_the_file_stays_bounded(pump, path):
     batch, sizes = [message({"amps": 1, "note": "x" * 1000}, str(n % 10)) for n in range(100)], []
-    with closing(DurablePipeline(path, Recipe(pump), [])) as pipeline:
+    with closing(DurablePipeline(path, route(pump), [])) as pipeline:
         for _ in range(400):
             pipeline.process(batch)
             sizes.append(sum(file.stat().st_size for file in path.parent.iterdir()))
@@ -142,55 +149,53 @@ def overwrite(text):
             lambda path: path.write_bytes(path.read_bytes().replace(b"TABLE j", b"TABL\xe6 j")),
             "damaged",
         ),
-        (execute("UPDATE sensors SET key = 'another'"), "damaged"),
-        (execute("DELETE FROM checkpoint WHERE name = 'recipe'"), "damaged"),
+        (execute("UPDATE sensors SET route = 'another'"), "damaged"),
+        (execute("DELETE FROM checkpoint"), "damaged"),
         (execute("DROP TABLE journal"), "damaged"),
         (execute("PRAGMA application_id = 7"), "another program's"),
-        (execute("PRAGMA user_version = 2"), "version 2.*upgrade"),
+        (execute("PRAGMA user_version = 3"), "version 3.*upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_and_left_as_it_was(pump, path, change, reason):
-    recipe = Recipe(pump, learn=OnlineEM())
-    with closing(DurablePipeline(path, recipe, [])) as pipeline:
+    routes = route(pump, learn=OnlineEM())
+    with closing(DurablePipeline(path, routes, [])) as pipeline:
         pipeline.process([message(1)])
         pipeline.finish()
         pipeline.process([message({"amps": 1, "x": "a note"})])
     change(path)
     before = path.read_bytes()
     with pytest.raises(ValueError, match=f"{reason}.*move it away"):
-        DurablePipeline(path, recipe, [])
+        DurablePipeline(path, routes, [])
     assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"model": TWO_CHANNELS}, "another model"),
+        ({"model": TWO_CHANNELS}, "another model.*streamhmm replace"),
         ({"model": None}, "another model"),
-        ({"lag": 4}, "--lag 3"),
-        ({"learn": OnlineEM()}, "--no-learn"),
         ({"every": 10.0}, "no --every"),
     ],
 )
-def test_another_model_or_lag_is_refused_with_the_way_out(pump, path, change, reason):
-    recipe = Recipe(pump, lag=3)
-    DurablePipeline(path, recipe, []).close()
+def test_another_model_or_step_is_refused_with_the_way_out(pump, path, change, reason):
+    routes = route(pump, lag=3)
+    DurablePipeline(path, routes, []).close()
     before = path.read_bytes()
     with pytest.raises(ValueError, match=f"{reason}.*--state"):
-        DurablePipeline(path, replace(recipe, **change), [])
+        DurablePipeline(path, {"": replace(routes[""], **change)}, [])
     assert path.read_bytes() == before
-    DurablePipeline(path, recipe, []).close()
+    DurablePipeline(path, routes, []).close()
 
 
 def test_a_second_service_is_refused_under_any_name(pump, path):
     (link := path.with_name("link")).symlink_to(path)
-    with closing(DurablePipeline(path, Recipe(pump), [])), pytest.raises(OSError, match="in use"):
-        DurablePipeline(link, Recipe(pump), [])
+    with closing(DurablePipeline(path, route(pump), [])), pytest.raises(OSError, match="in use"):
+        DurablePipeline(link, route(pump), [])
 
 
 def test_a_missing_folder_is_named(pump, path):
     with pytest.raises(OSError, match="check that its folder exists"):
-        DurablePipeline(path / "plant.state", Recipe(pump), [])
+        DurablePipeline(path / "plant.state", route(pump), [])
 
 
 def test_records_are_on_the_disk_before_the_state_moves_past_them(pump, path, monkeypatch):
@@ -201,12 +206,10 @@ def test_records_are_on_the_disk_before_the_state_moves_past_them(pump, path, mo
             [(batches,)] = database.execute("SELECT count(*) FROM journal")
         synced.append((output.read_text().count("\n"), batches))
 
-    monkeypatch.setattr("os.fsync", note)
-    with (
-        closing(FileSink(output, frozenset(["filtered"]), [])) as sink,
-        closing(DurablePipeline(path, Recipe(pump), [sink])) as pipeline,
-    ):
+    sink = FileSink(output, frozenset(["filtered"]), [])
+    with closing(DurablePipeline(path, route(pump), [sink])) as pipeline:
+        monkeypatch.setattr("os.fsync", note)
         for second in range(2):
             pipeline.process([message({"amps": 1}, "a", 1e9 + second)])
         pipeline.finish()
-    assert synced == [(1, 1), (2, 2)]
+    assert synced == [(1, 2), (2, 3)]  # the first batch is the start's

@@ -7,9 +7,10 @@ import msgpack
 import pytest
 
 from streamhmm import HMM, Categorical, Gaussian
-from streamhmm.formats.events import Message, Rejection
+from streamhmm.formats.events import Messages
 from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.formats.messages.payloads import MAX_BYTES, MAX_NESTING, parse_payload
+from streamhmm.kernels.intake.desk import REFUSED
 
 ELEVEN = datetime(2026, 3, 4, 11, tzinfo=UTC)
 ARRIVAL = 5.0
@@ -24,11 +25,26 @@ def model_of(channels):
 
 
 def decode(payload, topic_key=None, channels=("amps",), **options):
-    """The (key, values, time) of each reading, and the reasons for each rejection."""
+    """The (key, values, time) of each report, and the reasons for each rejection.
+
+    Many of the same message, which are taken as columns, must each give the same.
+    """
     decoder = MessageDecoder(options.pop("model", model_of(channels)), **options)
-    items = decoder.read(Message(payload, "topic", ARRIVAL, topic_key))
-    reasons = [item.reason for item in items if isinstance(item, Rejection)]
-    return [item[:3] for item in items if not isinstance(item, Rejection)], reasons
+    one, many = (read(decoder, [payload] * count, topic_key) for count in (1, 10))
+    assert repr(many) == repr((one[0] * 10, one[1] * 10))
+    return one
+
+
+def read(decoder, payloads, topic_key=None):
+    rejections, keys = [], topic_key and [topic_key] * len(payloads)
+    reports = decoder.read([Messages(payloads, "topic", ARRIVAL, keys)], rejections.append)
+    if isinstance(reports, list):
+        rows = [(r.key, r.values, r.time, r.flags) for r in reports]
+    else:
+        values = map(reports.row, range(len(reports.keys)))
+        rows = zip(reports.keys, values, reports.times.tolist(), reports.flags, strict=True)
+    found = [(k, v, t if t == t else ARRIVAL) for k, v, t, flags in rows if not flags & REFUSED]
+    return found, [rejection.reason for rejection in rejections]
 
 
 @both_encodings
@@ -195,5 +211,4 @@ def test_with_no_model_every_number_is_a_channel(payload, values):
 @pytest.mark.parametrize("time", ["", "unknown", "N/A"])
 def test_a_time_that_is_missing_in_words_is_the_time_of_arrival(pump, time):
     payload = f'{{"amps": 4, "time": "{time}"}}'.encode()
-    [reading] = MessageDecoder(pump).read(Message(payload, "plant", 1e9))
-    assert (reading.values, reading.time) == ([4], 1e9)
+    assert decode(payload, model=pump) == ([("topic", [4], ARRIVAL)], [])

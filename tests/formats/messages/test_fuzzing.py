@@ -3,16 +3,22 @@
 import json
 import math
 import random
+from zoneinfo import ZoneInfo
 
 import msgpack
 import pytest
 
-from streamhmm import HMM, Gaussian
-from streamhmm.formats.events import End, Message, Readings, Rejection, Tick
+from streamhmm import HMM, Gaussian, Route
+from streamhmm.engine.readings import Readings
+from streamhmm.formats.events import End, Tick
 from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.formats.messages.framing import framing_of
-from streamhmm.service.intake import Intake
+from streamhmm.service.intake import stored
+from streamhmm.service.intake.intake import Ended, Intake
 from streamhmm.service.rejections import Rejections
+from streamhmm.service.state.packing import pack
+from tests.events import message
+from tests.formats.messages.test_messages import read
 
 MODEL = HMM([1], [[1]], Gaussian([[0, 0]], [[1, 1]]), channels=["a", "b.c"])
 NAMES = ["a", "A", "b", "c", "b.c", "key", "time", "Time", "", ".", "ß", "1"]
@@ -46,23 +52,48 @@ def payload(rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_payload_gives_readings_that_the_model_takes_or_reasons(model, every, seed):
     rng, rejections, readings = random.Random(seed), Rejections(), 0
-    intake = Intake(MessageDecoder(model), model, every=every)
-    events = []
+    intake, events = Intake(Route((), model, every=every)), []
     for now in range(1772622000, 1772624000):
         channel = rng.choice([None, None, "a", "b"])
-        events += [Message(payload(rng), rng.choice("pqr"), now, None, channel), Tick(now)]
-    for event in intake.feed(events):
-        if isinstance(event, Rejection):
-            rejections.add(event)
-        elif isinstance(event, Readings):
-            readings += len(event)
-            assert all(map(math.isfinite, event.times))
+        events += [message(payload(rng), rng.choice("pqr"), now, channel), Tick(now)]
+    for item in intake.feed(events, rejections.add):
+        if isinstance(item, Readings):
+            readings += len(item)
+            assert all(map(math.isfinite, item.times))
             if model:
-                model.filter(event.values)
+                model.filter(item.values)
     assert readings > 50
     assert rejections.count > 50
-    assert msgpack.packb([intake.snapshot_of(key) for key in intake.keys()])  # noqa: SIM118
-    assert isinstance([*intake.feed([End()])][-1], End)
+    assert pack(stored.saved(intake))
+    assert isinstance([*intake.feed([End()], rejections.add)][-1], Ended)
+
+
+def sound(rng, time):
+    fields = {
+        "key": rng.choice(["p", 7]),
+        "a": rng.random(),
+        "b": {"c": 1},
+        "time": rng.choice(time),
+    }
+    if rng.random() < 0.1:
+        fields[rng.choice(["a", "b", "key", "time", rng.choice(NAMES)])] = value(rng, LEAVES, 1)
+    return fields
+
+
+@pytest.mark.parametrize("encode", [lambda x: json.dumps(x).encode(), msgpack.packb, lambda x: x])
+@pytest.mark.parametrize(
+    "time",
+    [[1772622000, 1.5], [1772622000123], ["2026-03-04T11:00:00.123456789", "2026-03-04 11:00Z"]],
+)
+def test_messages_give_together_what_they_give_alone(encode, time):
+    rng, decoder = random.Random(0), MessageDecoder(MODEL, timezone=ZoneInfo("Asia/Tokyo"))
+    for _ in range(60):
+        payloads = [
+            encode(sound(rng, time)) if rng.random() < 0.97 else payload(rng) for _ in range(20)
+        ]
+        alone = [read(decoder, [each]) for each in payloads]
+        expected = tuple([item for each in alone for item in each[part]] for part in (0, 1))
+        assert repr(read(decoder, payloads)) == repr(expected)
 
 
 def frames(stream, size):

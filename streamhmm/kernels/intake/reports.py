@@ -1,0 +1,176 @@
+"""What a report, the passing of time and an input's end each do to a sensor."""
+
+from __future__ import annotations
+
+from streamhmm.kernels.intake.clock import RESET, WAITING, date, set_clock
+from streamhmm.kernels.intake.desk import (
+    ARRIVAL,
+    BACK,
+    BLANKS,
+    DUE,
+    EXCUSED,
+    FIELDS,
+    FORGOTTEN,
+    INPUT,
+    INPUT_SHIFT,
+    LEFT,
+    NOW,
+    OFFSET,
+    PARKED,
+    REFUSED,
+    RESUME,
+    ROW,
+    SINCE,
+    STALE,
+    STAMPED,
+    START,
+    STEPS,
+    UNDECIDED,
+    WAITED,
+    WENT_STALE,
+    Desk,
+    add_run,
+)
+from streamhmm.kernels.intake.holding import (
+    hold,
+    next_step,
+    steps_before,
+    take_steps,
+    use_the_last_report,
+)
+from streamhmm.kernels.intake.silence import MOST_BLANKS, deadline, hear_blank, hear_value
+from streamhmm.kernels.runtime.language import INFINITY, NAN, Floats, is_finite, kernel, routine
+
+_SETTLE = 1.0  # seconds of silence before a sensor's own clock is taken to run on without it
+LIVE, REPLAYED, ENDED = range(3)
+
+
+@routine
+def take_reports(desk: Desk, size: int, patient: int) -> None:
+    """Unless `patient`, no report is left UNDECIDED."""
+    for row in range(size):
+        sensor = desk.sensors + desk.owners[row] * FIELDS
+        sensor[ROW], sensor[PARKED] = -1.0, 0.0
+    for row in range(size - 1, -1, -1):
+        sensor = desk.sensors + desk.owners[row] * FIELDS
+        desk.later[row], sensor[ROW] = int(sensor[ROW]), float(row)
+    for row in range(size):
+        owner = desk.owners[row]
+        sensor = desk.sensors + owner * FIELDS
+        if not sensor[PARKED]:
+            if desk.flags[row] & REFUSED:
+                hear_blank(sensor, NAN)
+            else:
+                _take(desk, owner, row, patient != 0)
+        if sensor[PARKED]:
+            desk.flags[row] |= UNDECIDED
+            desk.counts[2] += 1
+        elif sensor[BLANKS] >= MOST_BLANKS and not sensor[STALE]:
+            _go_stale(desk, owner, sensor[SINCE])
+        _wake(desk, sensor)
+
+
+@routine
+def pass_time(desk: Desk, size: int, how: int) -> None:
+    """For the sensors in `owners`. NOW is on our clock if LIVE, and on theirs if REPLAYED."""
+    now = desk.clock[NOW]
+    for row in range(size):
+        owner = desk.owners[row]
+        sensor = desk.sensors + owner * FIELDS
+        if how == ENDED:
+            use_the_last_report(desk, owner)
+        elif how == REPLAYED:
+            _advance(desk, owner, now)
+        elif not (sensor[PARKED] or (sensor[LEFT] == sensor[LEFT] and desk.clock[BACK] > now)):
+            _rejoin(desk, sensor, now)
+            silent = now - sensor[ARRIVAL]
+            if silent >= (_SETTLE if sensor[OFFSET] else 0.0):
+                _advance(desk, owner, now + sensor[OFFSET])
+            if silent - sensor[EXCUSED] > desk.forget_after:
+                add_run(desk, owner, FORGOTTEN, now, 0.0, desk.held + owner * desk.channels)
+            else:
+                _wake(desk, sensor)
+
+
+@kernel
+def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
+    sensor, values = desk.sensors + owner * FIELDS, desk.values + row * desk.channels
+    verdict, time = date(desk, sensor, row, patient)
+    if verdict == WAITING:
+        sensor[PARKED] = 1.0
+        return
+    flags, timed = desk.flags[row], desk.times[row] == desk.times[row]
+    sensor[INPUT] = float(flags >> INPUT_SHIFT)
+    if not flags & WAITED:
+        _rejoin(desk, sensor, desk.arrivals[row])
+    # Nothing tells when a waiting message with no time was sent, so each is a step of its own.
+    afresh = verdict == RESET or (flags & WAITED != 0 and not timed)
+    if afresh:
+        sensor[SINCE], sensor[EXCUSED], sensor[RESUME] = time, 0.0, NAN
+    elif timed or sensor[START] == sensor[START]:  # a gap between arrivals is for ticks to judge
+        _advance(desk, owner, time)
+    set_clock(desk, sensor, row, verdict, time)
+    afresh = afresh or sensor[STALE] != 0
+    if _has_value(values, desk.channels):
+        hear_value(desk, sensor, time)
+    else:
+        hear_blank(sensor, time)
+    if not desk.every or time != time:
+        sensor[ROW] = float(row)
+        shown = time if timed else desk.arrivals[row] if flags & STAMPED else NAN
+        add_run(desk, owner, 1, shown, 0.0, values)
+    elif not sensor[STALE]:
+        hold(desk, owner, row, time, afresh)
+
+
+@kernel
+def _advance(desk: Desk, owner: int, time: float) -> None:
+    """Let the sensor's own clock reach this time with nothing heard."""
+    sensor = desk.sensors + owner * FIELDS
+    end = deadline(desk, sensor)
+    if sensor[STALE] or end != end or time != time:
+        return
+    if desk.every:
+        if time >= sensor[RESUME] and steps_before(desk, sensor, sensor[RESUME]):
+            use_the_last_report(desk, owner)
+            sensor[STEPS] += steps_before(desk, sensor, sensor[RESUME])  # passed over, not held
+        take_steps(desk, owner, steps_before(desk, sensor, min(time, end)))
+    if time > end:
+        _go_stale(desk, owner, end)
+
+
+@kernel
+def _go_stale(desk: Desk, owner: int, time: float) -> None:
+    desk.sensors[owner * FIELDS + STALE] = 1.0
+    add_run(desk, owner, WENT_STALE, time, 0.0, desk.held + owner * desk.channels)
+
+
+@kernel
+def _rejoin(desk: Desk, sensor: Floats, now: float) -> None:
+    """The service hears the sensor again, if it had stopped."""
+    if sensor[LEFT] == sensor[LEFT]:
+        back = desk.clock[BACK] if desk.clock[BACK] < now else now
+        left = sensor[ARRIVAL] if sensor[ARRIVAL] > sensor[LEFT] else sensor[LEFT]
+        if back > left:
+            sensor[EXCUSED] += back - left
+            sensor[RESUME] = back + sensor[OFFSET]
+        sensor[LEFT] = NAN
+
+
+@kernel
+def _wake(desk: Desk, sensor: Floats) -> None:
+    """Ask for a tick by the time that one would do something to the sensor."""
+    step = next_step(desk, sensor)
+    own = INFINITY if sensor[STALE] else step if step == step else deadline(desk, sensor)
+    if own - sensor[OFFSET] < desk.clock[DUE]:
+        desk.clock[DUE] = own - sensor[OFFSET]
+    if sensor[ARRIVAL] + sensor[EXCUSED] + desk.forget_after < desk.clock[DUE]:
+        desk.clock[DUE] = sensor[ARRIVAL] + sensor[EXCUSED] + desk.forget_after
+
+
+@kernel
+def _has_value(values: Floats, channels: int) -> bool:
+    found = False
+    for channel in range(channels):
+        found = found or is_finite(values[channel])
+    return found

@@ -1,0 +1,72 @@
+import random
+
+import pytest
+
+from streamhmm.formats.events import End
+from tests.service.intake.feeding import BOILER, away, back, found, intake, message, tick
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([message(0, 2, "b"), message(1, 1, "A")], [(0, 1, 2)]),
+        ([message(0, 1, "a"), message(1, 3, "a"), message(2, 4, "b")], [(0, 1, None), (1, 3, 4)]),
+        ([message(0, 1, "a"), tick(4.9)], []),
+        ([message(0, 1, "a"), tick(5)], [(0, 1, None)]),
+        ([message(0, 1, "a"), message(6, 2, "b")], [(0, 1, None)]),
+        ([message(0, "unavailable", "a"), message(0, "ON", "b")], [(0, None, 1)]),
+        ([message(0, 1, "a"), message(0, "text", "wifi"), message(0, 2, "b")], [(0, 1, 2)]),
+        (
+            [message(0, 1, "a"), message(0, "text", "b"), message(0, 2, "b")],
+            ["rejected", (0, 1, 2)],
+        ),
+        ([message(0, 1, "a"), message(1, [5, 6])], [(0, 1, None), (1, 5, 6)]),
+        ([message(0, 1, "a"), End()], [(0, 1, None)]),
+    ],
+)
+def test_a_reading_closes_when_all_have_come_one_repeats_or_an_interval_passes(events, expected):
+    assert found(intake(BOILER.replace(interval=5)), events) == expected
+
+
+def test_with_no_model_channels_are_joined_by_name():
+    events = [message(0, 1, "a"), message(0, {"apower": 2}, "switch:0"), tick(1)]
+    assert found(intake(None), events) == [(0, ("a", 1), ("switch:0.apower", 2))]
+
+
+def parts(numbers, order="ab", start=0, pace=0.0, **more):
+    return [
+        message(start + n * pace + at / 1000, n, channel, **more)
+        for n in numbers
+        for at, channel in enumerate(order)
+    ]
+
+
+def pairs(items):
+    return [tuple(values) for _, *values in items]
+
+
+def test_an_absence_between_two_parts_does_not_part_them():
+    first, *rest = parts(range(70), start=60, waited=True)
+    first = message(0, 0, "a")
+    events = [first, away(0.1), tick(30), *rest, back(61), tick(70)]
+    assert pairs(found(intake(BOILER), events)) == [(n, n) for n in range(70)]
+
+
+@pytest.mark.parametrize("model", [BOILER, None], ids=["model", "no model"])
+@pytest.mark.parametrize("how", [{"waited": True}, {"pace": 0.2}], ids=["backlog", "live"])
+@pytest.mark.parametrize("lost", [2, 3, 20, 21])
+def test_a_lost_part_costs_only_itself(model, how, lost):
+    events = parts(range(70), **how)
+    del events[lost]
+    expected = [[n, n] for n in range(70)]
+    expected[lost // 2][lost % 2] = None
+    readings = pairs(found(intake(model), [*events, End()]))
+    assert [[cell if model else cell[1] for cell in row] for row in readings] == expected
+
+
+def test_a_device_may_change_its_order_or_have_none():
+    rng = random.Random(0)
+    changed = [*parts(range(30), pace=0.2), *parts(range(30, 60), "ba", pace=0.2)]
+    mixed = [part for n in range(60, 200) for part in parts([n], rng.sample("ab", 2), pace=0.2)]
+    later = [part for n in range(200, 260) for part in parts([n], rng.sample("ab", 2), 50)]
+    assert pairs(found(intake(BOILER), changed + mixed + later)) == [(n, n) for n in range(260)]
