@@ -251,6 +251,12 @@ class Fleet:
         with self._sensor(key):
             self._rows.remove([key])
 
+    def remove_many(self, keys: Sequence[Key]) -> None:
+        """`remove` for each."""
+        with self._lock:
+            self._rows.of(keys)  # refuses an unknown key before any is removed
+            self._rows.remove(list(dict.fromkeys(keys)))
+
     def snapshot(self) -> bytes:
         """The model, the settings and every sensor, for `restore`."""
         return self._snapshot("fleet")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,9 @@ from streamhmm.model import storage
 SENSORS = 128  # on a shelf
 
 _CODEC = pa.Codec("lz4_raw")  # Spark takes far longer over a byte of state than this does
-_FORMAT = storage.Format(
-    "Spark shelf",
-    fields=("sensitivity", "engine", "lengths", "steps", "memories"),
-    upgrades={2: []},
-)
+_REST = storage.Format("Spark shelf", fields=("lengths", "steps", "memories"), upgrades={2: []})
+
+Compressed = tuple[bytes, int]  # with its size before
 
 
 class Opened(NamedTuple):
@@ -30,32 +28,34 @@ class Opened(NamedTuple):
 
 class Shelf(NamedTuple):
     keys: list[str]
-    size: int  # of `packed`, once it is decompressed
-    packed: bytes
-    values: Any  # of the log, as little-endian floats, which would not compress
+    sensitivity: float
+    engine: Compressed
+    values: bytes  # of the log, as little-endian floats, which would not compress
+    rest: Compressed
 
     @classmethod
     def of(cls, opened: Opened) -> Shelf:
         engine, log, sensitivity, memories = opened
-        sealed = _FORMAT.seal(
-            {
-                "sensitivity": sensitivity,
-                "engine": engine,
-                "lengths": np.bincount(log.owners, minlength=len(log.keys)),
-                # The bits of regular times differ by equal steps, which compress to nothing.
-                "steps": np.diff(log.times.view(np.int64), prepend=0),
-                "memories": memories,
-            }
-        )
-        values = log.values.astype("<f8", copy=False).tobytes()
-        return cls(list(log.keys), len(sealed), _CODEC.compress(sealed, asbytes=True), values)
+        rest = {
+            "lengths": np.bincount(log.owners, minlength=len(log.keys)),
+            # The bits of regular times differ by equal steps, which compress to nothing.
+            "steps": np.diff(log.times.view(np.int64), prepend=0),
+            "memories": memories,
+        }
+        values, sealed = log.values.astype("<f8", copy=False).tobytes(), _REST.seal(rest)
+        return cls(list(log.keys), sensitivity, _compressed(engine), values, _compressed(sealed))
 
     def open(self) -> Opened:
-        sealed = _CODEC.decompress(self.packed, self.size, asbytes=True)
-        with _FORMAT.opened(sealed, "the checkpoint") as body:
-            memories = Memories(*body["memories"])
-            owners = np.arange(len(self.keys)).repeat(body["lengths"])
-            times = body["steps"].cumsum().view(np.float64)
+        with _REST.opened(_CODEC.decompress(*self.rest, asbytes=True), "the checkpoint") as rest:
+            memories = Memories(*rest["memories"])
+            owners = np.arange(len(self.keys)).repeat(rest["lengths"])
+            times = rest["steps"].cumsum().view(np.float64)
             values = np.frombuffer(self.values, "<f8").reshape(len(times), len(memories.channels))
-            log = Readings(self.keys, owners, values, times)
-            return Opened(body["engine"], log, body["sensitivity"], memories)
+        log = Readings(self.keys, owners, values, times)
+        return Opened(
+            _CODEC.decompress(*self.engine, asbytes=True), log, self.sensitivity, memories
+        )
+
+
+def _compressed(data: bytes) -> Compressed:
+    return _CODEC.compress(data, asbytes=True), len(data)

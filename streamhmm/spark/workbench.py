@@ -35,7 +35,8 @@ class Workbench:
     """
 
     def __init__(self, job: Job, shelves: Iterable[Shelf] = (), new: Sequence[str] = ()) -> None:
-        self._job, self.fleet = job, _emptied(_fleet_for(job.model_file, job.settings))
+        self._job, self.fleet = job, _fleet_for(job.model_file, job.settings)
+        self.fleet.remove_many(self.fleet.keys())
         self.recorder = job.new_recorder()
         self._keys: list[str] = []
         channels = job.model.channel_count
@@ -119,12 +120,6 @@ class Workbench:
         columns = zip(*((part.owners, part.values, part.times) for part in parts), strict=True)
         owners, values, times = map(np.concatenate, columns)
         return Readings(self._keys, owners, values, times)
-
-
-def _emptied(fleet: Fleet) -> Fleet:
-    for key in fleet:
-        fleet.remove(key)
-    return fleet
 
 
 def _chosen(readings: Readings, rows: NDArray[np.bool_]) -> Readings:

@@ -154,8 +154,8 @@ class GivenModel(Tracker):
         self, keys: Sequence[str], types: Collection[str]
     ) -> tuple[list[Records], list[Memories]]:
         owed, memories = self.finish(keys, types), self.recorder.memories(keys)
-        for key in keys:
-            self.forget(key)
+        self.fleet.remove_many(keys)
+        self.recorder.forget(keys)
         return owed, [memories]
 
     def inherit(self, earlier: Memories) -> None:
