@@ -6,6 +6,7 @@ written in the ordinary way with marks in those places. So a format is written d
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -65,7 +66,9 @@ def woven(records: Sequence[Record], form: LineFormat) -> bytes:
         return form.lines(list(records))
     if (records.table[:, at.TIME] > _LATEST).any():
         return form.lines(list(records))
-    return b"".join(_parts(records, form))
+    lines = io.BytesIO()
+    lines.writelines(_parts(records, form))  # `join` would hold every slice's buffer at once
+    return lines.getvalue()
 
 
 def _parts(records: Records, form: LineFormat) -> Iterator[bytes | memoryview]:
