@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from streamhmm import __version__
 from streamhmm.cli import check, compile, control, demo, fit, report, run, show
-from streamhmm.formats.terminal import printable
+from streamhmm.presentation.terminal import printable
 
 log = logging.getLogger("streamhmm")
 

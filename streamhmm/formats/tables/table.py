@@ -27,8 +27,8 @@ from streamhmm.formats.tables.rows import RowReader
 from streamhmm.formats.tables.spool import Spool
 from streamhmm.formats.tables.survey import Column
 from streamhmm.formats.tables.text import Text
-from streamhmm.formats.terminal import printable
 from streamhmm.kernels.runtime.layout import IntArray
+from streamhmm.presentation.terminal import printable
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM

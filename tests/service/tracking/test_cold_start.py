@@ -168,6 +168,7 @@ def test_silence_ends_a_warm_up():
     assert plant.catch_up().column("index", "stale").tolist() == [29]
 
 
+@pytest.mark.slow
 def test_cuts_waits_and_restarts_change_no_record():
     values = noisy(np.concatenate([np.zeros(300), cycles(10, 0, times=3)]))
     whole = Plant(2).send(values).finish()
