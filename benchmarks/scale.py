@@ -1,4 +1,4 @@
-"""A service at its limit of learning sensors: its pauses, its memory, and its start after a kill."""
+"""A service at its limit of learning sensors: its pauses, memory and start after a kill."""
 
 import os
 import socket

@@ -133,7 +133,7 @@ def mqtt(_):
     sent = list(messages(MQTT_MESSAGES, SENSORS))
 
     def seconds(ours):
-        """The contestant is paused while the broker is filled, or the publisher would set the pace."""
+        """It is paused while the broker is filled, or the publisher would set the pace."""
         with subscriber(ours, 1000) as (contestant, publisher):
             for start in range(0, MQTT_MESSAGES, 50_000):  # within the 65,535 packet ids
                 contestant.process.send_signal(signal.SIGSTOP)
