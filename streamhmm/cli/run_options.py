@@ -111,7 +111,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--home-assistant",
         action="store_true",
-        help="announce each sensor's state, confidence and alarm on the broker of --to",
+        help="announce each sensor's state, alarm and cycles on the broker of --to",
+    )
+    add(
+        "--home-assistant-state",
+        choices=["filtered", "smoothed"],
+        help="the same, with the state that it shows: the present one (the default), or the "
+        "smoothed one, which flickers less and comes --lag readings later",
     )
     web_options.add_arguments(parser)
     table_options.add_arguments(parser)
@@ -126,7 +132,7 @@ def config_of(args: argparse.Namespace) -> Config:
     route, whole = _given(args, [*ROUTE_FIELDS, "no_learn"]), _given(args, list(CONFIG_FIELDS))
     if "http" in whole:
         whole["http"] = str(whole["http"])
-    if args.to or args.emit or args.home_assistant:
+    if args.to or args.emit or args.home_assistant or args.home_assistant_state:
         whole["sinks"] = _outputs(args)
     if args.config:
         for name in route:
@@ -154,5 +160,6 @@ def _outputs(args: argparse.Namespace) -> list[Any]:
 
     names = args.to or ["-"]
     broker = next(filter(scheme_of, names), names[0])
-    announced = names.index(broker) if args.home_assistant else None
-    return [Output(to, args.emit, None, at == announced) for at, to in enumerate(names)]
+    announced = names.index(broker) if args.home_assistant or args.home_assistant_state else None
+    shown = args.home_assistant_state or "filtered"
+    return [Output(to, args.emit, None, at == announced, shown) for at, to in enumerate(names)]

@@ -60,7 +60,8 @@ def sinks_of(config: Config) -> list[Sink]:
         states = list(dict.fromkeys(state for model in models if model for state in model.states))
         wish = sinks.SinkWish(output.to, output.emit, states, "" not in config.routes, from_where)
         try:
-            made = sinks.sinks_for(wish, home_assistant=output.home_assistant)
+            shown = output.home_assistant_state if output.home_assistant else None
+            made = sinks.sinks_for(wish, home_assistant=shown)
             if not scheme_of(output.to) and output.to != sinks.STANDARD_OUTPUT:
                 sinks.check_files(written := [*written, Path(output.to)], from_where)
             for sink in made:

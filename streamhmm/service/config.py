@@ -128,6 +128,7 @@ class Output(_Described):
     emit: frozenset[str] | None = None
     routes: Sequence[str] | None = None
     home_assistant: bool = False
+    home_assistant_state: str = "filtered"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -287,6 +288,7 @@ OUTPUT_FIELDS: _Checks = {
     "emit": lambda given: record_types(_names(given)),
     "routes": _names,
     "home_assistant": _flag,
+    "home_assistant_state": _one_of("filtered", "smoothed"),
 }
 CONFIG_FIELDS: _Checks = {
     "routes": _routes,

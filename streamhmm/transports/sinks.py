@@ -81,24 +81,25 @@ def _broker(wish: SinkWish) -> Sink:
     return MqttSink(address, wish.types or _SMOOTHED)
 
 
-def _home_assistant(wish: SinkWish) -> Sink:
+def _home_assistant(wish: SinkWish, state: str) -> Sink:
     from streamhmm.transports.mqtt import home_assistant
 
     if scheme_of(wish.to) not in MQTT_PORTS:
         raise ValueError("--home-assistant needs its broker: add --to mqtt://HOST")
     address = Address.parse(wish.to)
     feedback.check_topics(address, home_assistant.TOPICS, wish.sources)
-    return home_assistant.HomeAssistantSink(address)
+    return home_assistant.HomeAssistantSink(address, smoothed=state == "smoothed")
 
 
 SCHEMES: dict[str, Callable[[SinkWish], Sink]] = {"": _file, **dict.fromkeys(MQTT_PORTS, _broker)}
 
 
-def sinks_for(wish: SinkWish, *, home_assistant: bool = False) -> list[Sink]:
+def sinks_for(wish: SinkWish, *, home_assistant: str | None = None) -> list[Sink]:
+    """`home_assistant` is the state that it shows, "filtered" or "smoothed", if it is wanted."""
     if (make := SCHEMES.get(scheme_of(wish.to))) is None:
         known = ", ".join(f"{scheme}://" for scheme in SCHEMES if scheme)
         raise ValueError(f"cannot write to {Address.parse(wish.to)}: give a file, -, or {known}")
-    return [make(wish), _home_assistant(wish)] if home_assistant else [make(wish)]
+    return [make(wish), _home_assistant(wish, home_assistant)] if home_assistant else [make(wish)]
 
 
 def check_files(written: Sequence[Path], sources: Sequence[str]) -> None:

@@ -26,10 +26,20 @@ STARTS = {
     "parked": 0.0,  # whether its reports wait for later ones to bear their times out
     "input": 0.0,  # a checksum of the name of the finite input that it last came from, or 0
     "row": 0.0,  # of its report in this batch
+    "reports": 0.0,  # that had a value; this and the rest are kept only if values are held
+    "gap": 0.0,  # before the last of them
+    "swing": 0.0,  # the largest switch that a channel has made
+    "load": 0.0,  # that channel
+    "rests": 0.0,  # whether it is near nothing now
+    "steady": 0.0,  # signs that the sensor reports even when nothing changes
+    "idle": 0.0,  # whether its silence says only that it still rests
+    "longest": 0.0,  # that it has idled
+    "regular": 0.0,  # how often it has idled about as long
 }
 FIELDS = len(STARTS)
 TIME, ARRIVAL, OFFSET, PACE, IN_STEP, DOUBTS, DOUBTED, SINCE, USUAL, BLANKS, STALE = range(11)
-START, STEPS, UNUSED, LEFT, EXCUSED, RESUME, PARKED, INPUT, ROW = range(11, FIELDS)
+START, STEPS, UNUSED, LEFT, EXCUSED, RESUME, PARKED, INPUT, ROW = range(11, 20)
+REPORTS, GAP, SWING, LOAD, RESTS, STEADY, IDLE, LONGEST, REGULAR = range(20, FIELDS)
 
 # A report's flags.
 STAMPED = 1  # its arrival is its time, if it gives none

@@ -112,7 +112,7 @@ def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
     set_clock(desk, sensor, row, verdict, time)
     afresh = afresh or sensor[STALE] != 0
     if _has_value(values, desk.channels):
-        hear_value(desk, sensor, time)
+        hear_value(desk, sensor, desk.held + owner * desk.channels, values, time)
     else:
         hear_blank(sensor, time)
     if not desk.every or time != time:
