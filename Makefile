@@ -1,13 +1,17 @@
 # Each target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test test-interpreted test-spark lint bench clean
+.PHONY: demo test test-slow test-interpreted test-spark lint bench clean
 
 demo: .venv/.installed-demo
 	.venv/bin/streamhmm demo $(or $(ARGS),--seconds 60)
 
 test: .venv/.installed-test
-	.venv/bin/python -m pytest $(ARGS)
+	.venv/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
+
+# Kills, heavy brokers and long recordings.
+test-slow: .venv/.installed-test
+	.venv/bin/python -m pytest -n 2 -m slow $(ARGS)
 
 # The kernels as plain Python, with bounds checks.
 test-interpreted: .venv/.installed-test

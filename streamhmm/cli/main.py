@@ -1,15 +1,17 @@
 """Parses the command line, runs the command, and turns a user's mistake into one line."""
 
 import argparse
+import importlib
 import logging
 import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
 from streamhmm import __version__
-from streamhmm.cli import check, compile, control, demo, fit, report, run, show
+from streamhmm.cli import check, compile, control, demo, fit, process, report, run, show
 from streamhmm.presentation.terminal import printable
 
 log = logging.getLogger("streamhmm")
@@ -32,10 +34,13 @@ INTERRUPTED = 130  # as shells report Ctrl-C
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
-    _log_to_standard_error()
-    try:
+    with process.starting() if argv is None else nullcontext():
+        args = _parser().parse_args(argv)
+        _log_to_standard_error()
         _announce_compiling()
+        if args.command == "run":
+            importlib.import_module("streamhmm.service.assembly")
+    try:
         code: int = args.execute(args)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -32,6 +32,7 @@ class Pipeline:
         self.sinks, self.rejections = sinks, rejections or Rejections()
         self.routes: dict[str, LiveRoute] = {}
         self.bookmarks: dict[str, Any] = {}  # of the sources that serve several routes
+        self._given_up = 0
         self._outboxes = [sink.outbox for sink in sinks if sink.outbox is not None]
         with ExitStack() as self._held:
             self._start(routes)
@@ -130,6 +131,8 @@ class Pipeline:
             outbox.drain()
         for outbox in filter(len, self._outboxes):
             raise TimeoutError(f"{outbox.name} has not taken the last {len(outbox)} records")
+        if self._given_up and not self.rejections.path:
+            raise OSError(f"{self._given_up} records could not be sent: the lines above say why")
 
     def close(self) -> None:
         self._held.close()
@@ -147,10 +150,14 @@ class Pipeline:
 
     def _open_sinks(self) -> None:
         for sink in self.sinks:
-            sink.give_up = self.rejections.add
+            sink.give_up = self._give_up
             sink.open()
             self._held.callback(sink.close)
         self._watch_routes()
+
+    def _give_up(self, record: Rejection) -> None:
+        self._given_up += 1
+        self.rejections.add(record)
 
     def _watch_routes(self) -> None:
         for route in self.known_routes().values():

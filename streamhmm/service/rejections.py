@@ -38,7 +38,7 @@ class Rejections:
         self.count = 0
         self.by_reason: Counter[str] = Counter()
         self.recent: deque[dict[str, str | None]] = deque(maxlen=_RECENT)
-        self._path = dead_letters
+        self.path = dead_letters
         self._period_end = -math.inf
         self._count_before = 0
         self._lock = threading.Lock()
@@ -61,11 +61,11 @@ class Rejections:
         self.by_reason[((found := _REASON.search(reason)) and found.lastgroup) or "other"] += 1
         self.recent.append(letter)
         self._warn(f"rejected ({self.count} so far): {letter['origin']}: {letter['reason']}")
-        if self._path:
+        if self.path:
             try:
-                _append(self._path, json.dumps(letter))
+                _append(self.path, json.dumps(letter))
             except OSError as error:  # the readings matter more than this log
-                self._warn(f"cannot keep dead letters in {self._path}: {error.strerror}")
+                self._warn(f"cannot keep dead letters in {self.path}: {error.strerror}")
 
     def _warn(self, text: str) -> None:
         if (now := time.monotonic()) > self._period_end:

@@ -34,6 +34,7 @@ def state_of(command):
     return re.search(r"state: (\S+)", command.ready().errors)[1]
 
 
+@pytest.mark.slow
 def test_twenty_kills_under_load_give_the_records_of_an_unbroken_run(run, mosquitto, pump):
     url = mosquitto.start("max_queued_messages 0").url(TOPIC)
     # Whole numbers with no times, so that most messages are equal to one just before.

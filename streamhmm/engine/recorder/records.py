@@ -76,6 +76,8 @@ class Records(Sequence[Record]):
         """Those of these types."""
         table, places = self.table, self.places
         kinds, wanted = table[:, at.TYPE], [name in types for name in TABLE_TYPES]
+        if not (any(wanted) or self.rare):
+            return _NONE
         if len(table) >= FEW or not all(wanted[int(kind)] for kind in kinds.tolist()):
             rows = np.flatnonzero(np.array(wanted)[kinds.astype(np.intp)])
             if len(rows) < len(table):
@@ -192,6 +194,9 @@ class Records(Sequence[Record]):
         if (untimed := np.isnan(seconds)).any():
             return repeat(None) if untimed.all() else map(moment, seconds.tolist())
         return map(operator.add, repeat(_EPOCH), self.micros().view("m8[us]").tolist())
+
+
+_NONE = Records(_NO_TABLE, _NO_NAMES)
 
 
 def _named(names: Sequence[Any], numbers: IntArray) -> Any:
