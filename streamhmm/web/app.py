@@ -18,9 +18,7 @@ from streamhmm.web.assets import PLOTLY, STATIC
 from streamhmm.web.views import Views
 
 PAGE, LARGEST_PAGE = 100, 1000
-_REST = (
-    4  # times as long as an answer took to make: the engine keeps four fifths of the interpreter
-)
+_REST = 4  # times as long as an answer took: the engine keeps four fifths of the interpreter
 _HEADERS = {
     # Plotly writes styles into the page.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -79,8 +77,8 @@ def _sensors(views: Views, request: web.Request) -> web.Response:
         raise web.HTTPBadRequest(
             text=f"give a limit from 1 to {LARGEST_PAGE}, and page by offset\n"
         )
-    keys = views.find(request.query.get("search", ""))
-    response = _json([views.summary(key) for key in keys[offset : offset + limit]])
+    keys = views.find(request.query.get("search", ""), request.query.get("route") or None)
+    response = _json([views.summary(name) for name in keys[offset : offset + limit]])
     response.headers["X-Total-Count"] = str(len(keys))
     if offset + limit < len(keys):
         following = URL("sensors").with_query(request.query).update_query(offset=offset + limit)
@@ -89,10 +87,13 @@ def _sensors(views: Views, request: web.Request) -> web.Response:
 
 
 def _sensor(views: Views, request: web.Request) -> web.Response:
-    try:
-        return _json(views.detail(request.query.get("key", "")))
-    except KeyError:
-        raise web.HTTPNotFound(text="no sensor has this key\n") from None
+    names = views.named(request.query.get("key", ""), request.query.get("route") or None)
+    if not names:
+        raise web.HTTPNotFound(text="no sensor has this key\n")
+    if len(names) > 1:
+        routes = ", ".join(route for route, _ in names)
+        raise web.HTTPBadRequest(text=f"several routes have this key: give route, of {routes}\n")
+    return _json(views.detail(names[0]))
 
 
 def _metrics(registry: CollectorRegistry, request: web.Request) -> web.Response:
@@ -102,8 +103,9 @@ def _metrics(registry: CollectorRegistry, request: web.Request) -> web.Response:
 
 async def _health(views: Views, _: web.Request) -> web.Response:
     connections = views.connections()
-    status, code = ("ok", 200) if all(connections.values()) else ("disconnected", 503)
-    return _json({"status": status, "connections": connections}, code)
+    status = "ok" if all(connections.values()) else "disconnected"
+    status = "stuck" if views.runner.stuck else status
+    return _json({"status": status, "connections": connections}, 200 if status == "ok" else 503)
 
 
 async def _file(path: Path, _: web.Request) -> web.FileResponse:

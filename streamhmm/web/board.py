@@ -2,121 +2,207 @@
 
 import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from math import isnan
+from math import nan
 
+import numpy as np
+
+from streamhmm.engine.recorder.records import FEW, Records
 from streamhmm.formats.records import READING, Record
+from streamhmm.kernels.records import panel as at
+from streamhmm.kernels.records.table import SENSOR
 from streamhmm.transports.sink import Sink
-from streamhmm.web.history import History
-from streamhmm.web.sensor import Sensor
+from streamhmm.web.glimpse import Glimpse
+from streamhmm.web.panel import Panel, SensorName
 
 HISTORY_BYTES = 128 << 20
 MOST_WATCHED = 64
+MOST_NOTICES = 1000
 _DIGITS = re.compile("[0-9]+")
+
+_Labels = tuple[tuple[str, ...], tuple[str, ...]]  # a model's states and channels
 
 
 class Board(Sink):
     """The pipeline's thread writes, and the server's takes copies: no browser is waited for."""
 
-    types = frozenset([READING, "smoothed", "alarm", "stale"])
+    types = frozenset([READING, "smoothed", "alarm", "notice", "stale"])
 
     def __init__(self, budget: int = HISTORY_BYTES) -> None:
-        self.alarms = 0  # that have started
-        self.in_alarm: set[str] = set()
-        self.stale: set[str] = set()
-        self._sensors: dict[str, Sensor] = {}
-        self._order: list[tuple[str, str]] = []  # sorted when it is read, by the server alone
-        self._watched: deque[str] = deque(maxlen=MOST_WATCHED)
+        self.sensors: Counter[str] = Counter()  # by route, like the next two
+        self.alarms: Counter[str] = Counter()  # that have started
+        self.notices: Counter[str] = Counter()
+        self._latest_notices: deque[Record] = deque(maxlen=MOST_NOTICES)
+        self._in_alarm: dict[SensorName, Record] = {}
+        self._panels: dict[tuple[_Labels, bool], Panel] = {}  # watched sensors have their own
+        self._places: dict[SensorName, tuple[Panel, int]] = {}
+        self._order: dict[SensorName, str] = {}  # sorted when it is read, by the server alone
+        self._watched: deque[SensorName] = deque(maxlen=MOST_WATCHED)
         self._budget = self._room = budget
         self._lock = threading.Lock()
 
-    @property
-    def count(self) -> int:
-        return len(self._sensors)
+    def __contains__(self, name: SensorName) -> bool:
+        return name in self._places
+
+    def open(self) -> None:
+        at.post_records.address  # noqa: B018 (compiled now, not at the first reading)
 
     def write(self, records: Sequence[Record]) -> None:
+        records = Records.of(records)
         with self._lock:
-            for record in records:
-                self._take(record)
-            self._trim({record.key for record in records})
+            if len(records.table):
+                self._post(records)
+            for record in records.rare:
+                self._note(record)
 
-    def restore(self, last: Record, *, stale: bool) -> None:
+    def forget(self, route: str | None, key: str) -> None:
+        with self._lock:
+            self._in_alarm.pop(name := (route or "", key), None)
+            if name in self._places:
+                self._remove(name)
+
+    def restore(self, last: Record, channels: tuple[str, ...], *, stale: bool) -> None:
         """List a sensor of an earlier run, by its last record."""
+        name, states = (last.route or "", last.key), tuple(last.probabilities)
+        time = last.time.timestamp() if last.time else nan
         with self._lock:
-            self._sensors[last.key] = sensor = Sensor(last.key, History(tuple(last.probabilities)))
-            sensor.note(last)
-            sensor.restored = last.index
-            for keys, belongs in (self.in_alarm, last.alarm), (self.stale, stale):
-                if belongs:
-                    keys.add(last.key)
+            panel, slot = self._place(name, (states, tuple(channels)))
+            standing = panel.standings[slot]
+            standing[at.END] = standing[at.OLDEST] = last.index + 1
+            standing[at.RESTORED], standing[at.LATEST] = last.index, time
+            standing[at.CONFIDENCE], standing[at.STALE] = last.confidence, stale
+            standing[at.FILTERED_STAY :][:3] = states.index(last.state or ""), last.index, time
+            if last.alarm:
+                self._in_alarm[name] = last
 
-    def enrol(self, keys: Iterable[str]) -> None:
-        """List these sensors, though they may have no record yet."""
-        with self._lock:
-            for key in keys:
-                self._sensor(key)
-
-    def watch(self, key: str) -> None:
+    def watch(self, name: SensorName) -> None:
         """Keep a full history of a sensor that someone looks at, however many there are."""
         with self._lock:
-            if key not in self._watched:
+            if name not in self._watched:
                 displaced = list(self._watched)[:1]
-                self._watched.append(key)
-                self._trim(displaced)
+                self._watched.append(name)
+                for each in filter(self._places.__contains__, [*displaced, name]):
+                    panel, _ = self._places[each]
+                    self._place(each, (panel.states, panel.channels))
 
-    def copy_of(self, key: str) -> Sensor:
+    def glimpse(self, name: SensorName) -> Glimpse:
+        """A blank one of a sensor that has had no record."""
         with self._lock:
-            return self._sensors[key].copy()
+            if name not in self._places:
+                return (blank := Panel((), (), 0)).glimpse(blank.add(name))
+            panel, slot = self._places[name]
+            return panel.glimpse(slot)._replace(alarm=self._in_alarm.get(name))
 
-    def find(self, text: str = "") -> list[str]:
-        """The keys that hold the text, or whose state it names: alarms, then stale, then others."""
-        sensors, text = self._sensors, text.strip().casefold()
-        self._order += [(_natural(key), key) for key in list(sensors)[len(self._order) :]]
-        self._order.sort()
-        keys = [key for _, key in self._order]
-        if text:
-            names = text, text.removeprefix("state ")  # pages put that word before a number
-            keys = [
-                key
-                for key in keys
-                if text in key.casefold() or (sensors[key].filtered.state or "").casefold() in names
+    def in_alarm(self) -> list[SensorName]:
+        return list(self._in_alarm)
+
+    def stale(self) -> list[SensorName]:
+        with self._lock:
+            return [name for panel in self._panels.values() for name in panel.where(at.STALE, 1)]
+
+    def latest_notices(self) -> list[Record]:
+        with self._lock:
+            return list(self._latest_notices)
+
+    def find(self, text: str = "", others: Iterable[SensorName] = ()) -> list[SensorName]:
+        """Those whose key holds the text, or whose state or route it names.
+
+        First come those in alarm, and then the stale ones. `others` have had no record yet.
+        """
+        known, listed = self._order, [*self._places, *others]
+        if len(listed) != len(known) or not all(map(known.__contains__, listed)):
+            order = {name: known.get(name) or _natural(name) for name in listed}
+            self._order = dict(sorted(order.items(), key=lambda item: item[1]))
+        names = list(self._order)
+        if text := text.strip().casefold():
+            in_state = self._in_states({text, text.removeprefix("state ")})  # as pages name numbers
+            names = [
+                name
+                for name in names
+                if text in name[1].casefold() or text == name[0].casefold() or name in in_state
             ]
-        for first in self.stale, self.in_alarm:
+        for first in map(set, (self.stale(), self.in_alarm())):
             if first:
-                keys.sort(key=first.__contains__, reverse=True)  # stable
-        return keys
+                names.sort(key=first.__contains__, reverse=True)  # stable
+        return names
 
-    def _sensor(self, key: str) -> Sensor:
-        return self._sensors.get(key) or self._sensors.setdefault(key, Sensor(key))
+    def _in_states(self, wanted: set[str]) -> set[SensorName]:
+        with self._lock:
+            return {
+                name
+                for panel in self._panels.values()
+                for position, state in enumerate(panel.states)
+                if state.casefold() in wanted
+                for name in panel.where(at.FILTERED_STAY, position)
+            }
 
-    def _take(self, record: Record) -> None:
-        key, sensor = record.key, self._sensor(record.key)
-        if record.type == READING:
-            sensor.read(record)
-            if key in self.stale and not all(map(isnan, record.values or ())):
-                self.stale.remove(key)
-        elif record.type == "smoothed":
-            sensor.smooth(record)
-        elif record.type == "stale":
-            self.stale.add(key)
+    def _post(self, records: Records) -> None:
+        column, names, route = records.table[:, SENSOR], records.names, records.route or ""
+        sensors = np.unique(column).tolist() if len(column) >= FEW else set(column.tolist())
+        numbers = list(map(int, sensors))
+        own = [(route, key) for key in names.keys[numbers].tolist()]
+        labels = names.states, names.channels
+        fitting = self._panels.get((labels, False)), self._panels.get((labels, True))
+        places = list(map(self._places.get, own))
+        if moving := [n for n, p in zip(own, places, strict=True) if not p or p[0] not in fitting]:
+            self._make_room(sum(name not in self._places for name in moving))
+            for name in moving:
+                self._place(name, labels)
+            places = list(map(self._places.get, own))
+        slots = np.empty(len(names.keys), np.int64)
+        for panel in {place[0] for place in places if place}:
+            slots[numbers] = [place[1] if place and place[0] is panel else -1 for place in places]
+            panel.post(records, slots)
+
+    def _note(self, record: Record) -> None:
+        name = route, _ = record.route or "", record.key
+        if record.type == "stale":
+            panel, slot = self._places.get(name) or self._place(name, ((), ()))
+            panel.standings[slot, at.STALE] = 1
+        elif record.type == "notice":
+            self.notices[route] += 1
+            self._latest_notices.append(record)
         elif record.alarm:
-            self.alarms += 1
-            self.in_alarm.add(key)
-            sensor.alarm_channels = record.channels or ()
+            self.alarms[route] += name not in self._in_alarm  # else only its channels have changed
+            self._in_alarm[name] = record
         else:
-            self.in_alarm.discard(key)
-            sensor.alarm_channels = ()
+            self._in_alarm.pop(name, None)
 
-    def _trim(self, keys: Iterable[str]) -> None:
-        """Each sensor's room shrinks in steps, so that trimming them all is rare."""
-        if self._room * len(self._sensors) > self._budget:
-            self._room, keys = self._budget * 3 // (4 * len(self._sensors)), self._sensors
-        watched = set(self._watched)
-        for key in keys:
-            self._sensors[key].history.trim(self._budget if key in watched else self._room)
+    def _place(self, name: SensorName, labels: _Labels) -> tuple[Panel, int]:
+        """Put the sensor in the panel for these labels, with what still holds of its past."""
+        earlier = self._remove(name) if name in self._places else None
+        self._make_room(1)
+        watched = name in self._watched
+        if not (panel := self._panels.get((labels, watched))):
+            panel = Panel(*labels, self._budget if watched else self._room)
+            self._panels[labels, watched] = panel
+        self._places[name] = place = panel, panel.add(name)
+        self.sensors[name[0]] += 1
+        if earlier:
+            panel.take_over(place[1], earlier)
+        return place
+
+    def _remove(self, name: SensorName) -> Glimpse:
+        panel, slot = self._places[name]
+        glimpse = panel.glimpse(slot)
+        if moved := panel.remove(slot):
+            self._places[moved] = panel, slot
+        del self._places[name]
+        self.sensors[name[0]] -= 1
+        if not panel.names:
+            self._panels = {labels: each for labels, each in self._panels.items() if each.names}
+        return glimpse
+
+    def _make_room(self, newcomers: int) -> None:
+        """Each sensor's room shrinks in steps, so that copying them all is rare."""
+        if self._room * (count := len(self._places) + newcomers) > self._budget:
+            self._room = self._budget * 3 // (4 * count)
+            for (_, watched), panel in self._panels.items():
+                if not watched:
+                    panel.shrink(self._room)
 
 
-def _natural(key: str) -> str:
+def _natural(name: SensorName) -> str:
     """Sorts pump2 before pump10."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(12), key.casefold())
+    return _DIGITS.sub(lambda digits: digits[0].zfill(12), "\0".join(name).casefold())

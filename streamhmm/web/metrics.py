@@ -6,10 +6,20 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamhmm.kernels.records import panel as at
+from streamhmm.presentation.terminal import printable
 from streamhmm.service.rejections import REASONS
 from streamhmm.web.views import Views
 
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_BY_ROUTE: list[tuple[type[CounterMetricFamily | GaugeMetricFamily], str, str, str]] = [
+    (CounterMetricFamily, "readings", "Readings taken.", "readings"),
+    (CounterMetricFamily, "alarms", "Alarms that have started.", "alarms"),
+    (CounterMetricFamily, "notices", "Notices given.", "notices"),
+    (GaugeMetricFamily, "sensors", "Sensors known.", "sensors"),
+    (GaugeMetricFamily, "sensors_in_alarm", "In alarm now.", "in_alarm"),
+    (GaugeMetricFamily, "sensors_stale", "Stale now.", "stale"),
+]
 
 
 def registry_of(views: Views, *, per_sensor: bool) -> CollectorRegistry:
@@ -21,23 +31,25 @@ def registry_of(views: Views, *, per_sensor: bool) -> CollectorRegistry:
         buckets=_LATENCY_BUCKETS,
         registry=registry,
     ).observe
-    registry.register(_Service(views))
+    registry.register(_ServiceSeries(views))
     if per_sensor:
-        registry.register(_Sensors(views))
+        registry.register(_SensorSeries(views))
     return registry
 
 
-class _Service(Collector):
+class _ServiceSeries(Collector):
     def __init__(self, views: Views) -> None:
         self._views = views
 
     def collect(self) -> Iterator[Metric]:
-        board, runner, status = self._views.board, self._views.runner, self._views.status()
-        yield CounterMetricFamily("streamhmm_readings", "Readings taken.", status["readings"])
-        yield CounterMetricFamily("streamhmm_alarms", "Alarms that have started.", board.alarms)
-        yield GaugeMetricFamily("streamhmm_sensors", "Sensors known.", status["sensors"])
-        yield GaugeMetricFamily("streamhmm_sensors_in_alarm", "In alarm now.", status["in_alarm"])
-        yield GaugeMetricFamily("streamhmm_sensors_stale", "Stale now.", status["stale"])
+        board, runner, counts = self._views.board, self._views.runner, self._views.counts()
+        for route, own in counts.items():
+            own.update(alarms=board.alarms[route], notices=board.notices[route])
+        for kind, name, meaning, count in _BY_ROUTE:
+            series = kind(f"streamhmm_{name}", meaning, labels=_route_label(self._views))
+            for route, own in counts.items():
+                series.add_metric([route] * bool(route), own[count])
+            yield series
         yield GaugeMetricFamily("streamhmm_queue_bytes", "Input that waits.", runner.inbox.size)
 
         rejections = CounterMetricFamily("streamhmm_rejections", "Unusable.", labels=["reason"])
@@ -46,28 +58,41 @@ class _Service(Collector):
         yield rejections
 
         connected = GaugeMetricFamily("streamhmm_connected", "1 if it is up.", labels=["endpoint"])
-        for name, up in status["connections"].items():
+        for name, up in self._views.connections().items():
             connected.add_metric([name], up)
         yield connected
 
+        records = GaugeMetricFamily("streamhmm_outbox_records", "Not yet sent.", labels=["sink"])
+        size = GaugeMetricFamily("streamhmm_outbox_bytes", "Their size, roughly.", labels=["sink"])
+        for sink in runner.pipeline.sinks:
+            if sink.outbox is not None:
+                records.add_metric([printable(sink.outbox.name)], len(sink.outbox))
+                size.add_metric([printable(sink.outbox.name)], sink.outbox.size)
+        yield from (records, size)
+        yield GaugeMetricFamily("streamhmm_stuck", "1 while the pipeline is stuck.", runner.stuck)
 
-class _Sensors(Collector):
+
+class _SensorSeries(Collector):
     def __init__(self, views: Views) -> None:
         self._views = views
 
     def collect(self) -> Iterator[Metric]:
         def family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-            return GaugeMetricFamily(f"streamhmm_sensor_{name}", meaning, labels=["key", *labels])
+            names = [*_route_label(self._views), "key", *labels]
+            return GaugeMetricFamily(f"streamhmm_sensor_{name}", meaning, labels=names)
 
         states = family("state", "1 for the state that the sensor is in, else 0.", "state")
         confidence = family("confidence", "The probability of that state.")
         alarm, stale = family("alarm", "1 in an alarm."), family("stale", "1 while it is stale.")
-        board = self._views.board
-        for key in self._views.find():
-            sensor = board.copy_of(key)
-            for state in sensor.history.states:
-                states.add_metric([key, state], state == sensor.filtered.state)
-            confidence.add_metric([key], sensor.confidence)
-            alarm.add_metric([key], key in board.in_alarm)
-            stale.add_metric([key], key in board.stale)
+        for route, key in self._views.find():
+            sensor, own = self._views.board.glimpse((route, key)), [route, key] if route else [key]
+            for position, state in enumerate(sensor.states):
+                states.add_metric([*own, state], position == sensor.standing[at.FILTERED_STAY])
+            confidence.add_metric(own, sensor.standing[at.CONFIDENCE])
+            alarm.add_metric(own, sensor.alarm is not None)
+            stale.add_metric(own, sensor.standing[at.STALE])
         yield from (states, confidence, alarm, stale)
+
+
+def _route_label(views: Views) -> list[str]:
+    return [] if "" in views.routes else ["route"]

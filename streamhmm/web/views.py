@@ -1,24 +1,24 @@
 """A running service as the plain values that the API sends."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from math import isnan
 from typing import Any
 
 import numpy as np
 
 from streamhmm.engine.estimates import Drift
-from streamhmm.formats.terminal import printable
+from streamhmm.engine.recorder.record import Record, moment
+from streamhmm.kernels.records import panel as at
+from streamhmm.presentation.terminal import printable
 from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.runner import Runner
-from streamhmm.service.tracking.cold_start import ColdStart
 from streamhmm.web.board import Board
-from streamhmm.web.history import History
-from streamhmm.web.sensor import Sensor
+from streamhmm.web.glimpse import Glimpse, RecentReadings
+from streamhmm.web.panel import SensorName
 
 TIMELINE_READINGS = 300
-_RECENT_REJECTIONS = 5
+_LATEST = 5  # rejections and notices
 
 Plain = dict[str, Any]
 
@@ -29,110 +29,142 @@ class Views:
     runner: Runner
 
     @property
-    def _route(self) -> LiveRoute:
-        return next(iter(self.runner.pipeline.routes.values()))
+    def routes(self) -> Mapping[str, LiveRoute]:
+        """Without a config there is one, called "", and no answer names it."""
+        return self.runner.pipeline.routes
 
     def restore(self) -> None:
         """List the sensors that a state file brought back. Call it before the run."""
-        for key in [*self._route.tracker.keys()]:
-            if last := self._route.tracker.last(key):
-                self.board.restore(last, stale=self._route.intake.is_stale(key))
+        for route in self.routes.values():
+            for last in filter(None, map(route.tracker.last, route.tracker.keys())):
+                labels = route.route.model and route.route.model.channels
+                self.board.restore(last, labels or (), stale=route.intake.is_stale(last.key))
 
-    def find(self, text: str = "") -> list[str]:
-        self._enrol_warm_ups()
-        return self.board.find(text)
+    def find(self, text: str = "", route: str | None = None) -> list[SensorName]:
+        names = self.board.find(text, self._warming_up())
+        return names if route is None else [name for name in names if name[0] == route]
+
+    def named(self, key: str, route: str | None) -> list[SensorName]:
+        """The sensors that have this key, in one route or in all."""
+        return [
+            (name, key)
+            for name, each in self.routes.items()
+            if route in (None, name) and ((name, key) in self.board or key in each.tracker)
+        ]
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        """By route."""
+        warming, alarmed, stale = (
+            Counter(route for route, _ in names)
+            for names in (self._warming_up(), self.board.in_alarm(), self.board.stale())
+        )
+        return {
+            name: {
+                "sensors": self.board.sensors[name] + warming[name],
+                "in_alarm": alarmed[name],
+                "stale": stale[name],
+                "readings": route.readings,
+            }
+            for name, route in self.routes.items()
+        }
 
     def status(self) -> Plain:
-        self._enrol_warm_ups()
-        pipeline = self.runner.pipeline
-        return {
-            "sensors": self.board.count,
-            "in_alarm": len(self.board.in_alarm),
-            "stale": len(self.board.stale),
-            "readings": pipeline.readings,
-            "rejections": pipeline.rejections.count,
+        counts, rejections = self.counts(), self.runner.pipeline.rejections
+        totals = {
+            what: sum(each[what] for each in counts.values())
+            for what in next(iter(counts.values()))
+        }
+        status: Plain = {
+            "rejections": rejections.count,
             "recent_rejections": [
                 {name: printable(letter[name] or "") for name in ("time", "origin", "reason")}
-                for letter in list(pipeline.rejections.recent)[-_RECENT_REJECTIONS:]
+                for letter in list(rejections.recent)[-_LATEST:]
             ],
+            "recent_notices": list(map(_notice, self.board.latest_notices()[-_LATEST:])),
             "connections": self.connections(),
+            "stuck": self.runner.stuck,
         }
+        return totals | status | ({} if "" in counts else {"routes": counts})
 
     def connections(self) -> Mapping[str, bool]:
         """By name, each source, and each sink that has a connection."""
-        listening = self.runner.ready.is_set()
-        sinks = [sink for sink in self.runner.pipeline.sinks if sink.outbox is not None]
+        listening, connections = self.runner.ready.is_set(), dict[str, bool]()
+        sinks = [sink for sink in self.runner.pipeline.sinks if sink.connected is not None]
         ends: list[Any] = [*self.runner.sources, *sinks]
-        return {printable(end.name): bool(getattr(end, "connected", listening)) for end in ends}
+        for end in ends:  # two routes may have sources of one name
+            name, up = printable(end.name), bool(getattr(end, "connected", listening))
+            connections[name] = up and connections.get(name, True)
+        return connections
 
-    def summary(self, key: str) -> Plain:
-        sensor = self.board.copy_of(key)
-        return self._summary(sensor, self._drift(key)) | {"timeline": _timeline(sensor.history)}
+    def summary(self, name: SensorName) -> Plain:
+        sensor = self.board.glimpse(name)
+        summary = self._summary(name, sensor, self._drift(name))
+        return summary | {"timeline": _timeline(sensor.recent)}
 
-    def detail(self, key: str) -> Plain:
-        """KeyError if there is no such sensor."""
-        self._enrol_warm_ups()
-        sensor, drift = self.board.copy_of(key), self._drift(key)
-        self.board.watch(key)
-        history, columns = sensor.history, sensor.history.columns()
-        recipe = self._route.route
-        return self._summary(sensor, drift) | {
-            "channels": history.channels,
-            "symbols": recipe.model and recipe.model.emission.channel_symbols,
-            "lag": recipe.lag,
-            "counts": [sensor.counts.get(state, 0) for state in history.states],
-            "history": {name: column.T.tolist() for name, column in columns._asdict().items()}
-            | {"state": columns.states().tolist() if history.cells else []},
-            "learned": drift and {name: part.tolist() for name, part in vars(drift).items()},
+    def detail(self, name: SensorName) -> Plain:
+        sensor, drift, route = self.board.glimpse(name), self._drift(name), self.routes[name[0]]
+        self.board.watch(name)
+        recent, model = sensor.recent, route.route.model
+        notices = [n for n in self.board.latest_notices() if (n.route or "", n.key) == name]
+        return self._summary(name, sensor, drift) | {
+            "channels": sensor.channels,
+            "symbols": model and model.emission.channel_symbols,
+            "lag": route.route.lag,
+            "counts": sensor.standing[at.COUNTS :].astype(int).tolist(),
+            "history": {part: column.T.tolist() for part, column in recent._asdict().items()}
+            | {"state": recent.states().tolist()},
+            "learned": drift and {part: each.tolist() for part, each in vars(drift).items()},
+            "notices": list(map(_notice, notices[-_LATEST:])),
         }
 
-    def _summary(self, sensor: Sensor, drift: Drift | None) -> Plain:
-        state, first, since = sensor.stay
-        return {
-            "key": sensor.key,
+    def _summary(self, name: SensorName, sensor: Glimpse, drift: Drift | None) -> Plain:
+        (route, key), (state, first, since), alarm = name, sensor.stay, sensor.alarm
+        time = float(sensor.standing[at.LATEST])
+        summary: Plain = {
+            "key": key,
             "state": state,
-            "states": sensor.history.states,
-            "confidence": sensor.confidence,
-            "readings": sensor.index + 1 or self._warm_up_readings(sensor.key),
-            "time": _moment(sensor.time),
-            "since": _moment(since),
-            "since_is_exact": first > sensor.restored,
-            "seconds_in_state": sensor.time - since if sensor.time >= since else None,
-            "readings_in_state": sensor.index + 1 - first,
-            "alarm": sensor.key in self.board.in_alarm,
-            "alarm_channels": sensor.alarm_channels,
-            "stale": sensor.key in self.board.stale,
+            "states": sensor.states,
+            "confidence": float(sensor.standing[at.CONFIDENCE]),
+            "readings": sensor.readings or self.routes[route].tracker.waiting(key),
+            "time": moment(time),
+            "since": moment(since),
+            "since_is_exact": bool(first > sensor.standing[at.RESTORED]),
+            "seconds_in_state": time - since if time >= since else None,
+            "readings_in_state": sensor.readings - first,
+            "alarm": alarm is not None,
+            "alarm_channels": (alarm and alarm.channels) or (),
+            "stale": bool(sensor.standing[at.STALE]),
             "drift": drift and float(np.fmax.reduce(abs(drift.deviations), axis=None)),
         }
+        if alarm:
+            summary |= {"alarm_kind": alarm.kind, "alarm_message": alarm.message}
+        return _routed(route) | summary
 
-    def _drift(self, key: str) -> Drift | None:
+    def _drift(self, name: SensorName) -> Drift | None:
+        route, key = self.routes[name[0]], name[1]
         try:
-            return self._route.fleet_of(key).drift(key) if self._route.route.learn else None
+            return route.fleet_of(key).drift(key) if route.route.learn else None
         except (ValueError, KeyError):  # in a warm-up, or between two models
             return None
 
-    def _warm_up_readings(self, key: str) -> int:
-        tracker = self._route.tracker
-        return len(tracker._sensors[key].waiting) if isinstance(tracker, ColdStart) else 0
-
-    def _enrol_warm_ups(self) -> None:
-        if (
-            not self._route.route.model
-            and len(keys := self._route.tracker.keys()) > self.board.count
-        ):
-            self.board.enrol(keys)
+    def _warming_up(self) -> list[SensorName]:
+        own = {name: route.tracker for name, route in self.routes.items() if not route.route.model}
+        names = [(route, key) for route, tracker in own.items() for key in tracker.keys()]  # noqa: SIM118
+        return [name for name in names if name not in self.board]
 
 
-def _timeline(history: History) -> list[tuple[int, bool, int]]:
+def _routed(route: str | None) -> Plain:
+    return {"route": route} if route else {}
+
+
+def _notice(record: Record) -> Plain:
+    fields = "key", "index", "time", "kind", "channels", "message"
+    return _routed(record.route) | {name: getattr(record, name) for name in fields}
+
+
+def _timeline(recent: RecentReadings) -> list[tuple[int, bool, int]]:
     """The latest readings as runs: a state's position, whether in alarm, and how many readings."""
-    if not history.cells:
-        return []
-    columns = history.columns()
-    codes = (2 * columns.states() + (columns.alarm > 0))[-TIMELINE_READINGS:]
+    codes = (2 * recent.states() + (recent.alarm > 0))[-TIMELINE_READINGS:]
     starts = np.flatnonzero(np.diff(codes, prepend=-1))
     runs = zip(codes[starts].tolist(), np.diff(starts, append=len(codes)).tolist(), strict=True)
     return [(code // 2, code % 2 == 1, length) for code, length in runs]
-
-
-def _moment(seconds: float) -> datetime | None:
-    return None if isnan(seconds) else datetime.fromtimestamp(seconds, UTC)

@@ -3,9 +3,11 @@
 import shutil
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from streamhmm import HMM, Gaussian
 from tests.web.services import Service
 
 
@@ -56,3 +58,25 @@ def serve(start, pump_file):
         return Service(start("run", "tcp://:0", "--http", http, "--lag", 3, *flags).ready())
 
     return serve
+
+
+@pytest.fixture
+def plant(start, pump_file, tmp_path):
+    """A service with three routes, whose sources are numbered in this order."""
+    emission = Gaussian([[4, 0], [3, 90], [8, 300]], [[1, 4], [1, 25], [1, 100]])
+    names = {"states": ["rest", "cooling", "defrost"], "channels": ["celsius", "watts"]}
+    HMM([1 / 3] * 3, 0.01 + 0.97 * np.eye(3), emission, **names).save(tmp_path / "fridge.model")
+    (config := tmp_path / "plant.toml").write_text(f"""
+        state = "plant.state"
+        http = "127.0.0.1:0"
+        metrics_per_sensor = true
+        [routes.pumps]
+        sources = ["tcp://:0"]
+        model = "{pump_file}"
+        [routes.fridges]
+        sources = ["tcp://127.0.0.1:0"]
+        model = "fridge.model"
+        [routes.plugs]
+        sources = ["tcp://localhost:0"]
+    """)
+    return Service(start("run", "--config", config).ready())

@@ -22,10 +22,10 @@ class Service:
         self.url = f"http://127.0.0.1:{self.port}/"
         self.headers = {}
 
-    def send(self, *messages):
+    def send(self, *messages, source=0):
         """Sends them as one list, and returns once that batch's records are written."""
         handled, batches = self._handled() + len(messages), self._batches()
-        port = int(re.search(r"ready: tcp://\S+:(\d+)", self.command.errors)[1])
+        port = int(re.findall(r":(\d+)", re.search("ready: .*", self.command.errors)[0])[source])
         with socket.create_connection(("127.0.0.1", port)) as sender:
             sender.sendall(json.dumps(messages).encode() + b"\n")
         self.command.wait_for(lambda: self._handled() == handled and self._batches() > batches)
@@ -59,3 +59,7 @@ class Service:
 def readings(key, amps, first=0):
     """Messages a second apart."""
     return [{"key": key, "time": START + t, "amps": x} for t, x in enumerate(amps, first)]
+
+
+def fridge(key, watts):
+    return [{"key": key, "time": START + t, "celsius": 3.5, "watts": watts + t} for t in range(3)]

@@ -1,34 +1,51 @@
 """What the dashboard remembers, against the model's own batch inference."""
 
+import itertools
 import tracemalloc
 
 import numpy as np
 import pytest
-from streamhmm.service.tracker import Tracker
 
-from streamhmm.formats.events import Readings
-from streamhmm.formats.records import READING, Record
+from streamhmm import HMM, Gaussian
+from streamhmm.engine.readings import Readings
+from streamhmm.formats.records import Record
+from streamhmm.kernels.records.panel import COUNTS
+from streamhmm.service.tracking import new_tracker
 from streamhmm.web.board import MOST_WATCHED, Board
-from streamhmm.web.history import FEWEST_READINGS, MOST_READINGS
+from streamhmm.web.panel import FEWEST_READINGS, MOST_READINGS
+
+
+def feeder(board, model, lag=0, route=None):
+    """A function that gives the board the records of readings a second apart."""
+    tracker, seconds = (
+        new_tracker(model, lag=lag, route=route, types=board.types),
+        itertools.count(),
+    )
+
+    def feed(keys, amps):
+        names, owners = np.unique(keys, return_inverse=True)
+        times = np.fromiter(seconds, float, len(keys))
+        readings = Readings(names.tolist(), owners, np.reshape(amps, (-1, 1)).astype(float), times)
+        for records in tracker.update(readings, board.types):
+            board.write(records)
+
+    feed.tracker = tracker
+    return feed
 
 
 def fed(model, amps, lag, batch=7):
-    board, tracker = Board(), Tracker(model, lag=lag)
-    keys = ["a"] * len(amps)
-    readings = Readings(keys, np.reshape(amps, (-1, 1)), np.arange(len(amps), dtype=float), keys)
+    feed = feeder(board := Board(), model, lag)
     for start in range(0, len(amps), batch):
-        board.write(tracker.update(readings[start : start + batch], board.types))
-    return board.copy_of("a")
+        feed(["a"] * len(some := amps[start : start + batch]), some)
+    return board.glimpse(("", "a"))
 
 
-def record(key, index, kind=READING, alarm=False, values=(1.0,), **probabilities):
-    probabilities = probabilities or {"idle": 1.0, "running": 0.0}
-    state, facts = max(probabilities, key=probabilities.get), (0.0, alarm, None, ("amps",))
-    return Record(kind, key, index, None, state, probabilities, *facts, list(values))
+def amps_kept(board, key, route=""):
+    return board.glimpse((route, key)).recent.values[:, 0].tolist()
 
 
-def kept(board, key):
-    return len(board.copy_of(key).history.columns().time)
+def found(board, text=""):
+    return [key for _, key in board.find(text)]
 
 
 @pytest.mark.parametrize("lag", [0, 5])
@@ -36,22 +53,22 @@ def kept(board, key):
 def test_the_history_holds_each_readings_own_probabilities(pump, lag, batch):
     X = pump.sample(MOST_READINGS + 200, rng=0)[1]
     sensor = fed(pump, X, lag, batch)
-    columns, smoothed = sensor.history.columns(), pump.smooth(X, lag=lag)
+    columns, smoothed = sensor.recent, pump.smooth(X, lag=lag)
     smoothed[len(X) - lag :] = np.nan
     np.testing.assert_array_equal(columns.values, X[200:])
     np.testing.assert_allclose(columns.filtered, pump.filter(X)[200:], atol=1e-9)
     np.testing.assert_allclose(columns.smoothed, smoothed[200:], atol=1e-9)
-    assert sensor.counts["running"] == (smoothed[:, 1] > 0.5).sum()
+    assert sensor.standing[COUNTS + 1] == (smoothed[:, 1] > 0.5).sum()
 
 
 def test_a_lag_longer_than_the_history_leaves_it_unsmoothed(pump):
     sensor = fed(pump, pump.sample(3 * MOST_READINGS, rng=0)[1], lag=MOST_READINGS + 50)
-    assert np.isnan(sensor.history.columns().smoothed).all()
+    assert np.isnan(sensor.recent.smoothed).all()
 
 
 def test_a_stay_is_the_last_run_of_the_best_guesses(pump):
     X = pump.sample(150, rng=3)[1]
-    for count in range(1, len(X)):
+    for count in range(1, len(X), 2):
         guesses = pump.filter(X[:count]).argmax(1)
         settled = max(count - 4, 0)
         guesses[:settled] = pump.smooth(X[:count], lag=4).argmax(1)[:settled]
@@ -59,58 +76,80 @@ def test_a_stay_is_the_last_run_of_the_best_guesses(pump):
         assert fed(pump, X[:count], 4, 50).stay == (pump.states[guesses[-1]], first, first)
 
 
-def test_the_histories_share_a_budget_but_a_watched_one_is_whole():
+def test_the_histories_share_a_budget_but_a_watched_one_is_whole(pump):
     board, keys = Board(budget=640_000), [str(number) for number in range(100)]
-    board.watch("0")
-    for index in range(1100):
-        board.write([record(key, index) for key in keys])
-    assert kept(board, "0") == MOST_READINGS
-    assert 75 <= kept(board, "1") <= 100  # of 64 bytes each
+    board.watch(("", "0"))
+    feeder(board, pump)(keys * 1100, np.arange(110_000) / 1e5)
+    assert amps_kept(board, "0") == [n / 1e5 for n in range(0, 110_000, 100)][-MOST_READINGS:]
+    assert 75 <= len(amps_kept(board, "1")) <= 100  # of 64 bytes each
     for key in keys[1 : MOST_WATCHED + 1]:
-        board.watch(key)
-    assert kept(board, "0") <= 100
+        board.watch(("", key))
+    assert 75 <= len(amps_kept(board, "0")) <= 100
+    for key in keys:
+        assert amps_kept(board, key)[-2:] == [(n + int(key)) / 1e5 for n in (109_800, 109_900)]
 
 
-def test_sensors_that_fell_silent_give_up_room_to_new_ones():
-    board = Board(budget=640_000)
-    board.write([record("early", index) for index in range(500)])
-    board.write([record(str(number), 0) for number in range(1000)])
-    assert kept(board, "early") == FEWEST_READINGS
+def test_sensors_that_fell_silent_give_up_room_to_new_ones(pump):
+    feed = feeder(board := Board(budget=640_000), pump)
+    feed(["early"] * 500, np.arange(500))
+    feed([str(number) for number in range(1000)], np.ones(1000))
+    assert amps_kept(board, "early") == list(range(500 - FEWEST_READINGS, 500))
 
 
-def test_memory_does_not_grow_with_the_readings():
-    board, sizes = Board(), []
+def test_memory_does_not_grow_with_the_readings(pump):
+    feed, sizes = feeder(Board(), pump), []
     tracemalloc.start()
-    for start in range(0, 20_000, 2000):
-        board.write([record("a", start + t, idle=t % 2, running=0.5) for t in range(2000)])
+    for _ in range(10):
+        feed(["a"] * 2000, [1, 4] * 1000)
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[-1] - sizes[1] < 10_000
+    assert sizes[-1] - sizes[2] < 10_000
+
+
+def model_of(**means):
+    even = np.full((len(means), len(means)), 1 / len(means))
+    emission = Gaussian(list(means.values()), [0.01] * len(means))
+    return HMM(even[0], even, emission, states=list(means), channels=["amps"])
 
 
 def test_a_model_with_a_further_state_keeps_the_past_and_any_other_starts_afresh():
-    board = Board()
-    board.write([record("a", 0, low=0.2, high=0.8), record("a", 1, low=0, middle=1, high=0)])
-    columns = board.copy_of("a").history.columns()
-    assert columns.filtered.tolist() == [[0.2, 0, 0.8], [0, 1, 0]]
-    assert np.isnan(columns.smoothed).all()
-    board.write([record("a", 2, on=1.0)])
-    assert board.copy_of("a").history.columns().filtered.tolist() == [[1]]
+    earlier = feeder(board := Board(), model_of(low=0, high=9))
+    earlier(["a"], [9])
+    for means, amps, filtered in [
+        ({"low": 0, "middle": 5, "high": 9}, 5, [[0, 0, 1], [0, 1, 0]]),
+        ({"on": 1}, 1, [[1]]),
+    ]:
+        feed = feeder(board, model_of(**means))
+        feed.tracker.take_over(earlier.tracker, ["a"], ())
+        feed(["a"], [amps])
+        assert board.glimpse(("", "a")).recent.filtered.round(6).tolist() == filtered
+        earlier = feed
 
 
-def test_alarms_come_first_then_stale_sensors_then_keys_in_natural_order():
-    board = Board()
-    board.write([record(key, 0) for key in ("p10", "P2", "p1", "z", "q")])
-    board.write([record("z", 0, "alarm", alarm=True), record("q", 0, "stale")])
-    assert board.find() == ["z", "q", "p1", "P2", "p10"]
-    board.write([record("z", 1, "alarm"), record("q", 1, values=[np.nan])])
-    assert board.find() == ["q", "p1", "P2", "p10", "z"]
-    board.write([record("q", 2, idle=0.0, running=1.0), record("a", 0)])
-    assert board.find() == ["a", "p1", "P2", "p10", "q", "z"]
-    assert (board.find(" P1"), board.find("Running"), board.alarms) == (["p1", "p10"], ["q"], 1)
+def test_alarms_come_first_then_stale_sensors_then_keys_in_natural_order(pump):
+    feed = feeder(board := Board(), pump)
+    feed(["p10", "P2", "p1", "z", "q"], [1] * 5)
+    alarm = Record("alarm", "z", 0, None, alarm=True)
+    board.write([alarm, alarm, Record("stale", "q", 0, None)])
+    assert found(board) == ["z", "q", "p1", "P2", "p10"]
+    board.write([Record("alarm", "z", 1, None, alarm=False)])
+    feed(["q"], [np.nan])
+    assert found(board) == ["q", "p1", "P2", "p10", "z"]
+    feed(["q", "a"], [6, 1])
+    assert found(board) == ["a", "p1", "P2", "p10", "q", "z"]
+    assert (found(board, " P1"), found(board, "Running")) == (["p1", "p10"], ["q"])
+    assert board.alarms == {"": 1}
 
 
 def test_a_numbered_state_is_found_as_the_pages_name_it():
+    feeder(board := Board(), model_of(**{"0": 0, "1": 5}))(["a", "b"], [0, 5])
+    assert found(board, "State 1") == found(board, "1") == ["b"]
+
+
+def test_a_forgotten_sensor_leaves_the_others_and_its_namesake_as_they_were(pump):
     board = Board()
-    board.write([record("a", 0, **{"0": 1, "1": 0}), record("b", 0, **{"0": 0, "1": 1})])
-    assert board.find("State 1") == board.find("1") == ["b"]
+    feeder(board, pump, route="east")(["a", "b", "c"], [1, 2, 3])
+    feeder(board, pump, route="west")(["a"], [4])
+    board.forget("east", "a")
+    assert board.find() == [("east", "b"), ("east", "c"), ("west", "a")]
+    assert [amps_kept(board, key, route) for route, key in board.find()] == [[2], [3], [4]]

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamhmm import HMM
-from tests.web.services import FAULT, MARKUP, readings
+from tests.web.services import FAULT, MARKUP, START, fridge, readings
 
 expect.set_options(timeout=30_000)
 
@@ -166,3 +166,33 @@ def test_with_no_model_each_sensor_warms_up_and_shows_its_own_channels(serve, pa
     expect(page.locator("#tiles")).to_contain_text("Readings10")
     service.send(*readings("pump", X[10:], 10))
     expect(page.locator("#readings .annotation-text")).to_have_text(["state", "amps"])
+
+
+def test_each_route_has_its_own_list_and_pages(plant, page):
+    plant.send(*readings("a", FAULT))
+    plant.send(*fridge("a", 90), source=1)
+    message = plant.json("/api/sensor", key="a", route="pumps")["alarm_message"]
+    page.goto(plant.url)
+    expect(page.locator("#rows tr")).to_contain_text([message, "fridges"])
+    page.click("#rows a")
+    expect(page.locator("#why")).to_contain_text(message)
+    page.goto(plant.url)
+    page.click("#routes >> text=fridges")
+    expect(page.locator("#rows tr")).to_have_count(1)
+    page.click("#rows a")
+    expect(page.locator("#readings .annotation-text")).to_have_text(["state", "celsius", "watts"])
+    expect(page.locator("#why")).to_be_hidden()
+    page.click("#route a")
+    expect(page.locator("#rows tr")).to_contain_text(["cooling"])
+
+
+@pytest.mark.parametrize(("odd", "shown"), [([-START + 3], 41), (range(-5000, -4960), 40)])
+def test_a_chart_keeps_to_time_when_the_clock_goes_wrong(serve, page, odd, shown):
+    service, amps = serve(), [3.9, 4.1] * 10
+    wrong = [{"key": "a", "time": START + t, "amps": 4 + t % 2} for t in odd]
+    service.send(*readings("a", amps), *wrong, *(readings("a", amps, 21) if shown > 40 else ()))
+    page.goto(service.url + "sensor?key=a")
+    assert drawn(page, "readings", "amps").shape == (1, shown)
+    script = "chart => chart.layout.xaxis.range.map(at => new Date(at).getTime())"
+    first, last = page.locator("#readings").evaluate(script)
+    assert last - first == 1000 * (shown - 1)

@@ -28,24 +28,24 @@ class Coded(NamedTuple):
     codes: IntArray
 
 
-class Cells:
+class CellColumn:
     """Cells as strings. None of them is plain, so that each is read with care."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = texts
 
     @staticmethod
-    def of(texts: Sequence[str]) -> Cells:
+    def of(texts: Sequence[str]) -> CellColumn:
         if len(texts) < MANY_CELLS or not (joined := "".join(texts)).isascii():
-            return Cells(texts)
+            return CellColumn(texts)
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
         return Spans(joined.encode() + ROOM, lengths.cumsum() - lengths, lengths.cumsum())
 
     def __len__(self) -> int:
         return len(self._texts)
 
-    def take(self, rows: IntArray) -> Cells:
-        return Cells([self._texts[row] for row in rows.tolist()])
+    def take(self, rows: IntArray) -> CellColumn:
+        return CellColumn([self._texts[row] for row in rows.tolist()])
 
     def texts(self) -> Sequence[str]:
         return self._texts
@@ -74,7 +74,7 @@ class Cells:
         return self.coded, np.full(len(self), -1)
 
 
-class Spans(Cells):
+class Spans(CellColumn):
     """Cell t is the UTF-8 from `starts[t]` to `ends[t]` of a text that ends in ROOM."""
 
     def __init__(self, content: bytes, starts: IntArray, ends: IntArray) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from streamhmm.formats.tables.cells import Cells
+from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
 from streamhmm.formats.tables.numbers import is_missing, may_be_grouped, read_number
 from streamhmm.formats.tables.options import TableOptions
@@ -63,7 +63,7 @@ class TimeReader:
             notes.append(f"taken as {self.zone or UTC}")
         return ", ".join(notes)
 
-    def read_plain(self, columns: Sequence[Cells]) -> Array:
+    def read_plain(self, columns: Sequence[CellColumn]) -> Array:
         """The times of many rows at once, and NaN for those that `read` must take."""
         if self._counted:
             return self._plain_counts(columns[0])
@@ -85,7 +85,7 @@ class TimeReader:
                 return start
         return math.nan
 
-    def _plain_counts(self, cells: Cells) -> Array:
+    def _plain_counts(self, cells: CellColumn) -> Array:
         counts, forms = cells.decimals
         if self._compact or self._serial:
             return np.full(len(cells), np.nan)

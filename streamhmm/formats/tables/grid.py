@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.cells import Cells
+from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.terminal import printable
 from streamhmm.kernels.runtime.layout import IntArray
 
@@ -17,7 +17,7 @@ class Piece(NamedTuple):
     """Neighbouring rows, each with a cell for every column."""
 
     lines: IntArray
-    columns: Sequence[Cells]
+    columns: Sequence[CellColumn]
     bad: Sequence[BadRow] = ()
 
     @classmethod
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
         cls, lines: Sequence[int], rows: Sequence[Sequence[str]], width: int, bad: Sequence[BadRow]
     ) -> Self:
         columns = zip(*rows, strict=True) if rows else [()] * width
-        return cls(np.array(lines, np.int64), list(map(Cells.of, columns)), bad)
+        return cls(np.array(lines, np.int64), list(map(CellColumn.of, columns)), bad)
 
     def take(self, rows: IntArray) -> Self:
         return type(self)(self.lines[rows], [cells.take(rows) for cells in self.columns], self.bad)

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.cells import MANY_CELLS, Cells, count_lines, cut_plain
+from streamhmm.formats.tables.cells import MANY_CELLS, CellColumn, count_lines, cut_plain
 from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.text import Lines, Text
 
@@ -51,7 +51,7 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
     def pieces() -> Iterator[Piece]:
         for lines in text:
             if piece := plain.piece(lines):
-                others = [Cells.of([""] * len(piece.lines))] * (len(names) - len(plain.names))
+                others = [CellColumn.of([""] * len(piece.lines))] * (len(names) - len(plain.names))
                 yield piece._replace(columns=[*piece.columns, *others])
                 continue
             numbers, rows, bad = [], [], list(lines.bad)

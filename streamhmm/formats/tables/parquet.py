@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.formats.tables.cells import MANY_CELLS, ROOM, Cells, Spans
+from streamhmm.formats.tables.cells import MANY_CELLS, ROOM, CellColumn, Spans
 from streamhmm.formats.tables.grid import Grid, Piece
 
 _PIECE_ROWS = 16_384
@@ -25,15 +25,15 @@ def parquet_grid(path: Path) -> Grid:
             table = table.flatten()
         return table
 
-    def cells(column: Any) -> Cells:
+    def cells(column: Any) -> CellColumn:
         if pa.types.is_floating(column.type):
             column = column.cast(pa.float64())  # so that the text holds the exact value
         try:
             texts = column.cast(pa.large_string()).fill_null("").combine_chunks()
         except pa.ArrowException:  # lists, maps and bytes are no readings
-            return Cells.of([""] * len(column))
+            return CellColumn.of([""] * len(column))
         if len(texts) < MANY_CELLS:
-            return Cells(texts.to_pylist())
+            return CellColumn(texts.to_pylist())
         _, offsets, content = texts.buffers()
         edges = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
         return Spans(content.to_pybytes() + ROOM, edges[:-1], edges[1:])

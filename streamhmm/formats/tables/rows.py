@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.formats.tables.batch import BadRow, Batch
-from streamhmm.formats.tables.cells import Cells
+from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.clock import AmbiguousDate, TimeReader
 from streamhmm.formats.tables.grid import Grid, Piece, listed, tidy
 from streamhmm.formats.tables.numbers import MISSING, may_be_grouped, read_number
@@ -86,24 +86,24 @@ class RowReader:
         texts, codes = piece.columns[self.roles.key].coded
         if all(texts) and _TIDY.fullmatch("".join(texts)):
             return list(texts), codes
-        distinct, owners = Cells([tidy(text) or self._default_key for text in texts]).coded
+        distinct, owners = CellColumn([tidy(text) or self._default_key for text in texts]).coded
         return list(distinct), owners[codes]
 
-    def _times(self, columns: Sequence[Cells], faults: dict[int, str]) -> Array:
+    def _times(self, columns: Sequence[CellColumn], faults: dict[int, str]) -> Array:
         if self.clock is None:
             return np.full(len(columns[0]), np.nan)
         columns = [columns[index] for index in self.roles.time]
         times = self.clock.read_plain(columns)
         if len(rows := np.flatnonzero(np.isnan(times))):
             parts = zip(*(cells.take(rows).texts() for cells in columns), strict=True)
-            joined = Cells(list(map(" ".join, parts)))
+            joined = CellColumn(list(map(" ".join, parts)))
             try:
                 times[rows] = self._each(self.clock.read, joined, rows, self.roles.time[0], faults)
             except AmbiguousDate as error:
                 raise ValueError(error) from None
         return times
 
-    def _numbers(self, cells: Cells, index: int, faults: dict[int, str]) -> Array:
+    def _numbers(self, cells: CellColumn, index: int, faults: dict[int, str]) -> Array:
         (numbers, forms), decimal = cells.decimals, self._decimals[index]
         left = (cells.filled & np.isnan(numbers)) | may_be_grouped(forms, decimal)
         if not len(rows := np.flatnonzero(left)):
@@ -122,7 +122,7 @@ class RowReader:
     def _each(
         self,
         read: Callable[[str], float],
-        cells: Cells,
+        cells: CellColumn,
         rows: IntArray,
         index: int,
         faults: dict[int, str],
@@ -140,7 +140,9 @@ class RowReader:
                 faults.setdefault(row, reasons[code])
         return np.array(numbers)[codes]
 
-    def _with_readings(self, columns: Sequence[Cells], faults: dict[int, str]) -> NDArray[np.bool_]:
+    def _with_readings(
+        self, columns: Sequence[CellColumn], faults: dict[int, str]
+    ) -> NDArray[np.bool_]:
         """Empty channels are a missing reading, unless the row is about something else."""
         keep: NDArray[np.bool_] = np.any([columns[i].filled for i in self.roles.channels], axis=0)
         if keep.all():
@@ -154,7 +156,7 @@ class RowReader:
         return keep
 
 
-def _words(cells: Cells, missing: Collection[str]) -> NDArray[np.object_]:
+def _words(cells: CellColumn, missing: Collection[str]) -> NDArray[np.object_]:
     texts, codes = cells.coded
     words = [None if word.lower() in missing else word for word in map(tidy, texts)]
     return np.array(words, object)[codes]

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from streamhmm.formats.tables.cells import Cells
+from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.dates import NUMERIC_DATE, take_apart
 from streamhmm.formats.tables.numbers import SWITCHES, by_mark, is_missing, split_unit
 from streamhmm.kernels.cells import digits
@@ -68,7 +68,7 @@ class Column:
         self._units: Counter[str] = Counter()
         self._rises = self._falls = self._steps = self._even_steps = 0
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: CellColumn) -> None:
         numbers, forms = cells.decimals
         size = _LATER_SAMPLE if self.filled else _FIRST_SAMPLE
         self.rows += len(cells)

@@ -113,6 +113,9 @@ class ColdStart(Tracker):
         warming = (sensor for sensor in self._sensors.values() if not sensor.tracker)
         return sum(len(run.table) for sensor in warming for run in sensor.waiting.runs())
 
+    def waiting(self, key: str) -> int:
+        return len(sensor.waiting) if (sensor := self._sensors.get(key)) else 0
+
     def command(self, action: str, key: str) -> None:
         """It takes effect after the readings that have come so far."""
         self.fleet_of(key)  # refuses a sensor in its warm-up

@@ -79,6 +79,9 @@ class GivenModel(Tracker):
     def unrecorded(self) -> int:
         return 0
 
+    def waiting(self, key: str) -> int:
+        return 0
+
     def command(self, action: str, key: str) -> None:
         getattr(self.fleet_of(key), action)(key)
 

@@ -42,6 +42,9 @@ class Tracker(Protocol):
     def unrecorded(self) -> int:
         """The readings in warm-ups, which a stop with no state file would drop."""
 
+    def waiting(self, key: str) -> int:
+        """About how many of the sensor's readings wait for a fit. Any thread may ask."""
+
     def command(self, action: str, key: str) -> None:
         """Accept, freeze, resume or reset. After a ValueError, nothing has changed."""
 

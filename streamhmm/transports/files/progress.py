@@ -45,7 +45,8 @@ class _Place(NamedTuple):
         """The last rows, if the sensor gives several at one time: their like may follow."""
         recent = np.frombuffer(self.recent, _ENTRY)
         times = recent["time"]
-        return recent[(times == times[-1:]) & (times[1:] == times[:-1]).any()]
+        last: NDArray[np.bool_] = times == times[-1:]
+        return recent[last] if (times[1:] == times[:-1]).any() else recent[:0]
 
 
 class Progress:

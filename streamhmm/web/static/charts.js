@@ -14,18 +14,32 @@ const VALUE_AXIS = {
 const NOTHING = { x: [], y: [] }; // an axis with no trace is dropped, and so is one laid over it
 const MOST_STATES = 8;
 const OUTAGE = 5; // times the spacing that nine readings in ten keep, as in a report
+const DATED = 1e9; // seconds: a clock that leaps so far had not been set
 
 const stroke = (colour) => ({ color: colour, width: 1.2 });
 
-/** The last `span` readings. Their axis is local time if that runs forward, or else their index. */
+/** The last `span` readings, over their own times, or over their indexes if most have none. */
 export function recent({ history, readings }, span) {
   const past = eachColumn(history, (column) => column.slice(-span));
-  const { time } = past;
-  const timed = time.every((at, t) => at !== null && at >= (time[t - 1] ?? at));
-  const distinct = new Set(time.map((at) => Math.round(1000 * at))).size > time.length / 2;
-  if (!(timed && distinct)) return { ...past, x: time.map((_, t) => readings - time.length + t) };
-  const broken = withOutages(past);
-  return { ...broken, x: broken.time.map((at) => new Date(1000 * at)) };
+  const known = past.time.filter((at) => at !== null);
+  if (new Set(known.map((at) => Math.round(1000 * at))).size <= past.time.length / 20)
+    return { ...past, x: past.time.map((_, t) => readings - past.time.length + t) };
+  // A reading with no time, or a little late, stands with the one before it.
+  const usual = usualSpacing(known);
+  let [first, last] = [0, known[0]];
+  const time = past.time.map((at, t) => {
+    if (at === null) return last;
+    const wasSet = at < last - OUTAGE * usual || (last < DATED && at - last > DATED);
+    if (wasSet) first = t;
+    return (last = wasSet ? at : Math.max(at, last));
+  });
+  const broken = withOutages(eachColumn({ ...past, time }, (column) => column.slice(first)));
+  return { ...broken, x: broken.time.map((at) => new Date(1000 * at)), clockWasSet: first > 0 };
+}
+
+function usualSpacing(time) {
+  const spacings = time.map((at, t) => at - time[t - 1]).filter((spacing) => spacing > 0);
+  return spacings.sort((a, b) => a - b)[Math.floor(0.9 * (spacings.length - 1))] ?? 0;
 }
 
 function eachColumn(history, change) {
@@ -40,8 +54,7 @@ function eachColumn(history, change) {
 function withOutages(past) {
   const { time } = past;
   const spacings = time.map((at, t) => at - time[t - 1]);
-  const sorted = spacings.filter((spacing) => spacing > 0).sort((a, b) => a - b);
-  const usual = sorted[Math.floor(0.9 * (sorted.length - 1))];
+  const usual = usualSpacing(time);
   const filler = (name, t) =>
     ({
       time: [time[t - 1] + usual, time[t] - usual, time[t] - usual],

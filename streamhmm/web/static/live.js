@@ -15,7 +15,8 @@ export async function ask(path, query = {}) {
     );
     const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
     return {
-      value: response.status === 404 ? null : await response.json(),
+      value: [400, 404].includes(response.status) ? null : await response.json(),
+      status: response.status,
       headers: response.headers,
     };
   } catch (cause) {
@@ -41,6 +42,7 @@ export function keepLive(update) {
       await update(status);
       const down = Object.keys(status.connections).find((name) => !status.connections[name]);
       state = down ? badge(`No connection to ${down}`, "warning") : badge("Live", "good");
+      if (status.stuck) state = badge("Stuck: readings are waiting", "alarm");
     } catch (error) {
       if (!(error instanceof Offline)) reportError(error);
     }

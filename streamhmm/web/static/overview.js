@@ -4,8 +4,11 @@ import {
   byId,
   condition,
   fill,
+  inWords,
   keyName,
   make,
+  noticeRow,
+  pageOf,
   percent,
   stateLabel,
   stateStyle,
@@ -16,6 +19,7 @@ import {
 
 const PAGE = 50;
 let offset = 0;
+let route = new URLSearchParams(location.search).get("route") ?? "";
 
 function timeline({ timeline: runs, states }) {
   const spans = runs.map(([state, alarm, length]) =>
@@ -34,20 +38,42 @@ function timeline({ timeline: runs, states }) {
 
 function row(sensor) {
   const { key, state, states, confidence, drift } = sensor;
+  const within = sensor.route ? [make("div", { class: "muted" }, sensor.route)] : [];
+  const why = make("div", { class: "why" }, ...inWords(sensor.alarm_kind, sensor.alarm_message));
   const sure = make("span", { class: "muted" }, state === null ? "" : ` ${percent(confidence)}`);
   return make(
     "tr",
     { class: sensor.alarm ? "alarm" : "" },
-    make("td", {}, make("a", { href: `sensor?${new URLSearchParams({ key })}` }, keyName(key))),
+    make("td", {}, make("a", { href: pageOf(sensor) }, keyName(key)), ...within),
     make("td", {}, stateLabel(state, states), sure),
     make("td", {}, timeInState(sensor)),
     make("td", {}, timeline(sensor)),
     make("td", { class: "number" }, drift === null ? "" : `${drift.toFixed(1)} σ`),
-    make("td", {}, ...condition(sensor)),
+    make("td", {}, ...condition(sensor), why),
   );
 }
 
+function showRoutes(routes) {
+  const button = (name, { sensors, in_alarm: alarms }) =>
+    make(
+      "button",
+      { value: name, "aria-pressed": name === route },
+      `${name || "All"} `,
+      make("span", { class: "muted" }, whole(sensors)),
+      alarms ? make("span", { class: "alarms" }, ` ▲ ${whole(alarms)}`) : "",
+    );
+  fill("routes", ...routes.map(([name, counts]) => button(name, counts)));
+  byId("routes").hidden = routes.length < 3;
+}
+
 function showStatus(status) {
+  showRoutes([["", status], ...Object.entries(status.routes ?? {})]);
+  const notice = (each) => {
+    const name = `${each.route ? `${each.route} / ` : ""}${keyName(each.key)}`;
+    return noticeRow(each, ", ", make("a", { href: pageOf(each) }, name));
+  };
+  fill("notices", ...status.recent_notices.map(notice).reverse());
+  byId("noticed").hidden = !status.recent_notices.length;
   document.title = `${status.in_alarm ? `(${status.in_alarm}) ` : ""}streamhmm`;
   const count = (label, number, kind) => tile(label, whole(number), number ? kind : "");
   fill(
@@ -91,7 +117,8 @@ function showSensors(sensors, total, search) {
 
 const refresh = keepLive(async (status) => {
   const search = byId("search").value;
-  const { value, headers } = await ask("api/sensors", { search, offset, limit: PAGE });
+  if (!Object.hasOwn(status.routes ?? {}, route)) route = "";
+  const { value, headers } = await ask("api/sensors", { search, route, offset, limit: PAGE });
   if (offset && !value.length) return turnTo(0);
   showStatus(status);
   showSensors(value, Number(headers.get("X-Total-Count")), search);
@@ -102,6 +129,11 @@ function turnTo(position) {
   refresh();
 }
 
+byId("routes").addEventListener("click", ({ target }) => {
+  route = target.closest("button")?.value ?? route;
+  history.replaceState(null, "", route ? `?${new URLSearchParams({ route })}` : "./");
+  turnTo(0);
+});
 byId("search").addEventListener("input", () => turnTo(0));
 byId("previous").addEventListener("click", () => turnTo(offset - PAGE));
 byId("next").addEventListener("click", () => turnTo(offset + PAGE));

@@ -44,6 +44,18 @@ export function stateLabel(name, states) {
   return make("span", {}, make("i", { class: "key state", style }), stateName(name));
 }
 
+export const pageOf = ({ key, route }) =>
+  `sensor?${new URLSearchParams(route ? { route, key } : { key })}`;
+
+/** An alarm's or a notice's kind and sentence. One from before a restart has neither. */
+export const inWords = (kind, message) => (kind ? [make("strong", {}, kind), `: ${message}`] : []);
+
+export function noticeRow({ time, index, kind, message }, ...about) {
+  const when = time ? new Date(time).toLocaleString() : `reading ${whole(index)}`;
+  const heading = make("div", { class: "muted" }, when, ...about);
+  return make("tr", {}, make("td", {}, heading, ...inWords(kind, message)));
+}
+
 export function condition({ alarm, alarm_channels: channels, stale, state }) {
   const badges = [];
   if (alarm)

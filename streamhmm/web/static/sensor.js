@@ -5,8 +5,10 @@ import {
   byId,
   condition,
   fill,
+  inWords,
   keyName,
   make,
+  noticeRow,
   percent,
   stateLabel,
   stateStyle,
@@ -16,7 +18,8 @@ import {
 } from "./parts.js";
 
 const MOST_DRIFTS = 6;
-const key = new URLSearchParams(location.search).get("key") ?? "";
+const asked = new URLSearchParams(location.search);
+const [key, route] = ["key", "route"].map((name) => asked.get(name) ?? "");
 
 const signed = (number, digits) =>
   number.toLocaleString(undefined, { signDisplay: "exceptZero", ...digits });
@@ -37,6 +40,11 @@ function showFacts(sensor) {
   const last = sensor.time && new Date(sensor.time);
   const today = last?.toDateString() === new Date().toDateString();
   fill("condition", ...condition(sensor));
+  fill("why", ...inWords(sensor.alarm_kind, sensor.alarm_message));
+  fill("notices", ...sensor.notices.map((each) => noticeRow(each)).reverse());
+  byId("noticed").hidden = !sensor.notices.length;
+  const others = `./?${new URLSearchParams({ route: sensor.route })}`;
+  fill("route", make("a", { href: others }, sensor.route ?? ""), " /");
   fill(
     "tiles",
     tile("State", stateLabel(sensor.state, sensor.states)),
@@ -80,8 +88,8 @@ function showLearning({ states, channels, learned }) {
   fill("drift", ...moves.filter((move) => largest.has(move)).map(row));
 }
 
-function notice(sensor) {
-  if (!sensor) return "No sensor has this key.";
+function absence(sensor, refusal) {
+  if (!sensor) return refusal === 400 ? "Several routes have this key." : "No sensor has this key.";
   if (sensor.state === null)
     return "This sensor is warming up: its states appear once a model is fitted to its first readings.";
   return sensor.history.time.length
@@ -93,8 +101,10 @@ fill("key", keyName(key));
 document.title = `${key} · streamhmm`;
 
 const refresh = keepLive(async () => {
-  const sensor = (await ask("api/sensor", { key })).value;
-  const text = notice(sensor);
+  const { value: sensor, status } = await ask("api/sensor", { key, route });
+  const text = absence(sensor, status);
+  byId("why").hidden = !sensor?.alarm_kind;
+  byId("route").hidden = !sensor?.route;
   fill("notice", text);
   byId("notice").hidden = !text;
   byId("figures").hidden = Boolean(text);
@@ -103,6 +113,7 @@ const refresh = keepLive(async () => {
   if (text) return;
 
   const past = recent(sensor, Number(byId("span").value));
+  byId("clock").hidden = !past.clockWasSet;
   fill(
     "legend",
     ...mainStates(sensor, past).map((state) => stateLabel(sensor.states[state], sensor.states)),

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from streamhmm.formats.tables import Batch, Table, cells, delimited, json_lines, spool, text
-from streamhmm.formats.tables.cells import Cells, cut_plain
+from streamhmm.formats.tables.cells import CellColumn, cut_plain
 from streamhmm.formats.tables.clock import TimeReader
 
 START = datetime(2025, 10, 25, 23, 50, tzinfo=UTC)
@@ -45,7 +45,7 @@ def test_plain_decimals_are_the_floats_that_python_reads():
         "9007199254740993",
         "1700000000123456789",
     ]
-    values, forms = Cells.of(texts).decimals
+    values, forms = CellColumn.of(texts).decimals
     plain = forms > 0
     assert plain[:40_000].mean() > 0.99
     assert plain[-6:].all()
@@ -57,7 +57,7 @@ def test_plain_decimals_are_the_floats_that_python_reads():
 )
 def test_nothing_else_passes_for_a_plain_decimal(odd):
     texts = ["", "-", ".", "+1", "1.", "-0", "007", "1 ", "--1", "9" * 40, odd]
-    values, forms = Cells.of([each for text in texts for each in (text, "7")]).decimals
+    values, forms = CellColumn.of([each for text in texts for each in (text, "7")]).decimals
     assert np.isnan(values[::2]).all()
     assert not forms[::2].any()
     assert set(values[1::2]) == {7}

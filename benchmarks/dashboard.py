@@ -1,0 +1,52 @@
+"""What keeping the dashboard's history adds to each message's way through the pipeline."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import print_table, race
+from streamhmm import HMM, Gaussian, OnlineEM
+from streamhmm.formats.events import Messages
+from streamhmm.service.config import Route
+from streamhmm.service.pipeline import Pipeline
+from streamhmm.transports.files.sink import FileSink
+from streamhmm.web.board import Board
+
+MEANS = 4.0 * np.arange(4)[:, None] + np.zeros(3)
+MODEL = HMM(
+    [0.25] * 4, 0.0025 + 0.99 * np.eye(4), Gaussian(MEANS, np.ones((4, 3))), channels=[*"abc"]
+)
+
+
+def microseconds(sensors, at_once, count):
+    values = MODEL.sample(count // sensors, rng=0)[1].round(3).tolist()
+    payloads = [
+        json.dumps({"key": f"pump{key}", **dict(zip("abc", row, strict=True))}).encode()
+        for row in values
+        for key in range(sensors)
+    ]
+
+    def run(*sinks):
+        route = Route("-", MODEL, lag=10, learn=OnlineEM())
+        pipeline = Pipeline(
+            {"": route}, [FileSink(Path(os.devnull), frozenset(["change"]), ()), *sinks]
+        )
+
+        def once():
+            for start in range(0, count, at_once):
+                arrived = payloads[start : start + at_once]
+                pipeline.process([Messages(arrived, "plant", time.time(), route="")])
+
+        return once
+
+    seconds = race({"without": run(), "with": run(Board())}, rounds=3)
+    return [f"{1e6 * each / count:.1f}" for each in seconds.values()]
+
+
+def main():
+    cases = [(1, 4000, 100_000), (1000, 4000, 100_000), (100_000, 4000, 100_000), (10, 1, 3000)]
+    rows = ([f"{case[0]:,}", f"{case[1]:,}", *microseconds(*case)] for case in cases)
+    print_table(["Sensors", "Messages at once", "µs a message", "With the dashboard"], rows)
