@@ -18,6 +18,7 @@ SECTIONS = [
     "no_model",
     "tables",
     "service",
+    "dashboard",
     "scale",
     "mqtt",
     "spark",
