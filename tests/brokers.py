@@ -208,14 +208,10 @@ def broker(request):
     return found.start() if request.param == "mosquitto" else found
 
 
-@pytest.fixture(
-    params=[
-        "mosquitto",
-        "nats",
-        pytest.param("aedes", marks=pytest.mark.slow),
-        pytest.param("rabbitmq", marks=pytest.mark.slow),
-    ]
-)
+_OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("nats", "aedes", "rabbitmq")]
+
+
+@pytest.fixture(params=["mosquitto", *_OTHERS])
 def any_broker(request):
     """Each make of broker that keeps sessions, running."""
     found = request.getfixturevalue(request.param)

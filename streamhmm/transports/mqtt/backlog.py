@@ -44,6 +44,10 @@ class Backlog:
         self._deadline = max(self._deadline, now + more)
         self.check(now)
 
+    def interrupt(self) -> None:
+        """Go on with a new round once all is acknowledged, whatever comes until then."""
+        self.in_round, self.over, self._count, self._window = False, False, WINDOW, None
+
     def answered(self, now: float) -> None:
         """The round's ping has its answer."""
         if self.in_order is None and self._count:

@@ -10,7 +10,7 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.answers import reason
 from streamhmm.transports.mqtt.connection import ClosedError, Connection
 from streamhmm.transports.mqtt.packets import Control, Publishes
-from streamhmm.transports.mqtt.spelling import Spelling, splits_at_dots
+from streamhmm.transports.mqtt.spelling import SWAPPED, Spelling, splits_at_dots
 from streamhmm.transports.outbox import Outbox, Parcel
 
 log = logging.getLogger(__name__)
@@ -79,10 +79,10 @@ class Courier:
         return [packet for packet in found if isinstance(packet, Control)]
 
     async def _probe(self, connection: Connection, untried: list[str]) -> None:
-        if "." in untried and not self._probed:
+        if not (self._probed or set(untried).isdisjoint(SWAPPED)):
             self._probed = True  # first, since a broker may hang up at the question
             if await splits_at_dots(connection):
-                self._spelling.learn(".", ".")
+                self._spelling.learn(SWAPPED, SWAPPED)
 
     async def _send_alone(self, connection: Connection, number: int, parcel: Parcel) -> None:
         """If a broker that was well hangs up now, the parcel is to blame."""

@@ -1,7 +1,7 @@
 """Characters that MQTT allows in a topic, but that some brokers cannot carry.
 
 NATS hangs up at a space, and older ones at a dot; RabbitMQ takes a dot for a slash. A key keeps
-these characters wherever they work, and has them as %XX only at a broker that has shown otherwise.
+such characters wherever they work, and has them as %XX only at a broker that has shown otherwise.
 """
 
 import asyncio
@@ -13,7 +13,8 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.connection import Connection
 from streamhmm.transports.mqtt.packets import Publishes
 
-_RISKY = " ."
+_RISKY = " .*"
+SWAPPED = ".*"  # RabbitMQ gives them back as "/" and "+"
 _ECHO_SECONDS = 2
 
 

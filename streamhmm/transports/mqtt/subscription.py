@@ -12,6 +12,7 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.answers import reason
 from streamhmm.transports.mqtt.backlog import WINDOW, Backlog
 from streamhmm.transports.mqtt.connection import Connection
+from streamhmm.transports.mqtt.gaps import Gaps
 from streamhmm.transports.mqtt.packets import MQTT_5, Control, Publishes
 from streamhmm.transports.mqtt.session import Session
 from streamhmm.transports.mqtt.topics import overlap
@@ -33,6 +34,7 @@ class Subscription:
         self._requests: dict[bytes, str] = {}  # the unanswered ones' filters, by their packet ids
         self._request_count = 0
         self._backlog: Backlog | None = None
+        self._gaps: Gaps | None = None
         self._head: Publishes | None = None  # the first messages, while they must be seen whole
         self._unprocessed = 0  # messages that will be owed an acknowledgement
         self._owed: list[bytes] = []
@@ -56,6 +58,8 @@ class Subscription:
             early = is_5 and connection.pings == 1
             self._backlog = Backlog(time.monotonic(), in_order=None if early else False)
             self._round_ping = 1 if early else connection.ping()
+            self._gaps = self._receipts.gaps()
+        self._receipts.complete = not resumed
         # NATS drops a filter's backlog with it, so one that overlaps a stale one must wait.
         later = [new for new in session.filters if any(overlap(new, old) for old in stale)]
         self._request(packets.subscribe, [new for new in session.filters if new not in later])
@@ -70,6 +74,11 @@ class Subscription:
             while self._requests:
                 await self._receive()
             session.note_filters(session.filters)
+            if not is_5:  # RabbitMQ 3 drops only what was subscribed to on the same connection
+                apart = [old for old in stale if not any(overlap(old, new) for new in later)]
+                self._request(packets.subscribe, apart)
+                self._request(packets.unsubscribe, apart)
+                self._requests.clear()  # their answers do not matter
         self._receipts.caught_up()
         self._inbox.add(session.take_changes())
 
@@ -109,12 +118,13 @@ class Subscription:
         took = False
         for packet in await self._connection.receive(timeout):
             if isinstance(packet, Publishes):
-                self._on_messages(packet)
+                self._sort(packet)
                 took = True
             elif packet.kind == packets.PINGRESP:
                 self._on_pong()
             elif packet.kind in (packets.SUBACK, packets.UNSUBACK):
                 self._on_answer(packet)
+        self._sort(None)
         if self._backlog:
             self._backlog.check(time.monotonic())
             self._follow_backlog()
@@ -123,8 +133,7 @@ class Subscription:
         await asyncio.sleep(0)  # or a flood would keep every other task waiting
 
     def _on_answer(self, packet: Control) -> None:
-        self._requests.pop(packet.body[:2], None)
-        if packet.kind == packets.UNSUBACK or not packet.body:
+        if not self._requests.pop(packet.body[:2], None) or packet.kind == packets.UNSUBACK:
             return
         if (code := packet.body[-1]) >= packets.FIRST_FAILURE:
             kind = ConnectionError if code in _PASSING_REFUSALS else PermissionError
@@ -135,9 +144,22 @@ class Subscription:
         if not code:
             log.warning("%s: the broker grants only QoS 0, which can lose data", self._name)
 
-    def _on_messages(self, run: Publishes) -> None:
+    def _sort(self, run: Publishes | None) -> None:
+        now, held = time.monotonic(), bool(self._gaps and self._gaps.held)
+        if gaps := self._gaps:
+            run = gaps.sort(run, now)
+            if gaps.held and not held:
+                log.info("%s: waiting for the broker to send what was in flight", self._name)
+        if held and self._backlog:  # the rounds so far tell nothing
+            self._backlog.interrupt()
+        if run:
+            self._on_messages(run, waited=held)
+        if gaps and gaps.closed and not self._head:
+            self._gaps, self._receipts.complete = None, self._receipts.reuses_ids
+
+    def _on_messages(self, run: Publishes, *, waited: bool) -> None:
         if not (backlog := self._backlog):
-            self._deliver(run, waited=False)
+            self._deliver(run, waited=waited)
             return
         in_round = backlog.in_round
         backlog.arrived(len(run.ids) - run.ids.count(b""), time.monotonic())
@@ -163,6 +185,8 @@ class Subscription:
         if head := self._head:
             self._head = None
             self._deliver(head, waited=True)
+        if self._gaps and self._gaps.held:
+            return
         if backlog.over:
             self._backlog = None
             self._send_acknowledgements()

@@ -28,6 +28,10 @@ class Service:
         self.commits = self.acknowledges = True
         self.source, self._tasks = None, []
 
+    @property
+    def has_receipts(self):
+        return any(" taken " in name for name in self.bookmarks)
+
     def numbers(self, route=None):
         return [int(each.payload) for each in self.taken if each.route == route]
 

@@ -69,7 +69,7 @@ def test_any_key_is_one_level_on_any_broker(opened, any_broker):
         wait_until(lambda: len(messages) >= len(keys))
     levels = [name.split("/")[1] for name, _ in messages]
     assert (indexes(messages), list(map(unquote, levels))) == (list(range(len(keys))), keys)
-    kept = {"mosquitto": 8, "aedes": 7, "rabbitmq-server": 4, "nats-server": 3}[any_broker.name]
+    kept = {"mosquitto": 8, "aedes": 7, "rabbitmq-server": 3, "nats-server": 3}[any_broker.name]
     assert len(set(levels) & set(keys)) == kept
 
 

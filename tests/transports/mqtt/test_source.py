@@ -17,7 +17,8 @@ TOPIC = "plant/{key}/data"
 
 async def publish(broker, numbers, topic="plant/pump1/data", **options):
     messages = [(topic, str(number)) for number in numbers]
-    await asyncio.to_thread(broker.publish, messages, **options)
+    if messages:
+        await asyncio.to_thread(broker.publish, messages, **options)
 
 
 @pytest.fixture
@@ -83,7 +84,7 @@ async def test_equal_values_count_once_each_however_a_run_ends(service, any_brok
         await service.has(sent)
         await publish(any_broker, [7] * 3, topic)
         await service.has(sent + 3)
-        await service.until(lambda: not any(" taken " in name for name in service.bookmarks))
+        await service.until(lambda: not service.has_receipts)
         service.commits = ending != "before the commit"
         service.acknowledges = ending == "stop"
         await publish(any_broker, [7] * 3, topic)
@@ -99,6 +100,24 @@ async def test_equal_values_count_once_each_however_a_run_ends(service, any_brok
     assert service.numbers() == [7] * sent + [0]
 
 
+@pytest.mark.parametrize("committed", [0, 2])
+async def test_what_was_in_flight_comes_before_newer_messages(service, nats, committed):
+    await service.start(url := nats.start('ack_wait: "1s"').url(TOPIC))
+    await publish(nats, [0])
+    await service.until(lambda: service.taken and not service.has_receipts)
+    service.acknowledges = False
+    await publish(nats, range(1, 1 + committed))
+    await service.has(1 + committed)
+    service.commits = False
+    await publish(nats, range(1 + committed, 6))
+    await service.until(lambda: len(service.taken) + service.ignored >= 6)
+    await service.kill()
+    await publish(nats, range(6, 9))
+    await (await service.start(url)).has(9)
+    assert service.numbers() == list(range(9))
+    assert all(each.waited for each in service.taken[6:])
+
+
 async def test_what_nats_sends_again_in_a_stall_counts_once(service, nats):
     await service.start(nats.start('ack_wait: "200ms"').url(TOPIC))
     service.acknowledges = False
@@ -112,8 +131,7 @@ async def test_what_nats_sends_again_in_a_stall_counts_once(service, nats):
 @pytest.mark.parametrize("count", [0, 2, 1500])
 async def test_a_backlog_has_waited_and_what_follows_is_live(service, any_broker, topic, count):
     await (await service.start(url := any_broker.url(topic))).stop()
-    if count:
-        await publish(any_broker, range(count), topic)
+    await publish(any_broker, range(count), topic)
     await service.begin(url).until(lambda: len(service.listening) == 4)
     await publish(any_broker, [count], topic)
     await service.has(count + 1)
