@@ -15,7 +15,7 @@ test-slow: .venv/.installed-test
 
 # The kernels as plain Python, with bounds checks.
 test-interpreted: .venv/.installed-test
-	STREAMHMM_INTERPRET=1 .venv/bin/python -m pytest -m interpreted $(ARGS)
+	STREAMHMM_INTERPRET=1 .venv/bin/python -m pytest -m interpreted $(or $(ARGS),$$(grep -rl --include="*.py" mark.interpreted tests))
 
 # It needs Java 17 or later.
 test-spark: .venv-spark/.installed
