@@ -13,6 +13,7 @@ SECTIONS = [
     "growth",
     "peak",
     "learning",
+    "stays",
     "accuracy",
     "alarms",
     "no_model",

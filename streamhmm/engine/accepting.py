@@ -6,11 +6,12 @@ import numpy as np
 
 from streamhmm.engine.alarms import families
 from streamhmm.engine.settings import LiveProgram
-from streamhmm.kernels.alarms.findings import DRIFT
+from streamhmm.kernels.alarms.findings import CYCLING, DRIFT, LONG_STAY
 from streamhmm.kernels.alarms.stage import ACCEPTED, DOUBTFUL, STANDING
 from streamhmm.kernels.alarms.tuning import TUNING, least_limit
 from streamhmm.kernels.runtime.layout import Array, within
 from streamhmm.kernels.scores.part import MEAN
+from streamhmm.learning.timing import excuse_timing, reset_timing
 
 LEARNED = ("centres", "limits", "origins", "drifted", "patience", "accepted", "ranges", "average")
 
@@ -20,6 +21,8 @@ def reset_alarm(program: LiveProgram, row: Array) -> None:
     for name in LEARNED:
         field = f"alarm/{name}"
         program.memory.view(row, field)[:] = program.memory.view(program.template, field)
+    if program.timing:
+        reset_timing(program, row, program.timing)
 
 
 def accept(program: LiveProgram, row: Array) -> None:
@@ -28,6 +31,9 @@ def accept(program: LiveProgram, row: Array) -> None:
     kinds, (means, variances, counts) = fields["kinds"], fields["condition"]
     if not kinds.any():
         return
+    if program.timing and kinds[-1] in (LONG_STAY, CYCLING):
+        excuse_timing(program, row, program.timing)
+        kinds[-1] = 0.0
     off = (counts > 0) & ((kinds > DRIFT) | (fields["distance"] > release))
     fields["accepted"][:, off] = means[off], least_limit() * np.sqrt(variances[off])
     fields["patience"][:] = np.maximum(fields["patience"], fields["repeats"])

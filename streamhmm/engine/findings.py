@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from streamhmm.kernels.alarms import findings as codes
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.hmm import HMM
+from streamhmm.presentation import words
 from streamhmm.presentation.describe import channel_names
 
 KINDS = {
@@ -29,6 +30,8 @@ SENTENCES = {
     "usually {high}{when}",
     ("alarm", "impossible"): "no state can give this reading of {channels}",
     ("alarm", "drift"): "{channel} has drifted to {value}, from {low}{when}",
+    ("alarm", "long stay"): "it has {been} for {value}, usually {low} and at most {high}",
+    ("alarm", "cycling"): "it has {been} {value} times in a row, every {low}; usually every {high}",
     ("notice", "level"): "{channel} went to {value}, past its usual {low} to {high}",
     ("notice", "pattern"): "the readings were {value} nats more surprising than usual, "
     "and never before more than {high}",
@@ -66,6 +69,8 @@ def _finding(row: list[float], model: HMM) -> Finding:
         subject = f"{_listed(channels)} {'is' if len(channels) == 1 else 'are'} " * bool(channels)
         return Finding(int(position), "alarm", False, kind, channels, f"{subject}back to normal")
     type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] == codes.NOTICE else "alarm"
+    if kind in ("long stay", "cycling"):
+        return Finding(int(position), type_, True, kind, channels, _of_timing(row, kind, model))
     value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
     if kind == "stuck":  # the other two are counts
         value, low, high = f"{row[codes.VALUE]:.10g}", *(f"{n:.0f}" for n in row[codes.LOW :][:2])
@@ -82,6 +87,18 @@ def _finding(row: list[float], model: HMM) -> Finding:
     if channel < len(names) and (others := [name for name in channels if name != names[channel]]):
         message += f"; {_listed(others)} {'is' if len(others) == 1 else 'are'} off too"
     return Finding(int(position), type_, True, kind, channels, message)
+
+
+def _of_timing(row: list[float], kind: str, model: HMM) -> str:
+    state, value = model.states[int(row[codes.STATE])], row[codes.VALUE]
+    figures = abs(value), row[codes.LOW], row[codes.HIGH]
+    length, low, high = (words.stay(steps, model.interval) for steps in figures)
+    return SENTENCES["alarm", kind].format(
+        been=f"{'not ' * (value < 0)}been {'in state ' * state.isdigit()}{state}",
+        value=f"{value:.0f}" if kind == "cycling" else length,
+        low=low,
+        high=high,
+    )
 
 
 def _listed(names: tuple[str, ...] | list[str]) -> str:

@@ -14,6 +14,7 @@ from streamhmm.kernels.inference.survivors import Survivors, decide_path
 from streamhmm.kernels.inference.viterbi import Viterbi
 from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, add_learner
+from streamhmm.learning.timing import add_timing
 from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
 from streamhmm.model.program import Program
@@ -63,9 +64,14 @@ class LiveProgram(Program):
             self.add_window(lag, lag // learn.every + 2 if learn else 0)
         if settings.viterbi:
             self._add_survivors(settings.viterbi)
-        add_alarm(self, settings.sensitivity, learning=learn is not None)
+        timing = add_timing(self, settings.sensitivity, learns=learn is not None)
+        verdicts = timing.get("verdicts") if timing else None
+        add_alarm(self, settings.sensitivity, learn is not None, verdicts)
         if learn:
             add_learner(self, learn)  # last, so that a reading is scored before it is learned from
+        if learn and timing:
+            timing.set(learner=self.stages[-1])
+        self.timing = timing
         self.finish(learn.every if learn else 0)
         self.template = self.memory.new_row()
         if learn:

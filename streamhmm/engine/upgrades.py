@@ -32,7 +32,7 @@ def started_afresh(*prefixes: str) -> Step:
 
 
 STEPS: dict[int, list[Step]] = {  # by the version that they lead to
-    2: [alarms_in_limits],
+    2: [alarms_in_limits, started_afresh("timing/")],
 }
 VERSION = max(STEPS)
 

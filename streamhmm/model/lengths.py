@@ -5,23 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from streamhmm.kernels.alarms.rhythm import RHYTHM_ROWS
 from streamhmm.kernels.runtime.layout import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Lengths:
-    """Each field is (K,), in steps, and NaN where no stay was seen from its start to its end."""
+    """Of the stays that were seen from start to end: (K,) each, in steps, and NaN for too few."""
 
-    counts: Array  # of such stays
+    counts: Array
     means: Array
     deviations: Array
     shortest: Array
     longest: Array
+    rhythms: Array  # (RHYTHM_ROWS, K) for the alarms of timing, as kernels/alarms/rhythm.py has it
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():
-            if not isinstance(given, np.ndarray) or given.shape != self.counts.shape[:1]:
-                raise ValueError(f"the lengths' {name} are not a number for each state")
+            shape = (RHYTHM_ROWS,) * (name == "rhythms") + (len(self.counts),)
+            if not isinstance(given, np.ndarray) or given.shape != shape:
+                raise ValueError(f"the lengths' {name} do not have the shape {shape}")
             given.flags.writeable = False
 
 

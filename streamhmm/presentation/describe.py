@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Shown(Protocol):
     def transitions(self) -> Array: ...
     @property
     def report(self) -> object: ...
+    @property
+    def stays(self) -> Any: ...
+    @property
+    def lengths(self) -> Any: ...
     def expected_stay(self) -> Array: ...
 
 
@@ -63,6 +67,16 @@ def _contents(model: Shown) -> tuple[str, list[list[list[str]]], list[str]]:
     if shown < len(model.states):
         title += f"; the first {shown} states are shown"
     rows = [("initial", model.initial), ("mean stay, in steps", model.expected_stay())]
+    if model.stays:
+        means = model.expected_stay()
+        deviations = np.fmin(model.stays.with_means(means).deviations, np.sqrt(means * (means - 1)))
+        rows.append(("its deviation", deviations))
+    if seen := model.lengths:
+        rows += [
+            ("stays seen", seen.counts),
+            ("shortest", seen.shortest),
+            ("longest", seen.longest),
+        ]
     rows += _parameters(model.emission, channel_names(model))
     cells = [[_printable(name), *_numbers(values[:shown])] for name, values in rows[:MOST_ROWS]]
     if len(rows) > MOST_ROWS:

@@ -15,6 +15,7 @@ from streamhmm.learning.batch.forms import Form
 from streamhmm.learning.batch.jobs import jobs_of
 from streamhmm.learning.batch.recordings import Recordings
 from streamhmm.learning.batch.starts import Choice
+from streamhmm.learning.batch.stays import with_stays
 from streamhmm.learning.batch.training import LONG_GAP, Training
 from streamhmm.learning.calibration import calibrate
 from streamhmm.learning.discovery import unlabelled
@@ -42,6 +43,7 @@ def fit(
     most_states: int = 16,
     components: int = 2,
     start: HMM | None = None,
+    stays: str | bool | None = "auto",
     max_iterations: int = 500,
     progress: Progress | None = None,
 ) -> HMM:
@@ -56,10 +58,22 @@ def fit(
     by name. `initial` is the states' "shares" of the time, or "free" to learn the first reading's.
     `channels` names an array's columns, or picks a frame's. `start` is a model to refine, which
     keeps its family, names and zeros. `progress(stage, share)` is called as the work goes on.
+
+    How long the states last is always noted, as `lengths`. With `stays` "auto", inference uses it
+    if held-out readings say that it helps, unless an `emission`, a `start` with no stays or a
+    "free" `initial` is named. True uses it regardless, and None never.
     """
     if initial not in tuple(PRECISION):
         raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
     (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
+    if not (
+        stays is None or isinstance(stays, bool) or (isinstance(stays, str) and stays == "auto")
+    ):
+        raise ValueError(f"stays is {stays!r:.40}, but must be 'auto', True or None")
+    timed: bool | None = bool(stays)
+    if stays == "auto":
+        plain = start is not None or emission != "auto" or initial == "free"
+        timed = bool(getattr(start, "stays", None)) if plain else None
     arguments.whole("max_iterations", max_iterations, 1)
     arguments.whole("most_states", most_states, 1, MOST_STATES)
     recordings = Recordings(X, labels, times)
@@ -83,7 +97,7 @@ def fit(
     training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
 
     if start is not None:
-        choice = Choice(start, training)
+        choice = Choice(start.replace(transitions=start.chain_edges, stays=None), training)
     elif names is not None:
         choice = held_out.search(training, form, len(names), tell)
     else:
@@ -96,6 +110,7 @@ def fit(
         model = model.replace(initial=shares_of(visits, model.initial, training.restraints))
     if names is None:
         model = _in_order(model, climb)
+    model = with_stays(model, training, timed)
     report = FitReport(
         converged=climb.converged,
         iterations=len(climb.history),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.kernels.runtime.layout import Array
+from streamhmm.presentation import words
 from streamhmm.presentation.timeline import LARGEST, Commonest
-from streamhmm.web.report import words
 from streamhmm.web.report.findings import Findings
 
 _BINS = 60

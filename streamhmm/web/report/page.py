@@ -3,11 +3,12 @@
 from pathlib import Path
 from string import Template
 
+from streamhmm.presentation import words
 from streamhmm.presentation.describe import describe_in_html
 from streamhmm.presentation.markup import Markup, html, tag
 from streamhmm.presentation.timeline import MOST_NAMES
 from streamhmm.web import assets
-from streamhmm.web.report import charts, tables, words
+from streamhmm.web.report import charts, tables
 from streamhmm.web.report.findings import Findings
 
 _HERE = Path(__file__).parent

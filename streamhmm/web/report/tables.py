@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamhmm.presentation import words
 from streamhmm.presentation.markup import Markup, html, table, tag
 from streamhmm.presentation.timeline import Commonest
-from streamhmm.web.report import words
 from streamhmm.web.report.findings import Findings, Sensor
 
 MOST_ROWS = 100

@@ -1,0 +1,76 @@
+"""The stage that runs the detectors of timing on the likeliest states, for the alarm's latch."""
+
+from __future__ import annotations
+
+from streamhmm.kernels.alarms.cycling import (
+    LEAST_RETURNS,
+    judge_returns,
+    note_healthy_returns,
+    note_return,
+)
+from streamhmm.kernels.alarms.findings import KIND, VERDICT_SIZE
+from streamhmm.kernels.alarms.long_stay import follow_sides, judge_stay
+from streamhmm.kernels.alarms.rhythm import AGE, PENDING, QUICK, SIDE, SINCE, Timing, note_stay
+from streamhmm.kernels.arithmetic import fill, row_argmax
+from streamhmm.kernels.block import Block
+from streamhmm.kernels.runtime.language import (
+    INFINITY,
+    LANES,
+    Floats,
+    any_lane,
+    is_finite,
+    kernel,
+    load,
+    ramp,
+    routine,
+    store,
+    where,
+)
+
+
+@routine
+def time_stays(job: Timing, block: Block) -> None:
+    """A reading with no value is a step of a gap."""
+    sensor, width = block.sensor, job.width
+    watch, last = sensor + job.watch, sensor + job.last
+    rhythm = sensor + job.rhythm if job.learns else job.fitted
+    learning = job.learns != 0
+    if job.learner:
+        learning = sensor[job.learner.frozen] + job.learner.paused == 0
+    for t in range(block.size):
+        verdict, present = job.verdicts + t * VERDICT_SIZE, False
+        for channel in range(block.channels):
+            present |= is_finite(block.values[t * block.channels + channel])
+        if block.steps[t] == 0 and not job.judges:
+            end_stays(job, sensor, block.states)
+        verdict[KIND], steps, stirred = 0.0, last[1] + max(block.steps[t], 1.0), False
+        state = row_argmax(block.filtered + t * width, width) if present else -1
+        last[1] = 0.0 if present else steps
+        for j in range(0, width, LANES):
+            inside = where((ramp(j) - state) * (ramp(j) - state) > 0.0, 0.0, 1.0)
+            stirred |= follow_sides(job, watch + j, rhythm + j, inside, steps if present else 0.0)
+            since = watch + (SINCE * width + j)
+            store(since, load(since) + (steps if present else 0.0))
+            stirred |= any_lane(load(watch + (QUICK * width + j)) >= LEAST_RETURNS)
+        if present and state != last[0]:
+            last[0] = state
+            note_return(job, watch + state, rhythm + state)
+            if learning:
+                note_healthy_returns(job, watch + state, rhythm + state)
+        for j in range(block.states if stirred else 0):
+            judge_returns(job, watch + j, rhythm + j, j, verdict)
+        healthy = learning and verdict[KIND] == 0.0
+        for j in range(block.states if stirred else 0):
+            judge_stay(job, watch + j, rhythm + j, j, healthy, verdict)
+
+
+@kernel
+def end_stays(job: Timing, sensor: Floats, states: int) -> None:
+    """Where a training sequence ends. A stay that it cuts short may still be the longest."""
+    watch, width = sensor + job.watch, job.width
+    for j in range(states):
+        if watch[AGE * width + j] >= 1.0:
+            side = int(watch[SIDE * width + j] > 0.0)
+            note_stay(job, sensor + (job.rhythm + j), side, watch[AGE * width + j], INFINITY)
+    for row in (AGE, PENDING, QUICK):
+        fill(watch + row * width, 0.0, width)
