@@ -97,7 +97,7 @@ def test_irregular_rests_are_not_held_but_regular_runs_are(learn):
 
 @LEARNING
 def test_a_holiday_is_no_fault_however_regular_the_days(learn):
-    stream = Stream(fitted(watts(*[(100, DAY * 0.4), (0, DAY * 0.6)] * 12)), learn=learn)
+    stream = Stream(fitted(watts(*[(100, DAY * 0.4), (0, DAY * 0.6)] * 14)), learn=learn)
     assert not alarms(stream, watts((100, DAY * 0.4), (0, 7 * DAY)))
 
 

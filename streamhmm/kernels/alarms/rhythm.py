@@ -26,8 +26,8 @@ RHYTHM_ROWS = MOST_QUICK + 1
 SIDE, AGE, PENDING, SINCE, PERIOD, QUICK, EXCUSED, WATCH_ROWS = range(8)
 CYCLING_BIT = 4  # after one for each side
 
-ENOUGH_STAYS = 8.0
-MOST_SCATTER = 0.36  # geometric stays have 0.64
+ENOUGH_STAYS = 12.0
+MOST_SCATTER = 0.42  # geometric stays have 0.64, and few of them may have half that by chance
 LEAST_SHARE = 0.2  # of the time, for a state to be common
 
 
@@ -53,7 +53,8 @@ def is_regular(job: Timing, rhythm: Floats, side: int) -> bool:
     width, own = job.width, rhythm + side * SIDE_ROWS * job.width
     typical, total = own[TYPICAL * width], rhythm[0] + rhythm[SIDE_ROWS * width]
     seen = own[0] >= ENOUGH_STAYS * typical > 0.0 and total >= job.least_time
-    return seen and own[SCATTER * width] <= MOST_SCATTER and typical <= job.slowest
+    scatter = own[SCATTER * width] * (own[0] + ENOUGH_STAYS * typical)
+    return seen and scatter <= MOST_SCATTER * own[0] and typical <= job.slowest
 
 
 @kernel
