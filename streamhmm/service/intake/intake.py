@@ -279,6 +279,6 @@ class Intake:
             return
         restart = event.source == RESTART  # with other sources, perhaps
         self.deaf = {RESTART} if restart else self.deaf | {event.source}
-        left = ledger.rows[: len(ledger.keys), desk.LEFT]
-        np.fmin(left, self.latest if restart else event.time, out=left)
+        left, live = ledger.rows[:, desk.LEFT], ~np.isnan(ledger.rows[:, desk.ARRIVAL])
+        np.fmin(left, self.latest if restart else event.time, out=left, where=live)
         ledger.clock[desk.BACK] = inf
