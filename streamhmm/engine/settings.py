@@ -64,7 +64,7 @@ class LiveProgram(Program):
             self.add_window(lag, lag // learn.every + 2 if learn else 0)
         if settings.viterbi:
             self._add_survivors(settings.viterbi)
-        timing = add_timing(self, settings.sensitivity, learns=learn is not None)
+        timing = add_timing(self, model, settings.sensitivity, learns=learn is not None)
         verdicts = timing.get("verdicts") if timing else None
         add_alarm(self, settings.sensitivity, learn is not None, verdicts)
         if learn:

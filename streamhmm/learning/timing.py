@@ -23,9 +23,10 @@ GROWTH = 1.2  # the most that learning adds to a longest stay that was regular w
 TYPED_STAYS, TYPED_DEVIATIONS = 1000.0, 3.0  # what a typed law is worth, and its longest stay
 
 
-def add_timing(program: Program, sensitivity: float, learns: bool) -> rows.Timing | None:
+def add_timing(
+    program: Program, model: HMM, sensitivity: float, learns: bool
+) -> rows.Timing | None:
     """None where nothing is regular, or can come to be."""
-    model = program.model
     if program.states == 1 or not (learns or model.lengths or model.stays):
         return None
     fitted = buffer(rows.RHYTHM_ROWS, program.width)

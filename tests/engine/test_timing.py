@@ -86,6 +86,11 @@ def test_a_run_through_several_states_is_one_stay():
     assert found[0].message.startswith("it has not been in state 0 for ")
 
 
+def test_one_of_several_ways_to_run_may_stay_away():
+    model = fitted(fridge(run=240, levels=(100, 130)), 3)
+    assert not alarms(Stream(model), fridge(20, run=240, levels=(130,)))
+
+
 @LEARNING
 def test_irregular_rests_are_not_held_but_regular_runs_are(learn):
     rng = np.random.default_rng(0)

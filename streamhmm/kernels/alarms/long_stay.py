@@ -66,7 +66,11 @@ def judge_stay(
     own, other = rhythm + side * SIDE_ROWS * width, rhythm + (1 - side) * SIDE_ROWS * width
     length = watch[AGE * width] - watch[PENDING * width]
     overdue = job.judges != 0 and length > job.multiple * own[LONGEST * width]
-    overdue = overdue and not int(watch[EXCUSED * width]) >> side & 1 and is_held(job, rhythm, side)
+    overdue = (
+        overdue
+        and not int(watch[EXCUSED * width]) >> side & 1
+        and is_held(job, rhythm, state, side)
+    )
     if watch[PENDING * width] > BRIEF * min(own[TYPICAL * width], other[TYPICAL * width]):
         if learning and not overdue and length >= 1.0:
             note_stay(job, rhythm, side, length, job.ceilings[side * width + state])

@@ -9,7 +9,7 @@ Lengths are weighed by the time that they take, so any number of blips counts fo
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import exp, log
+from streamhmm.kernels.arithmetic import exp, log, row_max
 from streamhmm.kernels.block import Stage
 from streamhmm.kernels.inference.online_em import Learner
 from streamhmm.kernels.runtime.language import Floats, kernel, lane, splat
@@ -58,13 +58,19 @@ def is_regular(job: Timing, rhythm: Floats, side: int) -> bool:
 
 
 @kernel
-def is_held(job: Timing, rhythm: Floats, side: int) -> bool:
-    """A rare state with no round of its own is a part of some job, whose programmes may differ."""
-    inside = rhythm[SIDE_ROWS * job.width]
-    common = inside >= LEAST_SHARE * (inside + rhythm[0])
-    return is_regular(job, rhythm, side) and (
-        common or (side == IN and is_regular(job, rhythm, OUT))
-    )
+def is_held(job: Timing, rhythm: Floats, state: int, side: int) -> bool:
+    """Whether a stay is held to its length.
+
+    Only the commonest state may not stay away, since another may be one of several ways to run.
+    And a rare one with no round of its own is a part of some job, whose programmes may differ.
+    """
+    times = rhythm + (SIDE_ROWS * job.width - state)
+    if side == OUT:
+        matters = times[state] >= row_max(times, job.width)
+    else:
+        common = times[state] >= LEAST_SHARE * (times[state] + rhythm[0])
+        matters = common or is_regular(job, rhythm, OUT)
+    return matters and is_regular(job, rhythm, side)
 
 
 @kernel
