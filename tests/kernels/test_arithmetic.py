@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamhmm.kernels.arithmetic import exp, four_row_maxima, four_row_sums, log, split, split_exp
+from streamhmm.kernels.runtime.interpreter import INTERPRETED
 from streamhmm.kernels.runtime.language import (
     LANES,
     Bytes,
@@ -18,8 +19,9 @@ from streamhmm.kernels.runtime.language import (
 )
 
 pytestmark = pytest.mark.interpreted
+MANY = 400 if INTERPRETED else 20_000
 RNG = np.random.default_rng(0)
-POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, 20_000), 1 + RNG.normal(0, 1e-6, 2000)])
+POSITIVE = np.concatenate([10 ** RNG.uniform(-323, 308, MANY), 1 + RNG.normal(0, 1e-6, MANY // 10)])
 
 
 @routine
@@ -43,7 +45,7 @@ def results(x):
 
 
 def test_exp_errs_by_less_than_the_rounding_of_its_argument_would():
-    x = np.concatenate([RNG.uniform(-599, 709, 20_000), RNG.normal(0, 1, 2000)])
+    x = np.concatenate([RNG.uniform(-599, 709, MANY), RNG.normal(0, 1, MANY // 10)])
     assert (abs(results(x)["exp"] / np.exp(x) - 1) < 2e-15 + 5e-17 * abs(x)).all()
     assert_array_equal(results([0, -800, -1e308, -np.inf])["exp"], [1, 0, 0, 0])
 
@@ -59,7 +61,7 @@ def test_a_split_number_is_the_same_number():
 
 
 def test_a_split_exp_has_no_limit_of_range():
-    x = -(10 ** RNG.uniform(-3, 307, 20_000))
+    x = -(10 ** RNG.uniform(-3, 307, MANY))
     parts = results(x)
     assert ((parts["factor"] > 0.5) & (parts["factor"] < 2)).all()
     assert_allclose(np.log(parts["factor"]) + parts["power"] * np.log(2), x, 1e-15, 1e-15)
