@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamhmm.engine.alarms import calibration_of, is_short
 from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.alarms.findings import LEVEL, PATTERN, STUCK
 from streamhmm.kernels.alarms.stage import ACCEPTED, DOUBTFUL, STANDING
@@ -31,10 +32,7 @@ def alarms_in_limits(groups: dict[str, Fields], program: LiveProgram) -> None:
         wander = WANDER_MULTIPLE * np.sqrt(old["wander"])[:, None] * deviations
         new["limits"] = np.where(wander > new["limits"], wander, new["limits"])
         # An accepted step and a warm-up moved the means too, and are not wear.
-        warmed = program.model.calibration and (
-            program.model.calibration.readings < TUNING.get("settling")
-        )
-        meant = np.isfinite(old["accepted"][:, :1]) | bool(warmed)
+        meant = np.isfinite(old["accepted"][:, :1]) | is_short(calibration_of(program.model))
         new["origins"] = np.where(meant, new["centres"], new["origins"])
 
     def residuals(values: Array) -> Array:

@@ -17,14 +17,15 @@ from streamhmm.kernels.alarms.stage import STATUS_SIZE, Alarm
 from streamhmm.kernels.alarms.stuck import LIVELY
 from streamhmm.kernels.alarms.tuning import TUNING
 from streamhmm.kernels.runtime.layout import Array, buffer, padded
-from streamhmm.kernels.scores.part import MEAN
+from streamhmm.kernels.scores.part import MEAN, VARIANCE
 from streamhmm.learning.calibration import calibrate_from_samples
 from streamhmm.model.calibration import Calibration
 from streamhmm.model.hmm import HMM
 from streamhmm.model.program import Program
 
 NOISE_SHARE = 0.75  # of a limit: this much is for healthy noise, whatever the sensitivity
-WARM_UP = 8192  # readings, after a training shorter than the settling
+WARM_UP = 8192  # readings, after a short training
+SHORT_TRAINING = 1024
 
 _SAMPLED: dict[int, Calibration] = {}  # by the model's identity, for as long as it lives
 
@@ -46,12 +47,20 @@ def calibration_of(model: HMM) -> Calibration:
     return _SAMPLED[id(model)]
 
 
+def is_short(known: Calibration) -> bool:
+    """Whether the training may have ended before the machine had warmed up."""
+    return known.readings < SHORT_TRAINING and not known.sampled
+
+
 def add_alarm(
     program: Program, sensitivity: float, learning: bool, verdicts: Array | None = None
 ) -> None:
     """If `learning`, the learner must be the next stage. An earlier one may fill `verdicts`."""
     known, states, channels = calibration_of(program.model), program.states, program.channels
-    centres, limits = _centres_and_limits(program, known)
+    parameters = program.parameters.new_row()
+    program.prepare(parameters)
+    summary = program.summary(parameters)
+    centres, limits = _centres_and_limits(program.model, summary[MEAN], known)
     span, meanless = padded(channels + 1), np.isnan(centres[:, :-1]).all(axis=0)
     ranges = np.asarray(known.ranges)
 
@@ -73,14 +82,17 @@ def add_alarm(
         tuning=TUNING,
         sensitivity=sensitivity,
         scale=NOISE_SHARE + (1 - NOISE_SHARE) / sensitivity,
+        # A long training has shown the ordinary extremes, so a small new record says little.
+        margin=TUNING.get("margin") * max(known.readings / SHORT_TRAINING, 1) ** 0.25 / sensitivity,
         trained=known.readings,
-        warm_up=WARM_UP * (known.readings < TUNING.get("settling") and not known.sampled),
+        warm_up=WARM_UP * is_short(known),
         span=span,
         columns=np.minimum(np.arange(span), channels - 1),
         usual_surprise=known.usual_surprise,
         fitted_centres=table(centres, np.nan),
         fitted_limits=table(limits, 1.0),
         allowances=table(known.allowances, 0.0),
+        spreads=table(np.sqrt(summary[VARIANCE]), 0.0),
         # Held values repeat by design; a device that falls silent goes stale instead.
         run_steps=table((program.model.every is None) / known.longest_runs, 0.0),
         blamed=table(meanless | ~meanless.any(), 0.0),
@@ -116,12 +128,9 @@ def add_alarm(
     program.stages.append(stage)
 
 
-def _centres_and_limits(program: Program, known: Calibration) -> tuple[Array, Array]:
-    parameters = program.parameters.new_row()
-    program.prepare(parameters)
-    centres = np.column_stack([program.summary(parameters)[MEAN], np.zeros(program.states)])
-    limits = known.limits.copy()
-    for family, _, span in families(program.model.emission):
+def _centres_and_limits(model: HMM, means: Array, known: Calibration) -> tuple[Array, Array]:
+    centres, limits = np.column_stack([means, np.zeros(len(means))]), known.limits.copy()
+    for family, _, span in families(model.emission):
         if isinstance(family, Autoregressive):  # it passes every level between its states
             low, high = (centres - limits)[:, span].min(0), (centres + limits)[:, span].max(0)
             centres[:, span], limits[:, span] = (high + low) / 2, (high - low) / 2

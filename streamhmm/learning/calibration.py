@@ -15,7 +15,6 @@ from streamhmm.model.program import Program
 EXCURSION = 4  # readings: a shorter one is a glitch
 FAULTY_SHARE = 0.0005  # of the readings: so many may be faults that nobody took out
 GLITCH_SHARE = 0.05  # and so many may be single wild ones
-LASTING_ALLOWANCE = 0.02  # the share that never goes: the mean and spread stay those of training
 SHORTEST_RUN = 5.0  # the least that a longest run is taken to be
 FEW_READINGS = 32  # of a state: too few to tell how it behaves
 SAMPLE_LENGTH = 64
@@ -102,14 +101,15 @@ def _signal(
     slowness = np.minimum(by_state(level**2) / np.maximum(by_state(tamed**2), 0.5), 1.0)
     limits = np.maximum(np.maximum(usual, reached), least_limit())
     allowances = tuning("allowance") * slowness**4
-    limits += LASTING_ALLOWANCE * allowances * max(1 - len(values) / tuning("settling"), 0) ** 2
+    limits += tuning("doubt") * slowness**4 * np.maximum(1 - sizes / tuning("settling"), 0) ** 2
     deviations /= limits[states]
     level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
     if not (len(values) and np.isfinite(means).any()):
         return limits * units, 0.0 * units, [np.nan] * 8
     average = _average(values, REVIEW, float(np.mean(values)))
-    # A deviation within the limit is no news, even on a channel that never moved.
-    figures = values, np.r_[deviations, -1.0, 1.0], average, np.r_[level, -0.1, 0.1]
+    # What noise within the limit does is no news, even on a channel that never moved.
+    noise = np.array([-1.0, 1.0])
+    figures = values, np.r_[deviations, noise], average, np.r_[level, noise / tuning("window") ** 0.5]
     ranges = [float(end(figure)) for figure in figures for end in (np.min, np.max)]
     return limits * units, allowances * units, ranges
 

@@ -9,7 +9,7 @@ does not come back from a fault to just where it was, hence a share of the last 
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.pattern import unexplained_surprise
-from streamhmm.kernels.alarms.stage import ACCEPTED, Alarm, centres_of, limits_of, size, youth_of
+from streamhmm.kernels.alarms.stage import ACCEPTED, Alarm, centres_of, limits_of, size
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.arithmetic import row_argmax
 from streamhmm.kernels.block import Block
@@ -66,7 +66,7 @@ def _measure_from(job: Alarm, block: Block, t: int, state: int) -> bool:
         row, is_channel = block.sensor + j, ramp(j) < block.channels
         given = gather(block.values + t * block.channels, job.columns + j)
         value = where(is_channel, where(size(given) < INFINITY, given, NAN), surprise)
-        youth = youth_of(job, row)
+        youth = maximum(1.0 - load(row + job.in_range) * (1.0 / job.tuning.settling), 0.0)
         limit = load(limits + j) + load(job.allowances + (state * job.span + j)) * youth * youth
         upset = size(load(row + job.condition)) * job.tuning.upset
         limit += minimum(upset, limit * job.tuning.clip)

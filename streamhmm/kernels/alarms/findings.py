@@ -14,7 +14,7 @@ VERDICT_SIZE = 5
 
 # A finding: a verdict; its channel; the reading's position in the batch; the event; D flags.
 CHANNEL, POSITION, EVENT, FLAGS = 5, 6, 7, 8
-ALARM_ON, ALARM_OFF, NOTICE = 0, 1, 2
+ALARM_ON, ALARM_OFF, NOTICE = 0, 1, 2  # a notice adds the number of the figure that gave it
 
 
 @kernel

@@ -1,17 +1,20 @@
 """How a learning sensor's centres and limits follow it, each state by its own readings:
 
     centre += (value - centre) / memory, unless the value is wild
-    limit += (noise * distance + wander * |level| - limit) * (1 + agility * youth) / memory
+    limit += (noise * distance + wander * |level| - limit) / memory
 
-A signal in alarm is not followed, but the others are. A limit follows only a calm signal, so a
-fault's onset does not widen it. While a sensor warms up after a short training, an alarm that is
-not gross is followed once it has lasted, or one false alarm would stand for good.
+A signal in alarm is not followed, but the others are. A limit does not follow a signal that is
+nearing it, so a fault's onset does not widen it.
+
+A short training may have caught a machine cold. In the warm-up that follows one, a channel whose
+centre moves is a slow one after all, and its limit grows with the move to that of a slow channel.
+An alarm that is not gross is then followed too, once it has lasted.
 """
 
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.findings import DRIFT
-from streamhmm.kernels.alarms.stage import DOUBTFUL, Alarm, size, youth_of
+from streamhmm.kernels.alarms.stage import DOUBTFUL, Alarm, size
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
@@ -28,7 +31,7 @@ from streamhmm.kernels.runtime.language import (
 )
 
 LASTING = 400.0  # readings in alarm
-FASTEST_GROWTH = 3.0  # limits: no review counts for more, or a slide would outrun its own limit
+WIDEST_WARMING = 5.0  # standard deviations
 
 
 @kernel
@@ -43,17 +46,19 @@ def follow_centres(job: Alarm, block: Block, t: int, state: int, j: int) -> None
 
 @kernel
 def follow_limits(job: Alarm, block: Block, t: int, state: int) -> None:
-    tuning = job.tuning
+    tuning, rate = job.tuning, min(REVIEW / job.following.rules.memory, 1.0)
     for j in range(0, job.span, LANES):
         row, cell = block.sensor + j, state * job.span + j
         limit, distance = load(block.sensor + (job.limits + cell)), load(row + job.distance)
         usual = tuning.noise * distance + tuning.wander * size(load(row + job.level))
-        usual = minimum(usual / load(job.inverses + j), FASTEST_GROWTH * limit)
-        pace = 1.0 + tuning.agility * youth_of(job, row)
-        rate = minimum(pace * (REVIEW / job.following.rules.memory), 1.0)
-        calm = where(distance * job.scale < tuning.calm, 1.0, 0.0)
+        usual = minimum(usual / load(job.inverses + j), tuning.clip * limit)
+        calm = where(distance * job.scale < tuning.release, 1.0, 0.0)
         trust = where(load(row + job.kinds) > DRIFT, _relents(job, block, t, j), calm)
         limit += where(size(load(job.deviations + j)) >= 0.0, (usual - limit) * rate * trust, 0.0)
+        if block.first + t < job.warm_up:
+            moved = load(block.sensor + (job.centres + cell)) - load(job.fitted_centres + cell)
+            widest = WIDEST_WARMING * load(job.spreads + cell)
+            limit = maximum(minimum(tuning.warming * size(moved), widest), limit)
         store(block.sensor + (job.limits + cell), maximum(limit, load(job.fitted_limits + cell)))
 
 

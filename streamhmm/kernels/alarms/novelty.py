@@ -57,7 +57,7 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
     quiet, finding, told = index < status[QUIET_UNTIL], job.values, False
     for figure in range(figures):
         now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
-        margin = job.tuning.margin / job.sensitivity * (0.5 if figure >= AVERAGE else 1.0)
+        margin = job.margin * (0.5 if figure >= AVERAGE else 1.0)
         for signal in range(block.channels + 1):
             low, high = lows[signal], lows[job.span + signal]
             room = margin * (high - low)
@@ -66,7 +66,7 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
             status[QUIET_UNTIL] = index + REVIEW + 1
             if free and not quiet:
                 if not told:
-                    finding, told = new_finding(block, t, NOTICE), True
+                    finding, told = new_finding(block, t, NOTICE + figure), True
                     _describe(job, block, finding, state, figure, signal)
                 if signal < block.channels:
                     finding[FLAGS + signal] = 1.0
@@ -106,7 +106,9 @@ def _describe(
     now, low, high = _figure(job, block, figure)[signal], lows[0], lows[job.span]
     centre, unit = 0.0, 1.0
     if figure in (DEVIATION, MEAN_DEVIATION):
-        centre, unit = job.values[signal] - job.residuals[signal], 1.0 / job.inverses[signal]
+        unit = 1.0 / job.inverses[signal]
+    if figure == DEVIATION:
+        centre = job.values[signal] - job.residuals[signal]
     kind = LEVEL if signal < block.channels else PATTERN
     give(finding, kind, centre + now * unit, centre + low * unit, centre + high * unit)
     finding[STATE], finding[CHANNEL] = state, signal

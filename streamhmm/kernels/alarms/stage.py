@@ -8,7 +8,7 @@ from __future__ import annotations
 from streamhmm.kernels.alarms.tuning import Tuning
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.inference.online_em import Learner
-from streamhmm.kernels.runtime.language import Floats, Ints, Lanes, kernel, load, maximum
+from streamhmm.kernels.runtime.language import Floats, Ints, Lanes, kernel, maximum
 from streamhmm.kernels.scores.part import Part
 
 # The places in a sensor's status.
@@ -26,14 +26,16 @@ class Alarm(Stage):
     tuning: Tuning
     sensitivity: float
     scale: float  # of every limit, by the sensitivity
+    margin: float  # of a notice, by the sensitivity and the length of the training
     trained: float  # the readings that the calibration rests on
     warm_up: int  # the first readings, in which a sensor with a short training finds its level
     span: int  # D + 1, padded: the length of every row below
     columns: Ints  # each lane's channel, or the last one
     usual_surprise: Floats  # (K,)
-    fitted_centres: Floats  # (K, span), like the next three; NaN for a channel with no mean
+    fitted_centres: Floats  # (K, span), like the next four; NaN for a channel with no mean
     fitted_limits: Floats
     allowances: Floats
+    spreads: Floats  # the fitted standard deviations
     run_steps: Floats  # 1 / the longest run of one value
     blamed: Floats  # 1 for the channels that are named when the sensor is off but none of them is
     everything: Floats  # all ones
@@ -72,12 +74,6 @@ class Alarm(Stage):
 @kernel
 def size(x: Lanes) -> Lanes:
     return maximum(x, -x)
-
-
-@kernel
-def youth_of(job: Alarm, row: Floats) -> Lanes:
-    """From 1, for a signal that has had no readings, to 0 once it has settled."""
-    return maximum(1.0 - load(row + job.in_range) * (1.0 / job.tuning.settling), 0.0)
 
 
 @kernel

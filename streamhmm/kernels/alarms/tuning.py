@@ -11,15 +11,15 @@ class Tuning(Struct):
     window: float  # readings in the averages that are held to a limit
     clip: float  # limits: no reading counts for more, so a glitch cannot raise an alarm
     release: float  # limits: an alarm lasts while the distance is past this
-    calm: float  # limits: a limit follows its signal while the distance is within this
     hold: float  # readings that an alarm outlasts its cause, at first
     noise: float  # a limit is this many times the usual distance,
     wander: float  # plus this many times the usual level,
     headroom: float  # or this many times the furthest lasting excursion in training
     allowance: float  # standard deviations, added to the slowest channel's limit at first
+    doubt: float  # and for good, since its mean and spread stay those of the training
     settling: float  # readings in range, over which the allowance goes
     upset: float  # the share of an alarm's offset that is allowed for after it
-    agility: float  # how many times faster a young sensor's limits follow it
+    warming: float  # in a warm-up, a limit is this many times as far as its centre has moved
     drift: float  # limits
     stuck: float  # longest runs
     margin: float  # of a remembered range: a notice needs that much more
@@ -31,20 +31,20 @@ TUNING = Tuning(
     window=10,
     clip=2,
     release=0.7,
-    calm=0.6,
     hold=4,
     noise=1.2,
     wander=3.65,
     headroom=1.25,
     allowance=150,
+    doubt=4,
     settling=2048,
     upset=0.1,
-    agility=6,
+    warming=10,
     drift=4,
     stuck=10,
-    margin=0.1,
+    margin=0.08,
     creep=0.2,
-    forgetting=0.03,
+    forgetting=0.02,
 )
 
 
