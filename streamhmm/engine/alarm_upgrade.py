@@ -20,7 +20,7 @@ def alarms_in_limits(groups: dict[str, Fields], program: LiveProgram) -> None:
     old, sensors = within(memory, "alarm/"), len(memory["count"])
     started = within(program.memory.views(program.template), "alarm/")
     new = {name: np.repeat(start[None], sensors, axis=0) for name, start in started.items()}
-    for name in ("last", "repeats", "patience", "in_range", "hold", "wait"):
+    for name in ("last", "repeats", "patience", "hold", "wait"):
         new[name] = old[name]
     limits = np.where(old["limit"] > 0, old["limit"], 1.0)  # 0 for a channel with no mean
     new["level"], new["distance"] = old["level"] / limits, old["distance"] / limits
@@ -47,11 +47,10 @@ def alarms_in_limits(groups: dict[str, Fields], program: LiveProgram) -> None:
     new["condition"] *= on[:, None]
     values, spreads = old["accepted"].swapaxes(0, 1)
     new["accepted"] = np.stack([residuals(values), least_limit() * spreads], 1)
-    changes = old["changes"]
-    if changes.ndim == 3:  # by state: the one that zero belongs to counts
+    new["experience"] = old["in_range"]
+    if calibration_of(program.model).sampled:  # the changes in the state that zero belongs to
         state = np.nan_to_num(abs(means), nan=np.inf).argmin(axis=1)
-        changes = np.take_along_axis(changes, state[:, None], axis=1)[:, 0]
-    new["lively"] = changes
+        new["experience"] = np.take_along_axis(old["changes"], state[:, None], axis=1)[:, 0]
 
     kinds = np.where(old["repeats"] > TUNING.get("stuck") * old["patience"], STUCK, LEVEL) * on
     kinds[:, -1] = PATTERN * (on[:, -1] & ~on[:, :-1].any(axis=1))

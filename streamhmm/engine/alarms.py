@@ -14,7 +14,6 @@ from streamhmm.emissions.product import Product
 from streamhmm.kernels.alarms.alarm import raise_alarms
 from streamhmm.kernels.alarms.findings import IMPOSSIBLE
 from streamhmm.kernels.alarms.stage import STATUS_SIZE, Alarm
-from streamhmm.kernels.alarms.stuck import LIVELY
 from streamhmm.kernels.alarms.tuning import TUNING
 from streamhmm.kernels.runtime.layout import Array, buffer, padded
 from streamhmm.kernels.scores.part import MEAN, VARIANCE
@@ -85,13 +84,14 @@ def add_alarm(
         # A long training has shown the ordinary extremes, so a small new record says little.
         margin=TUNING.get("margin") * max(known.readings / SHORT_TRAINING, 1) ** 0.25 / sensitivity,
         trained=known.readings,
+        sampled=known.sampled,
         warm_up=WARM_UP * is_short(known),
         span=span,
         columns=np.minimum(np.arange(span), channels - 1),
         usual_surprise=known.usual_surprise,
         fitted_centres=table(centres, np.nan),
         fitted_limits=table(limits, 1.0),
-        allowances=table(known.allowances, 0.0),
+        allowances=table(known.allowances * (not known.sampled), 0.0),
         spreads=table(np.sqrt(summary[VARIANCE]), 0.0),
         # Held values repeat by design; a device that falls silent goes stale instead.
         run_steps=table((program.model.every is None) / known.longest_runs, 0.0),
@@ -99,6 +99,7 @@ def add_alarm(
         everything=np.ones(span),
         verdicts=verdicts,
         **{name: buffer(span) for name in ("values", "residuals", "deviations", "inverses")},
+        marks=buffer(span),
         before=buffer(span),
         status=program.memory.reserve("alarm/status", STATUS_SIZE),
         last=field("last", start=np.nan),
@@ -106,11 +107,10 @@ def add_alarm(
         level=field("level"),
         distance=field("distance"),
         average=field("average", start=ranges[4] / 2 + ranges[5] / 2),
-        in_range=field("in_range", start=known.readings),
-        ranges=field("ranges", 8, start=ranges, padding=np.nan),
+        experience=field("experience", start=0 if known.sampled else known.readings),
         condition=field("condition", 3),
+        ranges=field("ranges", 8, start=ranges, padding=np.nan),
         patience=field("patience", start=1.0, padding=1.0),
-        lively=field("lively", start=0.0 if known.sampled else LIVELY),
         kinds=field("kinds"),
         hold=field("hold"),
         wait=field("wait", start=TUNING.get("hold"), padding=1.0),

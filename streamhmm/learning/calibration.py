@@ -109,7 +109,12 @@ def _signal(
     average = _average(values, REVIEW, float(np.mean(values)))
     # What noise within the limit does is no news, even on a channel that never moved.
     noise = np.array([-1.0, 1.0])
-    figures = values, np.r_[deviations, noise], average, np.r_[level, noise / tuning("window") ** 0.5]
+    figures = (
+        values,
+        np.r_[deviations, noise],
+        average,
+        np.r_[level, noise / tuning("window") ** 0.5],
+    )
     ranges = [float(end(figure)) for figure in figures for end in (np.min, np.max)]
     return limits * units, allowances * units, ranges
 

@@ -31,8 +31,10 @@ def raise_alarms(job: Alarm, block: Block) -> None:
                 follow_centres(job, block, t, state, j)
         review = count % REVIEW == 0
         if review:
-            count_in_range(job, block, state)
-            count_lively(job, block, state)
+            if job.sampled:
+                count_lively(job, block, state)
+            else:
+                count_in_range(job, block, state)
             relax(job, block)
             if learning:
                 follow_limits(job, block, t, state)

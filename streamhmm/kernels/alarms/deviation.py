@@ -52,7 +52,7 @@ def measure(job: Alarm, block: Block, t: int) -> int:
 def count_in_range(job: Alarm, block: Block, state: int) -> None:
     """At a review: a signal gains experience, learning or not, while within half its limit."""
     for j in range(0, job.span, LANES):
-        in_range, limits = block.sensor + (job.in_range + j), job.fitted_limits + state * job.span
+        in_range, limits = block.sensor + (job.experience + j), job.fitted_limits + state * job.span
         inside = 2.0 * size(load(job.residuals + j)) < load(limits + j)
         store(in_range, load(in_range) + where(inside, float(REVIEW), 0.0))
 
@@ -66,7 +66,7 @@ def _measure_from(job: Alarm, block: Block, t: int, state: int) -> bool:
         row, is_channel = block.sensor + j, ramp(j) < block.channels
         given = gather(block.values + t * block.channels, job.columns + j)
         value = where(is_channel, where(size(given) < INFINITY, given, NAN), surprise)
-        youth = maximum(1.0 - load(row + job.in_range) * (1.0 / job.tuning.settling), 0.0)
+        youth = maximum(1.0 - load(row + job.experience) * (1.0 / job.tuning.settling), 0.0)
         limit = load(limits + j) + load(job.allowances + (state * job.span + j)) * youth * youth
         upset = size(load(row + job.condition)) * job.tuning.upset
         limit += minimum(upset, limit * job.tuning.clip)

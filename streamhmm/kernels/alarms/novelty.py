@@ -19,7 +19,7 @@ from streamhmm.kernels.alarms.findings import (
 )
 from streamhmm.kernels.alarms.stage import QUIET_UNTIL, Alarm, size
 from streamhmm.kernels.alarms.tuning import REVIEW
-from streamhmm.kernels.arithmetic import copy
+from streamhmm.kernels.arithmetic import copy, row_argmax
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
     LANES,
@@ -54,29 +54,29 @@ def out_of_range(job: Alarm, row: Floats, value: Lanes, deviation: Lanes) -> boo
 def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, free: bool) -> None:
     """Give a notice if one is due and the reading is `free` of other findings; widen the ranges."""
     status, index, figures = block.sensor + job.status, block.first + t, 4 if review else 2
-    quiet, finding, told = index < status[QUIET_UNTIL], job.values, False
     for figure in range(figures):
-        now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
-        margin = job.margin * (0.5 if figure >= AVERAGE else 1.0)
-        for signal in range(block.channels + 1):
-            low, high = lows[signal], lows[job.span + signal]
-            room = margin * (high - low)
-            if not (now[signal] < low - room or now[signal] > high + room):
-                continue
+        if _passes_margin(job, block, figure):
+            if free and index >= status[QUIET_UNTIL]:
+                _give_notice(job, block, t, state, figure)
             status[QUIET_UNTIL] = index + REVIEW + 1
-            if free and not quiet:
-                if not told:
-                    finding, told = new_finding(block, t, NOTICE + figure), True
-                    _describe(job, block, finding, state, figure, signal)
-                if signal < block.channels:
-                    finding[FLAGS + signal] = 1.0
-    if told and finding[CHANNEL] == block.channels:
-        copy(finding + FLAGS, job.blamed, block.channels)
     # An average's range takes in a small excess slowly, or it could creep anywhere unnoticed.
     creep = 1.0 if index < status[QUIET_UNTIL] else job.tuning.creep
     loss = REVIEW * job.tuning.forgetting / (job.trained + index) if review else 0.0
     for figure in range(figures):
         _widen(job, block, figure, creep if figure >= AVERAGE else 1.0, loss)
+
+
+@kernel
+def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
+    """Whether any signal does. `job.marks` says which."""
+    now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
+    margin, passes = job.margin * (0.5 if figure >= AVERAGE else 1.0), False
+    for j in range(0, job.span, LANES):
+        low, high = load(lows + j), load(lows + (job.span + j))
+        excess = maximum(low - load(now + j), load(now + j) - high) - margin * (high - low)
+        store(job.marks + j, where(excess > 0.0, 1.0, 0.0))
+        passes |= any_lane(excess > 0.0)
+    return passes
 
 
 @kernel
@@ -98,17 +98,16 @@ def _figure(job: Alarm, block: Block, figure: int) -> Floats:
 
 
 @kernel
-def _describe(
-    job: Alarm, block: Block, finding: Floats, state: int, figure: int, signal: int
-) -> None:
+def _give_notice(job: Alarm, block: Block, t: int, state: int, figure: int) -> None:
     """In the channel's units: a deviation's range is laid around the state's centre."""
+    finding, signal = new_finding(block, t, NOTICE + figure), row_argmax(job.marks, job.span)
+    is_channel = signal < block.channels
+    copy(finding + FLAGS, job.marks if is_channel else job.blamed, block.channels)
     lows = block.sensor + (job.ranges + 2 * figure * job.span + signal)
     now, low, high = _figure(job, block, figure)[signal], lows[0], lows[job.span]
-    centre, unit = 0.0, 1.0
-    if figure in (DEVIATION, MEAN_DEVIATION):
-        unit = 1.0 / job.inverses[signal]
-    if figure == DEVIATION:
-        centre = job.values[signal] - job.residuals[signal]
-    kind = LEVEL if signal < block.channels else PATTERN
-    give(finding, kind, centre + now * unit, centre + low * unit, centre + high * unit)
+    unit = 1.0 / job.inverses[signal] if figure in (DEVIATION, MEAN_DEVIATION) else 1.0
+    centre = job.values[signal] - job.residuals[signal] if figure == DEVIATION else 0.0
+    kind = LEVEL if is_channel else PATTERN
+    value = job.values[signal] if figure < AVERAGE else now * unit
+    give(finding, kind, value, centre + low * unit, centre + high * unit)
     finding[STATE], finding[CHANNEL] = state, signal

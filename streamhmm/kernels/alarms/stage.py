@@ -28,6 +28,7 @@ class Alarm(Stage):
     scale: float  # of every limit, by the sensitivity
     margin: float  # of a notice, by the sensitivity and the length of the training
     trained: float  # the readings that the calibration rests on
+    sampled: int  # whether those are the model's own samples
     warm_up: int  # the first readings, in which a sensor with a short training finds its level
     span: int  # D + 1, padded: the length of every row below
     columns: Ints  # each lane's channel, or the last one
@@ -40,10 +41,11 @@ class Alarm(Stage):
     blamed: Floats  # 1 for the channels that are named when the sensor is off but none of them is
     everything: Floats  # all ones
     verdicts: Floats  # (capacity, VERDICT_SIZE) from an earlier stage, on the whole sensor; or null
-    values: Floats  # scratch, like the next four: the reading's signals
+    values: Floats  # scratch, like the next five: the reading's signals
     residuals: Floats  # from the state's centres
     deviations: Floats  # in limits
     inverses: Floats  # of the limits
+    marks: Floats  # 1 for the signals behind a notice
     before: Floats  # the kinds at the reading before
 
     # In the sensor's row. Every reading touches these, so they lie together.
@@ -53,12 +55,11 @@ class Alarm(Stage):
     level: int
     distance: int
     average: int  # of the values, over about a review
-    in_range: int  # readings, the calibration's included
-    ranges: int  # (8, span): the low and the high of the value, deviation, average and level
+    experience: int  # readings in range; or, if `sampled`, those that show that zero is not rest
     condition: int  # (3, span): the mean, variance and count of the residuals in the last alarm
+    ranges: int  # (8, span): the low and the high of the value, deviation, average and level
     # These are for reviews and alarms.
     patience: int  # the most that `repeats` came to without an alarm, from 1
-    lively: int  # readings other than zero, in states that zero belongs to
     kinds: int  # of each signal's alarm, or 0
     hold: int  # readings until it ends
     wait: int  # what `hold` counts down from

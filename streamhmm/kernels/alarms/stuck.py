@@ -41,7 +41,9 @@ def count_repeats(job: Alarm, row: Floats, cell: int, value: Lanes) -> bool:
     changed, longest = size(value - last) > 0.0, longest_run(job, row)
     healthy = where(changed, where(repeats > longest, 0.0, repeats), 0.0)
     store(row + job.patience, maximum(healthy, load(row + job.patience)))
-    step = where(size(value) > 0.0, step, where(load(row + job.lively) < LIVELY, 0.0, step))
+    if job.sampled:
+        resting = where(load(row + job.experience) < LIVELY, size(value), 1.0) <= 0.0
+        step = where(resting, 0.0, step)
     repeats = where(changed, 0.0, repeats + step)
     store(row + job.repeats, repeats)
     return any_lane(repeats > longest)
@@ -50,7 +52,7 @@ def count_repeats(job: Alarm, row: Floats, cell: int, value: Lanes) -> bool:
 @kernel
 def count_lively(job: Alarm, block: Block, state: int) -> None:
     for j in range(0, job.span, LANES):
-        lively = block.sensor + (job.lively + j)
+        lively = block.sensor + (job.experience + j)
         zero = size(load(centres_of(job, block, state) + j)) * load(job.inverses + j)
         seen = where(size(load(job.values + j)) > 0.0, float(REVIEW), 0.0)
         store(lively, load(lively) + where(zero < job.tuning.clip, seen, 0.0))
