@@ -1,78 +1,88 @@
-"""Alarms on the SKAB pump rig, by its own protocol, beside hmmlearn and the published figures."""
+"""The alarm's scoreboard: one set of defaults on every recording, and what it costs a reading."""
 
-import functools
 import logging
 import os
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import print_table
-from streamhmm import OnlineEM, Stream, fit
+from benchmarks import alarm_scores as scores
+from benchmarks.timing import print_table, race
+from benchmarks.workloads import model_of, readings_of
+from streamhmm import Fleet
+from streamhmm.kernels.alarms.stage import Alarm
 
-TRAINING, CHANNELS, PEER_WINDOW = 400, 8, 10
-PUBLISHED = [
-    ("Conv-AE, published (it sees future rows)", "0.78", "13.6%", ""),
-    ("MSET, published", "0.78", "39.7%", ""),
-    ("T² + Q, published", "0.76", "26.6%", ""),
-]
+PEER_WINDOW, SENSORS = 10, 5000
 
 
-def read(path):
-    """The channels, then any labels."""
-    return np.genfromtxt(path, delimiter=";", skip_header=1)[:, 1:]
-
-
-def judge(data, detect):
-    """F1 and false alarms pooled over the runs, and the share of the healthy run in alarm."""
-    runs = [read(path) for path in sorted((data / "skab").glob("*/[0-9]*.csv"))]
-    alarms = np.concatenate([detect(run[:, :CHANNELS]) for run in runs])
-    faults = np.concatenate([run[TRAINING:, CHANNELS] > 0 for run in runs])
-    f1 = 2 * (alarms & faults).sum() / (alarms.sum() + faults.sum())
-    healthy = detect(read(data / "skab/anomaly-free/anomaly-free.csv"))
-    return f1, alarms[~faults].mean(), healthy.mean()
-
-
-@functools.cache
-def fitted(training):
-    return fit(np.frombuffer(training).reshape(TRAINING, CHANNELS))
-
-
-def frozen(X, learn=None):
-    return Stream(fitted(X[:TRAINING].tobytes()), learn=learn).update_many(X[TRAINING:]).alarm
-
-
-def learning(X):
-    return frozen(X, OnlineEM())
-
-
-def by_hmmlearn(X):
+def by_hmmlearn(recording):
     """An alarm when the last ten rows are less likely than any ten of the training rows."""
     from hmmlearn.hmm import GaussianHMM
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    X = (X - X[:TRAINING].mean(axis=0)) / X[:TRAINING].std(axis=0)
-    model = GaussianHMM(2, n_iter=100, random_state=0).fit(X[:TRAINING])
+    X, training = recording.values, recording.training
+    X = (X - X[:training].mean(axis=0)) / X[:training].std(axis=0)
+    model = GaussianHMM(2, n_iter=100, random_state=0).fit(X[:training])
     ends = np.arange(PEER_WINDOW, len(X) + 1)
-    scores = np.array([model.score(X[end - PEER_WINDOW : end]) for end in ends])
-    return scores[ends > TRAINING] < scores[ends <= TRAINING].min()
+    found = np.array([model.score(X[end - PEER_WINDOW : end]) for end in ends])
+    return found[ends > training] < found[ends <= training].min()
 
 
-def rows(data):
-    detectors = {
-        "streamhmm, frozen": frozen,
-        "streamhmm, learning": learning,
-        "hmmlearn, a threshold on the likelihood": by_hmmlearn,
-        "Always in alarm": lambda X: np.ones(len(X) - TRAINING, bool),
-    }
-    for name, detect in detectors.items():
-        f1, false_alarms, healthy = judge(data, detect)
-        yield name, f"{f1:.3f}", f"{false_alarms:.1%}", f"{healthy:.1%}"
-    yield from PUBLISHED
+def _nab(detect):
+    return scores.nab, lambda recordings: f"{scores.nab_score(recordings, detect):.1f}"
+
+
+def _skab(score):
+    return scores.skab, lambda recordings: "{:.3f}; {:.1%}".format(*score(recordings))
+
+
+OURS = {
+    "NAB": _nab(scores.detections),
+    "Plugs: alarms; notices a day": (
+        scores.plugs,
+        lambda recordings: "{:.2f}; {:.2f}".format(*scores.daily(recordings)),
+    ),
+    "SKAB, frozen: F1; false alarms": _skab(lambda runs: scores.on_faults(runs, learns=False)),
+    "SKAB, learning": _skab(lambda runs: scores.on_faults(runs, learns=True)),
+    "SKAB's healthy run: most in alarm": (
+        scores.healthy,
+        lambda recordings: f"{scores.most_in_alarm(recordings):.1%}",
+    ),
+    "Slides caught": (scores.slides, lambda recordings: f"{scores.slides_caught(recordings):.0%}"),
+}
+BESIDE = {
+    "NAB, streamed from the first row": _nab(lambda r: scores.detections(r, from_first=True)),
+    "NAB, ARTime": _nab(scores.by_artime),
+    "SKAB, hmmlearn": _skab(lambda runs: scores.pooled(runs, by_hmmlearn)),
+    "SKAB, always in alarm": _skab(lambda runs: scores.pooled(runs, lambda r: r.labels | True)),
+}
+
+
+def scoreboard(data):
+    halves = scores.CHOOSING, scores.CHECKING, scores.BOTH
+    for name, (recordings, figure) in (OURS | BESIDE).items():
+        yield name, *(figure(recordings(data)[half]) for half in halves)
+
+
+def nanoseconds(states, channels, keys):
+    """A frozen fleet's time for a reading, less its time with the alarm's stage left out."""
+    model = model_of(states, channels)
+    fleets, batches = {n: Fleet(model) for n in "ab"}, np.split(readings_of(model, 100_000), 20)
+    stages = fleets["b"]._program.stages
+    stages[[type(stage) for stage in stages].index(Alarm) - 1].set(following=None)
+    runs = {n: lambda f=f: [f.update_many(keys, X) for X in batches] for n, f in fleets.items()}
+    seconds = race(runs, rounds=15)
+    return f"{(seconds['a'] - seconds['b']) * 1e4:.0f}"
+
+
+def costs():
+    for size in (2, 1), (4, 3), (16, 8):
+        yield *size, nanoseconds(*size, 0), nanoseconds(*size, np.arange(SENSORS))
 
 
 def main():
+    print_table(["K", "D", "The alarm, ns a reading: one sensor", "5,000 in turn"], costs())
     if data := os.environ.get("STREAMHMM_DATA"):
-        print_table(["Detector", "F1", "False alarms", "Healthy run in alarm"], rows(Path(data)))
+        print_table(["", "Choosing half", "Checking half", "All"], scoreboard(Path(data)))
     else:
         print("Skipped: STREAMHMM_DATA does not name the folder of real recordings.\n")

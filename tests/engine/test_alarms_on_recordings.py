@@ -1,22 +1,36 @@
 import numpy as np
 import pytest
 
-from benchmarks import alarms
+from benchmarks import alarm_scores as scores
 from streamhmm import OnlineEM, Stream, fit
 
 frozen_or_learning = pytest.mark.parametrize("learn", [None, OnlineEM()])
 
 
-def test_skab_frozen(data):
-    f1, false_alarms, _ = alarms.judge(data, alarms.frozen)
-    assert f1 >= 0.80
-    assert false_alarms <= 0.15
+@pytest.mark.slow
+@pytest.mark.parametrize("learns", [False, True])
+def test_skab_s_faults(data, learns):
+    f1, false_alarms = scores.on_faults(scores.skab(data), learns)
+    assert f1 >= 0.82
+    assert false_alarms <= 0.12
 
 
-def test_skab_learning(data):
-    f1, _, healthy = alarms.judge(data, alarms.learning)
-    assert f1 >= 0.75
-    assert healthy <= 0.02
+@pytest.mark.slow
+def test_skab_s_healthy_run(data):
+    assert scores.most_in_alarm(scores.healthy(data)) <= 0.02
+
+
+@pytest.mark.slow
+def test_nab(data):
+    assert scores.nab_score(scores.nab(data), scores.by_artime) == pytest.approx(75.0, abs=0.05)
+    assert scores.nab_score(scores.nab(data), scores.detections) >= 72
+
+
+@pytest.mark.slow
+def test_healthy_plugs(data):
+    alarms, notices = scores.daily(scores.plugs(data))
+    assert alarms <= 0.1
+    assert notices <= 0.25
 
 
 @frozen_or_learning

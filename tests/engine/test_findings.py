@@ -1,6 +1,9 @@
-import numpy as np
+import re
 
-from streamhmm import HMM, Fleet, Gaussian, Stream
+import numpy as np
+import pytest
+
+from streamhmm import HMM, Fleet, Gaussian, OnlineEM, Stream, fit
 
 PUMP = HMM(
     [0.5, 0.5],
@@ -48,3 +51,86 @@ def test_findings_are_in_order_of_row_whatever_the_threads():
     assert found == Fleet(PUMP).update_many(keys, X).findings
     assert len(found) >= 40
     assert [each.row for each in found] == sorted(each.row for each in found)
+
+
+def told(X, model=PUMP, **settings):
+    return [each[2:5] for each in alarms(Stream(model, **settings).update_many(X))]
+
+
+@pytest.mark.parametrize("learn", [None, OnlineEM()])
+def test_the_channels_stay_current(learn):
+    X = running(900)
+    X[100:500, 1] += 30
+    X[300:700, 0] += 4
+    assert told(X, learn=learn) == [
+        (True, "level", ("temperature",)),
+        (True, "level", ("amps", "temperature")),
+        (True, "level", ("amps",)),
+        (False, "level", ("amps",)),
+    ]
+
+
+def test_a_noisy_channel_is_a_spread():
+    X = running(2000)
+    X[100:, 1] += 6 * (running(1900, seed=1)[:, 1] - 60)
+    *_, last = alarms(Stream(PUMP).update_many(X))
+    assert (last.on, last.kind, last.channels) == (True, "spread", ("temperature",))
+    assert last.row < 200
+
+
+def test_a_level_that_turns_out_stuck_is_told_again():
+    X = running(300)
+    X[100:, 1] = 91.25
+    level, stuck = alarms(Stream(PUMP).update_many(X))
+    assert (level.kind, stuck.kind) == ("level", "stuck")
+    assert re.fullmatch(
+        r"temperature has been 91.25 for 5[01] readings, usually 5 at most", stuck.message
+    )
+
+
+@pytest.mark.interpreted
+@pytest.mark.parametrize("learn", [None, OnlineEM(every=16)])
+def test_an_impossible_reading_is_told_and_a_glitch_noticed(learn):
+    X = running(90)
+    X[20, 0], X[60, 1] = 500, 1e200
+    notice, impossible, *_, end = Stream(PUMP, learn=learn).update_many(X).findings
+    assert notice[:5] == (20, "notice", True, "level", ("amps",))
+    assert impossible.message == "no state can give this reading of temperature"
+    assert (impossible.row, end.on) == (60, False)
+
+
+@pytest.mark.parametrize("learn", [None, OnlineEM()])
+@pytest.mark.parametrize("length", [1, 3])
+@pytest.mark.parametrize("value", [75, -1e6, 1e100])
+def test_a_glitch_gives_one_notice_and_its_repeat_none(value, length, learn):
+    X = running(1000)
+    X[300 : 300 + length, 1] = X[700 : 700 + length, 1] = value
+    estimates = Stream(PUMP, learn=learn).update_many(X)
+    assert np.flatnonzero(estimates.notice).tolist() == [300]
+    assert not estimates.alarm.any()
+    assert estimates.findings[0].channels == ("temperature",)
+
+
+def test_a_value_that_only_another_state_has_shown_is_noticed():
+    X = running(200)
+    X[100, 1] = 40
+    (notice,) = Stream(PUMP).update_many(X).findings
+    assert re.fullmatch(r"temperature went to 40, having kept to 5\d to 6\d when running", notice[5])
+
+
+@pytest.mark.parametrize("training", [400, 4000])
+def test_notices_are_rare_on_healthy_readings(training):
+    X = PUMP.sample(100_000, rng=3)[1]
+    assert Stream(fit(X[:training], 2), learn=OnlineEM()).update_many(X).notice.sum() <= 20
+
+
+def test_cutting_and_snapshots_change_no_finding():
+    X = np.vstack([overheating(), PUMP.sample(1500, rng=0)[1], overheating() * [2, 1]])
+    X[900, 0], X[::11, 1] = -50, np.nan
+    stream, found = Stream(PUMP, learn=OnlineEM()), []
+    for piece in np.split(X, np.sort(np.random.default_rng(0).integers(0, len(X), 40))):
+        before = stream.count()
+        found += [f._replace(row=before + f.row) for f in stream.update_many(piece).findings]
+        stream = Stream.restore(stream.snapshot())
+    assert found == Stream(PUMP, learn=OnlineEM()).update_many(X).findings
+    assert {finding.type for finding in found} == {"alarm", "notice"}
