@@ -32,10 +32,14 @@ SENTENCES = {
     ("alarm", "drift"): "{channel} has drifted to {value}, from {low}{when}",
     ("alarm", "long stay"): "it has {been} for {value}, usually {low} and at most {high}",
     ("alarm", "cycling"): "it has {been} {value} times in a row, every {low}; usually every {high}",
-    ("notice", "level"): "{channel} went to {value}, past its usual {low} to {high}",
-    ("notice", "pattern"): "the readings were {value} nats more surprising than usual, "
-    "and never before more than {high}",
+    ("notice", "pattern"): "the readings were more surprising than ever{when}",
 }
+NOTICES = [  # of a channel, by the figure that left its range
+    "{channel} went to {value}, having kept to {low} to {high}",
+    "{channel} went to {value}, having kept to {low} to {high}{when}",
+    "{channel} has lately averaged {value}, having kept to {low} to {high}",
+    "{channel} has lately been {value} from its usual level{when}, having kept to {low} to {high}",
+]
 
 
 class Finding(NamedTuple):
@@ -59,7 +63,7 @@ def findings_in(rows: Array, model: HMM) -> list[Finding]:
 
 
 def notice_rows(rows: Array) -> list[int]:
-    return [int(row) for row in rows[rows[:, codes.EVENT] == codes.NOTICE, codes.POSITION]]
+    return [int(row) for row in rows[rows[:, codes.EVENT] >= codes.NOTICE, codes.POSITION]]
 
 
 def _finding(row: list[float], model: HMM) -> Finding:
@@ -68,14 +72,15 @@ def _finding(row: list[float], model: HMM) -> Finding:
     if row[codes.EVENT] == codes.ALARM_OFF:
         subject = f"{_listed(channels)} {'is' if len(channels) == 1 else 'are'} " * bool(channels)
         return Finding(int(position), "alarm", False, kind, channels, f"{subject}back to normal")
-    type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] == codes.NOTICE else "alarm"
+    type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] >= codes.NOTICE else "alarm"
     if kind in ("long stay", "cycling"):
         return Finding(int(position), type_, True, kind, channels, _of_timing(row, kind, model))
     value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
     if kind == "stuck":  # the other two are counts
         value, low, high = f"{row[codes.VALUE]:.10g}", *(f"{n:.0f}" for n in row[codes.LOW :][:2])
     state, channel = model.states[int(row[codes.STATE])], int(row[codes.CHANNEL])
-    message = SENTENCES[type_, kind].format(
+    sentence = SENTENCES.get((type_, kind)) or NOTICES[int(row[codes.EVENT]) - codes.NOTICE]
+    message = sentence.format(
         channel=names[channel] if channel < len(names) else None,
         channels=_listed(channels),
         state=state,

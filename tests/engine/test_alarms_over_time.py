@@ -107,3 +107,10 @@ def test_so_does_accepting_one_that_is_wider_than_the_states_lie_apart(learn):
     assert stream.update_many(X[:600]).alarm[-1]
     stream.accept()
     assert not stream.update_many(X[600:]).alarm.any()
+
+
+@frozen_or_learning
+def test_hundreds_of_glitches_of_three_readings_raise_no_alarm(learn):
+    X = noise(50_000)
+    X[np.arange(50_000) % 100 < 3] = 1000
+    assert not Stream(fitted(5000, 0), learn=learn).update_many(X).alarm.any()

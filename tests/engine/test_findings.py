@@ -102,11 +102,13 @@ def test_an_impossible_reading_is_told_and_a_glitch_noticed(learn):
 @pytest.mark.parametrize("learn", [None, OnlineEM()])
 @pytest.mark.parametrize("length", [1, 3])
 @pytest.mark.parametrize("value", [75, -1e6, 1e100])
-def test_a_glitch_gives_one_notice_and_its_repeat_none(value, length, learn):
-    X = running(1000)
-    X[300 : 300 + length, 1] = X[700 : 700 + length, 1] = value
+def test_a_glitch_gives_one_notice_and_its_repeats_seldom_another(value, length, learn):
+    X = running(5000)
+    for start in range(300, 5000, 201):
+        X[start : start + length, 1] = value
     estimates = Stream(PUMP, learn=learn).update_many(X)
-    assert np.flatnonzero(estimates.notice).tolist() == [300]
+    assert np.flatnonzero(estimates.notice[:500]).tolist() == [300]
+    assert estimates.notice.sum() <= 3
     assert not estimates.alarm.any()
     assert estimates.findings[0].channels == ("temperature",)
 

@@ -2,7 +2,8 @@
 
     distance += (|z| - distance) / window    and    level += (z - level) / window.
 
-It is off when the distance passes 1. The level tells a shift from a spread.
+It is off when the distance passes 1. The level tells a shift from a spread. Just short of 1
+the clip is lower, so that a glitch cannot finish what noise began.
 """
 
 from __future__ import annotations
@@ -23,21 +24,19 @@ from streamhmm.kernels.runtime.language import (
 )
 
 NUDGE = 1e-100  # keeps the averages of a constant channel from sinking into slow subnormals
+NEAR, NEAR_CLIP = 0.8, 1.4  # limits
 ONE_SIDED = 0.6  # of the distance: a smaller level makes it a spread
 ALL_ONE_SIDE = 0.95  # and this makes a spread a shift again
 
 
 @kernel
-def clipped(job: Alarm, deviation: Lanes) -> Lanes:
-    return minimum(maximum(deviation + NUDGE, -job.tuning.clip), job.tuning.clip)
-
-
-@kernel
 def average_distance(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
     """Move both averages, unless the value is missing, and return the distance."""
-    level, distance, z = load(row + job.level), load(row + job.distance), clipped(job, deviation)
+    level, distance, clip = load(row + job.level), load(row + job.distance), job.tuning.clip
+    z = minimum(maximum(deviation + NUDGE, -clip), clip)
+    most = where(distance > NEAR, where(distance > 1.0, clip, NEAR_CLIP), clip)
     rate = where(size(deviation) >= 0.0, 1.0 / job.tuning.window, 0.0)
-    distance += rate * (size(z) - distance)
+    distance += rate * (minimum(size(z), most) - distance)
     store(row + job.level, level + rate * (z - level))
     store(row + job.distance, distance)
     return distance

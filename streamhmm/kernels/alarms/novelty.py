@@ -1,8 +1,8 @@
 """Notices: a signal that passes all it has shown so far, by a margin of that range.
 
 Four figures of each signal are watched: its value and its deviation at every reading, and their
-averages at every review. An event gives one notice, however many of them it takes out of range.
-A range shrinks ever more slowly as the sensor ages.
+averages at every review, or throughout an event so that their peaks are remembered. An event gives
+one notice, however many figures it takes out of range. A range shrinks ever more slowly as the sensor ages.
 """
 
 from __future__ import annotations
@@ -53,7 +53,8 @@ def out_of_range(job: Alarm, row: Floats, value: Lanes, deviation: Lanes) -> boo
 @kernel
 def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, free: bool) -> None:
     """Give a notice if one is due and the reading is `free` of other findings; widen the ranges."""
-    status, index, figures = block.sensor + job.status, block.first + t, 4 if review else 2
+    status, index = block.sensor + job.status, block.first + t
+    figures = 4 if review or index < status[QUIET_UNTIL] else 2
     for figure in range(figures):
         if _passes_margin(job, block, figure):
             if free and index >= status[QUIET_UNTIL]:
