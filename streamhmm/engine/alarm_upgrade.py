@@ -32,7 +32,7 @@ def alarms_in_limits(groups: dict[str, Fields], program: LiveProgram) -> None:
         wander = WANDER_MULTIPLE * np.sqrt(old["wander"])[:, None] * deviations
         new["limits"] = np.where(wander > new["limits"], wander, new["limits"])
         # An accepted step and a warm-up moved the means too, and are not wear.
-        meant = np.isfinite(old["accepted"][:, :1]) | is_short(calibration_of(program.model))
+        meant = np.isfinite(old["accepted"][:, :1]) | is_short(calibration_of(program))
         new["origins"] = np.where(meant, new["centres"], new["origins"])
 
     def residuals(values: Array) -> Array:
@@ -48,7 +48,7 @@ def alarms_in_limits(groups: dict[str, Fields], program: LiveProgram) -> None:
     values, spreads = old["accepted"].swapaxes(0, 1)
     new["accepted"] = np.stack([residuals(values), least_limit() * spreads], 1)
     new["experience"] = old["in_range"]
-    if calibration_of(program.model).sampled:  # the changes in the state that zero belongs to
+    if calibration_of(program).sampled:  # the changes in the state that zero belongs to
         state = np.nan_to_num(abs(means), nan=np.inf).argmin(axis=1)
         new["experience"] = np.take_along_axis(old["changes"], state[:, None], axis=1)[:, 0]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -29,8 +30,9 @@ SHORT_TRAINING = 1024
 _SAMPLED: dict[int, Calibration] = {}  # by the model's identity, for as long as it lives
 
 
-def calibration_of(model: HMM) -> Calibration:
+def calibration_of(program: Program) -> Calibration:
     """The model's own samples stand in for whatever it was not calibrated for."""
+    model = cast(HMM, program.model)
     known = model.calibration
     if known and not known.fits(len(model.states), model.channel_count):
         raise ValueError(
@@ -55,11 +57,11 @@ def add_alarm(
     program: Program, sensitivity: float, learning: bool, verdicts: Array | None = None
 ) -> None:
     """If `learning`, the learner must be the next stage. An earlier one may fill `verdicts`."""
-    known, states, channels = calibration_of(program.model), program.states, program.channels
+    known, states, channels = calibration_of(program), program.states, program.channels
     parameters = program.parameters.new_row()
     program.prepare(parameters)
     summary = program.summary(parameters)
-    centres, limits = _centres_and_limits(program.model, summary[MEAN], known)
+    centres, limits = _centres_and_limits(program.model.emission, summary[MEAN], known)
     span, meanless = padded(channels + 1), np.isnan(centres[:, :-1]).all(axis=0)
     ranges = np.asarray(known.ranges)
 
@@ -83,6 +85,7 @@ def add_alarm(
         scale=NOISE_SHARE + (1 - NOISE_SHARE) / sensitivity,
         # A long training has shown the ordinary extremes, so a small new record says little.
         margin=TUNING.get("margin") * max(known.readings / SHORT_TRAINING, 1) ** 0.25 / sensitivity,
+        upset=TUNING.get("upset") / (1 + learning),  # a learner follows what is left
         trained=known.readings,
         sampled=known.sampled,
         warm_up=WARM_UP * is_short(known),
@@ -128,9 +131,11 @@ def add_alarm(
     program.stages.append(stage)
 
 
-def _centres_and_limits(model: HMM, means: Array, known: Calibration) -> tuple[Array, Array]:
+def _centres_and_limits(
+    emission: Emission, means: Array, known: Calibration
+) -> tuple[Array, Array]:
     centres, limits = np.column_stack([means, np.zeros(len(means))]), known.limits.copy()
-    for family, _, span in families(model.emission):
+    for family, _, span in families(emission):
         if isinstance(family, Autoregressive):  # it passes every level between its states
             low, high = (centres - limits)[:, span].min(0), (centres + limits)[:, span].max(0)
             centres[:, span], limits[:, span] = (high + low) / 2, (high - low) / 2

@@ -68,7 +68,7 @@ def _measure_from(job: Alarm, block: Block, t: int, state: int) -> bool:
         value = where(is_channel, where(size(given) < INFINITY, given, NAN), surprise)
         youth = maximum(1.0 - load(row + job.experience) * (1.0 / job.tuning.settling), 0.0)
         limit = load(limits + j) + load(job.allowances + (state * job.span + j)) * youth * youth
-        upset = size(load(row + job.condition)) * job.tuning.upset
+        upset = size(load(row + job.condition)) * job.upset
         limit += minimum(upset, limit * job.tuning.clip)
         residual, inverse = value - load(centres + j), 1.0 / (limit * job.scale)
         deviation = residual * inverse

@@ -90,9 +90,9 @@ def relax(job: Alarm, block: Block) -> None:
     for j in range(0, job.span, LANES):
         row, counts = block.sensor + j, block.sensor + (job.condition + 2 * job.span + j)
         off = _is_off(job, row)
-        keep = where(off > 0.0, 1.0, 1.0 - REVIEW / MEMORY)
-        store(row + job.wait, maximum(load(row + job.wait) * keep, job.tuning.hold))
-        store(row + job.condition, load(row + job.condition) * keep + NUDGE)
+        loss = (1.0 - off) * (REVIEW / MEMORY)
+        store(row + job.wait, maximum(load(row + job.wait) * (1.0 - loss / 4), job.tuning.hold))
+        store(row + job.condition, load(row + job.condition) * (1.0 - loss) + NUDGE)
         store(counts, load(counts) * off)
 
 

@@ -27,6 +27,7 @@ class Alarm(Stage):
     sensitivity: float
     scale: float  # of every limit, by the sensitivity
     margin: float  # of a notice, by the sensitivity and the length of the training
+    upset: float  # as in the tuning, or less
     trained: float  # the readings that the calibration rests on
     sampled: int  # whether those are the model's own samples
     warm_up: int  # the first readings, in which a sensor with a short training finds its level
