@@ -16,6 +16,7 @@ SECTIONS = [
     "stays",
     "accuracy",
     "alarms",
+    "alarm_tuning",
     "no_model",
     "tables",
     "service",

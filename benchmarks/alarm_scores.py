@@ -156,6 +156,6 @@ def most_in_alarm(recordings):
 
 
 def slides_caught(recordings):
-    """The share, frozen and learning, that is in alarm at the end and was not before the slide."""
+    """The share, frozen and learning, that is in alarm at the end and was not as it began."""
     alarms = [r.judged(learns)[0] for r in recordings for learns in (False, True)]
-    return np.mean([alarm[-1] and not alarm[-601] for alarm in alarms])
+    return np.mean([alarm[-1] and not alarm[-600] for alarm in alarms])
