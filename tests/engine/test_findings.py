@@ -117,7 +117,9 @@ def test_a_value_that_only_another_state_has_shown_is_noticed():
     X = running(200)
     X[100, 1] = 40
     (notice,) = Stream(PUMP).update_many(X).findings
-    assert re.fullmatch(r"temperature went to 40, having kept to 5\d to 6\d when running", notice[5])
+    assert re.fullmatch(
+        r"temperature went to 40, having kept to 5\d to 6\d when running", notice[5]
+    )
 
 
 @pytest.mark.parametrize("training", [400, 4000])

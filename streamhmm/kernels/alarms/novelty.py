@@ -2,7 +2,7 @@
 
 Four figures of each signal are watched: its value and its deviation at every reading, and their
 averages at every review, or throughout an event so that their peaks are remembered. An event gives
-one notice, however many figures it takes out of range. A range shrinks ever more slowly as the sensor ages.
+one notice, however many figures it takes out of range. A range shrinks, ever more slowly.
 """
 
 from __future__ import annotations
