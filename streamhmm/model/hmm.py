@@ -234,7 +234,7 @@ class HMM(Immutable):
     def time_left(
         self, X: Any, *, times: Any = None, rest: Sequence[str] | None = None, wait: Any = None
     ) -> Array:
-        """(T,): the seconds until the job ends. 0 with no job; NaN if none has lasted so long."""
+        """(T,): the seconds until the job ends. 0 with no job; NaN until one has finished."""
         return self._cycles(X, times, rest, wait)[1]
 
     def _cycles(self, X: Any, times: Any, rest: Any, wait: Any) -> tuple[Cycles, Array, Array]:

@@ -131,7 +131,13 @@ def _is_here(pause: Floats, elapsed: float, stretch: float) -> bool:
 
 @kernel
 def likely_length(jobs: Floats, job: Floats) -> float:
-    """The median length of the jobs that got further, and were closest to it at its last mark."""
+    """The median length of the jobs that got further, and were closest to it at its last mark.
+
+    A job that has outlasted them all is expected to overrun by as much again.
+    """
+    longest = largest(jobs, LENGTH)
+    if longest <= job[LENGTH]:
+        return 2 * job[LENGTH] - longest if longest else NAN
     reach = INFINITY
     for at in range(0, JOBS * JOB_SIZE, JOB_SIZE):
         reach = min(reach, CLOSE * _distance(jobs + at, job))
@@ -145,7 +151,7 @@ def likely_length(jobs: Floats, job: Floats) -> float:
                 longer += jobs[other + LENGTH] > length
         if _distance(jobs + at, job) < reach and 2 * max(shorter, longer) <= count:
             low, high = min(low, length), max(high, length)
-    return (low + high) / 2 if high else NAN
+    return (low + high) / 2
 
 
 @kernel

@@ -82,6 +82,13 @@ def test_time_left_follows_the_programme_even_a_rare_one():
     assert left[-481 - 1800 - 59] == 600
 
 
+def test_a_job_that_outlasts_all_others_still_has_some_time_left():
+    values, times = recording(NIGHT, [(20, 2000)], NIGHT, WASH)
+    left = plug().time_left(values, times=times)[-240:]
+    assert (left > 0).all()
+    assert left.max() > 600
+
+
 @pytest.mark.parametrize(("on", "off"), [(10, 10), (30, 15), (0.5, 1)])
 def test_a_machine_that_only_alternates_has_a_cycle_for_each_run(on, off):
     assert [length for length, _ in finishes([(off, 0), (on, 2000)] * 12, NIGHT)] == [on] * 12
