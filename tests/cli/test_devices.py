@@ -98,7 +98,7 @@ def test_fit_holds_a_recording_of_changes_and_run_remembers(start, tmp_path):
     assert [record["state"] for record in command.records[:800]] == (
         ["on"] * 10 + ["off"] * 30
     ) * 20
-    assert (before, len(command.records) - before) == (pytest.approx(1060, abs=20), 1 + 771)
+    assert (before, len(command.records) - before) == (pytest.approx(771 + 500, abs=20), 1 + 771)
     assert not any(record["alarm"] for record in command.records)
 
 

@@ -165,9 +165,9 @@ def test_a_sensor_with_no_jobs_has_no_cycles(kind, states):
     assert len(model.cycles(values, times=times)) == 0
 
 
-def test_a_fitted_model_remembers_its_jobs():
+def test_a_fitted_model_remembers_its_jobs_and_its_file_keeps_them():
     values, times = recording(NIGHT, WASH, NIGHT)
     values += np.random.default_rng(0).normal(0, 0.5, len(values))
-    model = fit([values, values], 3, times=[times, times])
+    model = HMM.from_bytes(fit([values, values], 3, times=[times, times]).to_bytes())
     assert model.jobs.seconds.tolist() == [3600, 3600]
     assert finishes(NIGHT, WASH, NIGHT, model=model) == [(60, 4)]
