@@ -13,6 +13,8 @@ from streamhmm.cli.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
+STAYS: dict[str, str | bool] = {"auto": "auto", "on": True, "off": False}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -34,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="auto (the default), gaussian, full, student, mixture, autoregressive, poisson, "
         "bernoulli or categorical; or by channel, as in student,poisson or pulses=poisson",
+    )
+    parser.add_argument(
+        "--stays",
+        default="auto",
+        choices=STAYS,
+        help="use how long each state lasts in inference (default: auto, where that helps)",
     )
     fields.add_every(parser)
     table_options.add_arguments(parser)
@@ -61,6 +69,7 @@ def execute(args: argparse.Namespace) -> int:
             times=[sequence.times for sequence in sequences] if timed else None,
             emission=args.emission,
             channels=channels,
+            stays=STAYS[args.stays],
             progress=progress,
         )
     if args.every:

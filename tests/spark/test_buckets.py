@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamhmm import HMM, Categorical, Fleet, Gaussian, OnlineEM, Poisson, Product
+from streamhmm import HMM, Categorical, Fleet, Gaussian, OnlineEM, Poisson, Product, Stays
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.rule import RecorderSettings
 from streamhmm.engine.settings import FleetSettings
@@ -50,17 +50,19 @@ def by_sensor(batches):
     return sorted(listed(batches), key=lambda record: record.key)
 
 
+@pytest.mark.parametrize("stays", [None, Stays([12, 8], [4, 3])], ids=["plain", "stays"])
 @pytest.mark.parametrize(("lag", "learn"), [(0, None), (1, None), (25, OnlineEM(every=16))])
-def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn, monkeypatch):
+def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn, stays, monkeypatch):
+    model = MODEL.replace(stays=stays)
     monkeypatch.setattr(workbench, "SENSORS", 3)
-    rng, job = np.random.default_rng(lag), job_of(lag=lag, learn=learn, emit=TYPES)
+    rng, job = np.random.default_rng(lag), job_of(model, lag=lag, learn=learn, emit=TYPES)
     keys = rng.choice([*"abcd"], 3000, p=[0.6, 0.3, 0.098, 0.002]).tolist()
     times, X = 1.8e9 + np.arange(3000.0) * 0.7, MODEL.sample(3000, rng=0)[1]
     X[500:600, 0] += 30
     X[1800:1900, 1] -= 30
     X[rng.random(X.shape) < 0.05] = np.nan
 
-    tracker, names = new_tracker(MODEL, lag=lag, learn=learn), [*"abcd"]
+    tracker, names = new_tracker(model, lag=lag, learn=learn), [*"abcd"]
     wanted = tracker.update(Readings(names, np.searchsorted(names, keys), X, times), TYPES)
     wanted = by_sensor(wanted + tracker.finish(names, TYPES))
     assert {record.type for record in wanted} >= {"smoothed", "filtered", "change", "alarm"}

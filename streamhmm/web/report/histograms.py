@@ -53,12 +53,18 @@ def of_channels(findings: Findings, count: int) -> Iterator[Histograms]:
 
 
 def of_stays(findings: Findings) -> Histograms:
-    """In bins that double. A stay outlasts n steps with the probability P(stay)^n."""
+    """In bins that double. A geometric stay outlasts n steps with the probability P(stay)^n."""
     stays, means = findings.stays(), findings.model.expected_stay()[findings.states.kept]
     likely = np.minimum(4 * means, 16 * len(findings.state))
     longest = max(likely.max(), *(each.max(initial=1) for each in stays))
     ends = np.append(0, 2 ** np.arange(np.ceil(np.log2(longest)) + 1))
     outlasting = (1 - 1 / means[:, None]) ** ends
+    if findings.model.stays:
+        ended = findings.model.stays.distribution(int(ends[-1]))[findings.states.kept].cumsum(
+            axis=1
+        )
+        ended = ended[:, ends[1:].astype(np.int64) - 1]
+        np.copyto(outlasting[:, 1:], 1 - ended, where=np.isfinite(ended))
     bins = [words.stay(end, findings.model.interval) for end in ends[1:]]
     seen = _shares([np.maximum(each, 1) for each in stays], ends + 0.5)
     return Histograms("stays", bins, seen, -np.diff(outlasting), list(map(len, stays)))

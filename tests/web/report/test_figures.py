@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from streamhmm import HMM, Categorical, Gaussian, Poisson
+from streamhmm import HMM, Categorical, Gaussian, Poisson, Stays
 
 MOVES = [[0.9, 0.1], [0.2, 0.8]]
 CLEAR = HMM([0.5, 0.5], MOVES, Gaussian([0, 20], [1, 4]), channels=["amps"], interval=1)
@@ -49,6 +49,15 @@ def test_only_whole_stays_count_and_the_model_expects_a_geometric_law(report):
     assert stays["counts"] == [2, 2]
     assert [row[:4] for row in stays["seen"]] == [[0.5, 0, 0, 0.5], [0, 0, 1, 0]]
     expected = np.diff(stats.geom(0.2).cdf([0, 1, 2, 4, 8]))
+    np.testing.assert_allclose(stays["expected"][1][:4], expected, atol=1e-5)
+
+
+def test_a_model_with_stays_expects_their_law(report):
+    model = CLEAR.replace(stays=Stays([np.nan, 6], [np.nan, 1.5]))
+    stays = report(model, {"time": np.arange(40), "amps": np.tile([0] * 4 + [20] * 6, 4)}).data[
+        "stays"
+    ]
+    expected = np.add.reduceat(model.stays.distribution(8)[1], [0, 1, 2, 4])
     np.testing.assert_allclose(stays["expected"][1][:4], expected, atol=1e-5)
 
 
