@@ -45,7 +45,15 @@ from streamhmm.kernels.durations.jobs import (
     remember_pause,
     same_programme,
 )
-from streamhmm.kernels.runtime.language import NAN, Flags, Floats, is_finite, kernel, routine
+from streamhmm.kernels.runtime.language import (
+    INFINITY,
+    NAN,
+    Flags,
+    Floats,
+    is_finite,
+    kernel,
+    routine,
+)
 
 LONGEST_PAUSE, BRIEF_WAIT, BRIEF_WORK = 1200.0, 240.0, 300.0  # seconds
 BRIEF_SHARE = 0.25  # of a length that is too short for BRIEF_WAIT
@@ -55,6 +63,7 @@ FLOOR_READINGS, FLOOR_SECONDS = 32.0, 6 * 3600.0  # the model's own weight, and 
 # A sensor's fields, after its clock's. All start at zero, but for those that a model remembers.
 (
     CHANNEL,  # 1 + the channel that work was measured in
+    _SPAN,  # of that channel
     _FLOOR,  # the load at rest
     _FLOOR_WEIGHT,
     _LOAD,  # above the floor, at the last reading; 0 at rest
@@ -72,7 +81,7 @@ FLOOR_READINGS, FLOOR_SECONDS = 32.0, 6 * 3600.0  # the model's own weight, and 
     _LAST_END,  # of the last job
     _LAST_STRETCH,
     _JOB,
-) = range(CLOCK_SIZE, CLOCK_SIZE + 18)
+) = range(CLOCK_SIZE, CLOCK_SIZE + 19)
 EARLIER = _JOB + JOB_SIZE
 PAUSED = EARLIER + JOBS * JOB_SIZE
 _METERS = PAUSED + PAUSES * PAUSE_SIZE
@@ -158,10 +167,9 @@ def _load(rule: Cycling, row: Floats, values: Floats, state: int, gap: float) ->
     """How hard the machine works at this reading: 0 at rest, and 1 if nothing measures it."""
     if rule.channel < 0 and not rule.resting:
         return 0.0
-    if row[CHANNEL] != rule.channel + 1:  # work in another unit says nothing of this
-        row[CHANNEL], row[_FLOOR_WEIGHT] = rule.channel + 1, 0.0
-        for at in range(EARLIER, _METERS):
-            row[at] = 0.0
+    if row[CHANNEL] != rule.channel + 1:
+        _change_unit(row, rule.span / row[_SPAN] if row[_SPAN] else 1.0)
+    row[CHANNEL], row[_SPAN] = rule.channel + 1, rule.span
     if rule.channel < 0:
         return 0.0 if rule.resting[state] else 1.0
     if not row[_FLOOR_WEIGHT]:
@@ -175,6 +183,16 @@ def _load(rule: Cycling, row: Floats, values: Floats, state: int, gap: float) ->
     if rule.resting:
         return 0.0 if rule.resting[state] else max(load, rule.line)
     return load if load > rule.line and (state != rule.lowest or load > rule.noise) else 0.0
+
+
+@kernel
+def _change_unit(row: Floats, factor: float) -> None:
+    """A refit has found the load in another channel, such as the current in place of the power."""
+    row[_FLOOR_WEIGHT] = 0.0
+    for job in range(_JOB, PAUSED, JOB_SIZE):
+        row[job + WORK] *= factor
+        for at in range(job + PROFILE, job + JOB_SIZE):
+            row[at] *= factor
 
 
 @kernel
@@ -195,8 +213,7 @@ def _pass_time(rule: Cycling, row: Floats, seconds: float) -> None:
             moment = FIRST_MARK * 2.0**mark
             if row[_NEXT_MARK] <= moment <= elapsed:
                 job[PROFILE + mark] = job[WORK] - row[_LOAD] * (elapsed - moment)
-        while row[_NEXT_MARK] <= elapsed:
-            row[_NEXT_MARK] = 2 * max(row[_NEXT_MARK], FIRST_MARK / 2)
+                row[_NEXT_MARK] = 2 * moment if mark < MARKS - 1 else INFINITY
         row[_LIKELY] = likely_length(row + EARLIER, job)
 
 

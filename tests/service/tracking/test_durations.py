@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import appliances
-from streamhmm import OnlineEM
+from streamhmm import HMM, Gaussian, OnlineEM
 from streamhmm.engine.readings import Readings
 from streamhmm.service.tracking import new_tracker
 from tests.model.durations.test_cycles import NIGHT, WASH, plug, recording
@@ -88,6 +88,24 @@ def test_a_job_goes_on_under_another_lag_or_model(later):
     episodes = of(records, "episode", KEYS[0])
     assert all(one.end == other.start for one, other in pairwise(episodes))
     assert sum(a.state == b.state for a, b in pairwise(episodes)) == (later is not MODEL)
+
+
+def test_jobs_are_remembered_when_the_load_moves_to_another_channel():
+    def meter(deviations):
+        emission = Gaussian([[0, 0], [2000, 8]], np.square([deviations, [900, 4]]))
+        return HMM([1, 0], [[0.99, 0.01], [0.01, 0.99]], emission, channels=["power", "current"])
+
+    by_power, by_current = meter([1, 0.02]), meter([1, 0.001])
+    assert (by_power.workload.channel, by_current.workload.channel) == (0, 1)
+    watts, times = recording(NIGHT, [(20, 2000)], NIGHT, [(20, 100), *WASH], NIGHT)
+    values, owners = np.column_stack([watts, watts / 250]), np.zeros(len(times), int)
+    first, second = new_tracker(by_power), new_tracker(by_current)
+    first.update(Readings(["k"], owners, values, times), ())
+    second.take_over(first, ["k"], ())
+    later = Readings(["k"], owners, values, times + 10 * len(times))
+    cycles = flat(second.update(later, {"cycle"}))
+    assert [(r.time - r.end).total_seconds() for r in cycles[1::2]] == [240, 240]
+    assert cycles[2].remaining == (cycles[3].end - cycles[2].time).total_seconds()
 
 
 def test_sensors_saved_without_these_rules_gain_them():
