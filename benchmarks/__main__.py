@@ -18,6 +18,7 @@ SECTIONS = [
     "alarms",
     "alarm_tuning",
     "no_model",
+    "cycles",
     "tables",
     "service",
     "dashboard",
