@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.alarms.tuning import REVIEW, TUNING, least_limit
+from streamhmm.kernels.alarms.tuning import REVIEW, SLOW, TUNING, least_limit
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.kernels.scores.part import MEAN, REACH, VARIANCE, WILD_DEVIATIONS
 from streamhmm.model.calibration import Calibration
@@ -100,7 +100,7 @@ def _signal(
     # The share of the variance that averaging leaves: 1/19 for noise, 1 for a slow signal.
     slowness = np.minimum(by_state(level**2) / np.maximum(by_state(tamed**2), 0.5), 1.0)
     limits = np.maximum(np.maximum(usual, reached), least_limit())
-    allowances = tuning("allowance") * slowness**4
+    allowances = tuning("allowance") * np.minimum(slowness / SLOW, 1) ** 4
     limits += tuning("doubt") * slowness**4 * np.maximum(1 - sizes / tuning("settling"), 0) ** 2
     deviations /= limits[states]
     level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)

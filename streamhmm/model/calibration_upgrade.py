@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.kernels.alarms.tuning import TUNING, least_limit
+from streamhmm.kernels.alarms.tuning import SLOW, TUNING, least_limit
 
 WANDER_MULTIPLE = 5.0  # version 1's allowance was this * slowness^2 * sqrt(wander)
 
@@ -20,7 +20,9 @@ def limits_in_own_units(body: dict[str, Any]) -> None:
     body["calibration"] = {
         "usual_surprise": old["usual_surprise"],
         "limits": limits * units,
-        "allowances": TUNING.get("allowance") * squared_slowness**2 * units,
+        "allowances": TUNING.get("allowance")
+        * np.minimum(squared_slowness / SLOW**2, 1) ** 2
+        * units,
         "longest_runs": old["longest_runs"],
         "ranges": None,
         "readings": int(old["readings"].max()),

@@ -101,10 +101,13 @@ def test_drift_that_is_being_learned_raises_none(start, kind):
     assert not Stream(start(), learn=OnlineEM()).update_many(drifting(kind)[1]).alarm.any()
 
 
-def test_a_frozen_sensor_does_not_get_used_to_drift():
-    stream = Stream(typed(), learn=OnlineEM())
-    stream.freeze()
-    assert stream.update_many(noise(6, 200_000) + np.linspace(0, 4, 200_000)).alarm[-50_000:].all()
+@pytest.mark.parametrize("stop", [lambda fleet: fleet.freeze(0), Fleet.pause_learning])
+def test_a_frozen_sensor_does_not_get_used_to_drift(stop):
+    fleet = Fleet(typed(), learn=OnlineEM())
+    fleet.update(0, 6.0)
+    stop(fleet)
+    drifted = noise(6, 200_000) + np.linspace(0, 4, 200_000)
+    assert fleet.update_many(0, drifted).alarm[-50_000:].all()
 
 
 def test_glitches_of_any_size_raise_none():

@@ -18,7 +18,7 @@ from streamhmm.kernels.runtime.language import LANES, any_lane, load, routine
 @routine
 def raise_alarms(job: Alarm, block: Block) -> None:
     sensor, status = block.sensor, block.sensor + job.status
-    learning = job.learns != 0 and sensor[job.following.frozen] == 0.0
+    learning = job.learns != 0 and sensor[job.following.frozen] + job.following.paused == 0.0
     for t in range(block.size):
         state, count, novel = measure(job, block, t), block.first + t + 1, False
         stirred = status[STANDING] + outside_verdict(job, block, t) > 0.0

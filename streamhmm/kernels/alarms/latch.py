@@ -21,7 +21,7 @@ from streamhmm.kernels.alarms.findings import (
     VERDICT_SIZE,
     new_finding,
 )
-from streamhmm.kernels.alarms.stage import DOUBTFUL, STANDING, Alarm, size
+from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, STANDING, Alarm, size
 from streamhmm.kernels.alarms.stuck import stuck_verdict
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.arithmetic import copy, fill, row_argmax, row_max
@@ -148,4 +148,6 @@ def _tell(job: Alarm, block: Block, t: int, state: int) -> None:
     for channel in range(block.channels):
         finding[FLAGS + channel] = named[channel] > 0.0
     describe(job, block, t, finding, state, lead, int(kinds[lead] or status[STANDING]))
+    if kinds[lead]:  # the fault is still unfolding, and a notice would only say so again
+        status[QUIET_UNTIL] = block.first + t + 4 * REVIEW
     status[STANDING], status[DOUBTFUL] = kinds[lead], doubtful

@@ -59,7 +59,7 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
         if _passes_margin(job, block, figure):
             if free and index >= status[QUIET_UNTIL]:
                 _give_notice(job, block, t, state, figure)
-            status[QUIET_UNTIL] = index + REVIEW + 1
+            status[QUIET_UNTIL] = max(status[QUIET_UNTIL], index + REVIEW + 1)
     # An average's range takes in a small excess slowly, or it could creep anywhere unnoticed.
     creep = 1.0 if index < status[QUIET_UNTIL] else job.tuning.creep
     loss = REVIEW * job.tuning.forgetting / (job.trained + index) if review else 0.0

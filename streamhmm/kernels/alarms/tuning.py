@@ -5,6 +5,7 @@ from __future__ import annotations
 from streamhmm.kernels.runtime.language import Struct
 
 REVIEW = 16  # readings: what changes slowly is brought up to date this often, by the count
+SLOW = 0.8  # a channel gets the whole allowance if averaging leaves this share of its variance
 
 
 class Tuning(Struct):
@@ -15,7 +16,7 @@ class Tuning(Struct):
     noise: float  # a limit is this many times the usual distance,
     wander: float  # plus this many times the usual level,
     headroom: float  # or this many times the furthest lasting excursion in training
-    allowance: float  # standard deviations, added to the slowest channel's limit at first
+    allowance: float  # standard deviations, added to a slow channel's limit at first
     doubt: float  # and for good, since its mean and spread stay those of the training
     settling: float  # readings in range, over which the allowance goes
     upset: float  # the share of an alarm's offset that is allowed for after it
@@ -35,7 +36,7 @@ TUNING = Tuning(
     noise=1.2,
     wander=3.65,
     headroom=1.25,
-    allowance=150,
+    allowance=60,
     doubt=4,
     settling=2048,
     upset=0.1,
