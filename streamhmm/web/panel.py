@@ -10,6 +10,8 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.web.glimpse import Glimpse, RecentReadings
 
 MOST_READINGS, FEWEST_READINGS = 1000, 16
+_RESERVE = 4  # times the memory that is needed; what is never written costs nothing
+_MOVED_AT_ONCE = 128  # sensors
 
 SensorName = tuple[str, str]  # its route, which is "" without a config, and its key
 
@@ -27,6 +29,7 @@ class Panel:
         self._arrays = PanelArrays(states=len(states), channels=len(channels))
         self.standings = np.empty((0, len(self._blank)))
         self._histories = np.empty((0, self._capacity(room), self._width))
+        self._cells, self._written = np.empty(0), 0  # the histories' memory, and how much was used
         self._resize(1, self._capacity(room))
 
     def add(self, name: SensorName) -> int:
@@ -90,15 +93,22 @@ class Panel:
         return min(max(room // (8 * self._width), FEWEST_READINGS), MOST_READINGS)
 
     def _resize(self, slots: int, capacity: int) -> None:
-        """Only what is filled is copied, since memory that is never written costs nothing."""
-        count, before = len(self.names), self._histories.shape[1]
-        standings = np.empty((slots, len(self._blank)))
-        histories = np.empty((slots, capacity, self._width))
-        standings[:count] = self.standings[:count]
-        ends = standings[:count, at.END].astype(np.int64)
-        kept = np.minimum(ends - standings[:count, at.OLDEST].astype(np.int64), capacity)
-        owners = np.repeat(np.arange(count), kept)
-        indexes = np.arange(len(owners)) + (ends - kept.cumsum())[owners]
-        histories[owners, indexes % capacity] = self._histories[owners, indexes % before]
-        self.standings, self._histories = standings, histories
-        self._arrays.set(capacity=capacity, standings=standings, histories=histories)
+        """In place if it can, since it is fresh memory that takes the time, once it is written."""
+        count, earlier = len(self.names), self._histories
+        before, size = earlier.shape[1], capacity * self._width
+        self._written = max(self._written, count * before * self._width)
+        if slots * size > len(self._cells) or 2 * count * size < self._written:
+            self._cells, self._written = np.empty(_RESERVE * slots * size), 0
+        self._histories = self._cells[: slots * size].reshape(slots, capacity, self._width)
+        self.standings = np.resize(self.standings, (slots, len(self._blank)))
+        self._arrays.set(capacity=capacity, standings=self.standings, histories=self._histories)
+        if capacity == before and self._written:
+            return
+        for first in range(0, count, _MOVED_AT_ONCE):  # each moves towards the start
+            marks = self.standings[first : min(count, first + _MOVED_AT_ONCE)]
+            ends, oldest = marks[:, [at.END, at.OLDEST]].astype(np.int64).T
+            kept = np.minimum(ends - oldest, capacity)
+            owners = np.repeat(np.arange(len(kept)), kept)
+            indexes = np.arange(len(owners)) + (ends - kept.cumsum())[owners]
+            moved = earlier[first + owners, indexes % before]
+            self._histories[first + owners, indexes % capacity] = moved

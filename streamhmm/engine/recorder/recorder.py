@@ -113,14 +113,15 @@ class Recorder:
 
     def last(self, key: str, kind: str = "filtered") -> Record:
         """What the sensor's last filtered record said. It has no state if no model now knows it."""
-        position, names = self._roster.positions[key], self._names
-        fields = self._memory.views(self._roster.rows[position : position + 1])
-        index, shares = int(fields["count"].item()) - 1, fields["filtered"][0]
-        time, surprise, alarm = _latest(fields, len(names.channels))[0].tolist()
-        if np.isnan(shares).any():
+        row, names = self._roster.rows[self._roster.positions[key]], self._names
+        index, waiting = int(row[self._ledger.get("count")]) - 1, self._memory.view(row, "waiting")
+        start = index * (FACTS + len(names.channels)) % len(waiting)
+        time, surprise, alarm = waiting[start : start + FACTS].tolist()
+        shares = self._memory.view(row, "filtered").tolist()
+        if any(share != share for share in shares):
             return stale_with_no_state(key, index, time, names.route)
-        by_name = dict(zip(names.states, shares.tolist(), strict=True))
-        facts = moment(time), names.states[shares.argmax()], by_name, surprise, alarm > 0
+        by_name = dict(zip(names.states, shares, strict=True))
+        facts = moment(time), max(by_name, key=by_name.__getitem__), by_name, surprise, alarm > 0
         return Record(kind, key, index, *facts, route=names.route)
 
     def forget(self, keys: Iterable[str]) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.cells import CellColumn
-from streamhmm.formats.terminal import printable
 from streamhmm.kernels.runtime.layout import IntArray
+from streamhmm.presentation.terminal import printable
 
 
 class Piece(NamedTuple):

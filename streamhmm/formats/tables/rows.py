@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.formats.tables.batch import BadRow, Batch
-from streamhmm.formats.tables.cells import CellColumn
+from streamhmm.formats.tables.cells import CellColumn, Spans
 from streamhmm.formats.tables.clock import AmbiguousDate, TimeReader
 from streamhmm.formats.tables.grid import Grid, Piece, listed, tidy
 from streamhmm.formats.tables.numbers import MISSING, may_be_grouped, read_number
@@ -74,7 +75,8 @@ class RowReader:
             else:
                 table[:, position] = self._numbers(columns[index], index, faults)
         keep = self._with_readings(columns, faults)
-        keep[list(faults)] = False
+        if faults:
+            keep[list(faults)] = False
         bad = sorted([*piece.bad, *(BadRow(int(piece.lines[n]), why) for n, why in faults.items())])
         labels = None if roles.labels is None else _words(columns[roles.labels], MISSING)
         batch = Batch(piece.lines, *self._keys(piece), times, table, labels, bad)
@@ -93,58 +95,72 @@ class RowReader:
         if self.clock is None:
             return np.full(len(columns[0]), np.nan)
         columns = [columns[index] for index in self.roles.time]
+        if not isinstance(columns[-1], Spans):
+            return self._times_with_care(self.clock, columns, range(len(columns[0])), faults)
         times = self.clock.read_plain(columns)
         if len(rows := np.flatnonzero(np.isnan(times))):
-            parts = zip(*(cells.take(rows).texts() for cells in columns), strict=True)
-            joined = CellColumn(list(map(" ".join, parts)))
-            try:
-                times[rows] = self._each(self.clock.read, joined, rows, self.roles.time[0], faults)
-            except AmbiguousDate as error:
-                raise ValueError(error) from None
+            columns = [cells.take(rows) for cells in columns]
+            times[rows] = self._times_with_care(self.clock, columns, rows.tolist(), faults)
         return times
 
+    def _times_with_care(
+        self,
+        clock: TimeReader,
+        columns: Sequence[CellColumn],
+        rows: Sequence[int],
+        faults: dict[int, str],
+    ) -> Array:
+        joined = list(map(" ".join, zip(*(cells.texts() for cells in columns), strict=True)))
+        try:
+            return self._each(clock.read, joined, rows, self.roles.time[0], faults)
+        except AmbiguousDate as error:
+            raise ValueError(error) from None
+
     def _numbers(self, cells: CellColumn, index: int, faults: dict[int, str]) -> Array:
-        (numbers, forms), decimal = cells.decimals, self._decimals[index]
-        left = (cells.filled & np.isnan(numbers)) | may_be_grouped(forms, decimal)
-        if not len(rows := np.flatnonzero(left)):
-            return numbers
-        numbers, cells = numbers.copy(), cells.take(rows)
-        texts = cells.texts()
-        joined = "".join(texts)
-        with suppress(ValueError):  # numbers such as +1 and .5, which JSON does not know
-            if "_" not in joined and not (decimal == "," and "." in joined):  # float takes 1_0
-                numbers[rows] = [float(text.replace(decimal or ".", ".")) for text in texts]
-                return numbers
-        read = partial(read_number, decimal=decimal, unit=self._units[index])
-        numbers[rows] = self._each(read, cells, rows, index, faults)
+        if not isinstance(cells, Spans):
+            return self._numbers_with_care(cells.texts(), index, range(len(cells)), faults)
+        numbers, forms = cells.decimals
+        left = (cells.filled & np.isnan(numbers)) | may_be_grouped(forms, self._decimals[index])
+        if len(rows := np.flatnonzero(left)):
+            numbers, texts = numbers.copy(), cells.take(rows).texts()
+            numbers[rows] = self._numbers_with_care(texts, index, rows.tolist(), faults)
         return numbers
+
+    def _numbers_with_care(
+        self, texts: Sequence[str], index: int, rows: Sequence[int], faults: dict[int, str]
+    ) -> Array:
+        joined, decimal = "".join(texts), self._decimals[index]
+        with suppress(ValueError):
+            if "_" not in joined and not (decimal == "," and "." in joined):  # float takes 1_0
+                return np.array([float(text.replace(decimal or ".", ".")) for text in texts])
+        read = partial(read_number, decimal=decimal, unit=self._units[index])
+        return self._each(read, texts, rows, index, faults)
 
     def _each(
         self,
         read: Callable[[str], float],
-        cells: CellColumn,
-        rows: IntArray,
+        texts: Sequence[str],
+        rows: Sequence[int],
         index: int,
         faults: dict[int, str],
     ) -> Array:
         """Read each distinct text once, and note the rows of those that cannot be."""
-        texts, codes = cells.coded
-        numbers, reasons = [math.nan] * len(texts), {}
-        for code, text in enumerate(texts):
+        numbers, reasons = dict.fromkeys(texts, math.nan), {}
+        for text in numbers:
             try:
-                numbers[code] = read(text)
+                numbers[text] = read(text)
             except (ValueError, OverflowError) as error:
-                reasons[code] = f"column {self._grid.names[index]!r}: {error}"
-        for row, code in zip(rows.tolist(), codes.tolist(), strict=True) if reasons else ():
-            if code in reasons:
-                faults.setdefault(row, reasons[code])
-        return np.array(numbers)[codes]
+                reasons[text] = f"column {self._grid.names[index]!r}: {error}"
+        for row, text in zip(rows, texts, strict=True) if reasons else ():
+            if text in reasons:
+                faults.setdefault(row, reasons[text])
+        return np.array([numbers[text] for text in texts])
 
     def _with_readings(
         self, columns: Sequence[CellColumn], faults: dict[int, str]
     ) -> NDArray[np.bool_]:
         """Empty channels are a missing reading, unless the row is about something else."""
-        keep: NDArray[np.bool_] = np.any([columns[i].filled for i in self.roles.channels], axis=0)
+        keep = np.array(reduce(or_, (columns[index].filled for index in self.roles.channels)))
         if keep.all():
             return keep
         if self._grid.sparse:

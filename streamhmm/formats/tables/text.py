@@ -70,27 +70,27 @@ class Text:
 
 
 def _lines(opener: Opener, live: bool) -> Iterator[Lines]:
-    number, rest = 1, ""
+    number, rest = 1, b""
     with opener() as stream:
-        for text in _decoded(stream.read1 if live else stream.read):
-            text = rest + text
-            end = text.rfind("\n") + 1
-            may_wait = not live and '"' in text and len(text) < 2 * _LATER_BYTES
-            if may_wait and text.count('"', 0, end) % 2:
-                rest = text  # a quoted cell may run on over the line end
-                continue
-            rest = text[end : end + LONGEST_LINE + 1]
-            if end:
-                yield (lines := _limited(number, text[:end]))
-                number += count_lines(lines.content)
+        for block in _as_utf_8(stream.read1 if live else stream.read):
+            end = block.rfind(b"\n") + 1
+            whole = b"".join([rest, memoryview(block)[:end]]) if end else b""
+            may_wait = not live and b'"' in whole and len(whole) < 2 * _LATER_BYTES
+            if may_wait and whole.count(b'"') % 2:
+                rest += block  # a quoted cell may run on over the line end
+            elif end:
+                yield _limited(number, whole)
+                number, rest = number + count_lines(whole), block[end:]
+            elif len(rest) < 8 * LONGEST_LINE:  # else the line is too long in any alphabet
+                rest += block
     if rest:
-        yield _limited(number, rest.removesuffix("\n") + "\n")
+        yield _limited(number, rest.removesuffix(b"\n") + b"\n")
 
 
-def _limited(first: int, text: str) -> Lines:
-    if len(text) <= LONGEST_LINE:
-        return Lines(first, text.encode(), [])
-    texts = text.split("\n")
+def _limited(first: int, content: bytes) -> Lines:
+    if len(content) <= LONGEST_LINE:
+        return Lines(first, content, [])
+    texts = content.decode().split("\n")
     long = [row for row, line in enumerate(texts) if len(line) > LONGEST_LINE]
     for row in long:
         texts[row] = ""
@@ -98,16 +98,18 @@ def _limited(first: int, text: str) -> Lines:
     return Lines(first, "\n".join(texts).encode(), [BadRow(first + row, reason) for row in long])
 
 
-def _decoded(read: Callable[[int], bytes]) -> Iterator[str]:
-    """Text as it arrives. The first block that is not plain ASCII tells the encoding."""
-    decoder, size = None, _FIRST_BYTES
+def _as_utf_8(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Text as it arrives, with plain newlines. The first block that is not ASCII tells its code."""
+    decoder, size, returns = None, _FIRST_BYTES, False
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     while block := read(size):
-        size = _LATER_BYTES
+        size, returns = _LATER_BYTES, returns or b"\r" in block
         if decoder is None and (not block.isascii() or b"\0" in block[:4]):
             decoder = codecs.getincrementaldecoder(_encoding(block))(errors="replace")
-        text = decoder.decode(block) if decoder else block.decode()
-        yield newlines.decode(text.replace("\ufeff", ""))
+        if decoder or returns:
+            text = decoder.decode(block) if decoder else block.decode()
+            block = newlines.decode(text.replace("\ufeff", "")).encode()
+        yield block
 
 
 def _encoding(block: bytes) -> str:

@@ -23,6 +23,7 @@ Entries = NDArray[Any]  # of _ENTRY, one for each row
 _ENTRY = np.dtype([("digest", "<u8"), ("time", "<f8"), ("line", "<i8")])
 _RECENT = 16  # rows of each sensor that its bookmark holds
 _REMEMBERED = 1 << 20  # rows that a running source knows again one by one
+_ROWS_A_BOOKMARK, _MOST_GATHERED = 64, 1 << 18
 _DATED = 1e9  # smaller times are elapsed ones or times of day, which a new file may repeat
 _BAD = ""  # bad rows are followed like a sensor's, under a key that none can have
 
@@ -79,7 +80,7 @@ class Progress:
         history = self._history[: self._remembered]
         self._earlier = np.setdiff1d(history, np.concatenate([history[:0], *doubles]))
         parts = defaultdict(list)
-        for batch in batches:
+        for batch in gathered(batches):
             for key, _, entries in _by_sensor(batch):
                 parts[key].append(entries)
         before, self._taken, unknown = self._places, {}, 0
@@ -129,6 +130,18 @@ class Progress:
             return np.zeros(len(entries), bool)
         nearest = self._earlier.take(self._earlier.searchsorted(entries["digest"]), mode="clip")
         return np.asarray(nearest == entries["digest"])
+
+
+def gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches of many sensors, joined so that each one's bookmark serves more than a row or two."""
+    held: list[Batch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= min(_ROWS_A_BOOKMARK * len(batch.sensors), _MOST_GATHERED):
+            yield Batch.join(held) if len(held) > 1 else batch
+            held = []
+    if held:
+        yield Batch.join(held)
 
 
 def _find(place: _Place, entries: Entries, continued: bool, sure: bool) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 import io
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from math import inf, nan
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 
 from streamhmm.formats.events import Bookmark, End, Event, Rejection, Rows, Tick
 from streamhmm.formats.tables import Batch, Table
-from streamhmm.transports.files.progress import Progress
+from streamhmm.transports.files.progress import Progress, gathered
 from streamhmm.transports.files.upgrades import lines_taken
 from streamhmm.transports.source import Inbox, Source
 from streamhmm.transports.streams import relay
@@ -72,7 +72,7 @@ class FileSource(Source):
         progress = None if done else await self._progress(place, path, table, inbox)
         keys: set[str] = set()
         latest = -inf
-        async for batch in batches_of(table):
+        async for batch in batches_of(table, table if progress is None else gathered(table)):
             keys.update(batch.sensors)
             latest = np.fmax.reduce(batch.times, initial=latest)
             if not done:
@@ -124,9 +124,9 @@ def is_stream(path: str) -> bool:
     return path == STANDARD_INPUT or Path(path).is_fifo()
 
 
-async def batches_of(table: Table) -> AsyncIterator[Batch]:
+async def batches_of(table: Table, batches: Iterable[Batch] | None = None) -> AsyncIterator[Batch]:
     log.info("%s", table.describe())
-    next_batch = partial(next, iter(table), None)
+    next_batch = partial(next, iter(table if batches is None else batches), None)
     while (batch := await abandonable(next_batch)) is not None:
         yield batch
 

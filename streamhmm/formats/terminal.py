@@ -1,1 +1,0 @@
-from streamhmm.presentation.terminal import printable as printable
