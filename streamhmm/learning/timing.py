@@ -85,7 +85,7 @@ def rhythms_of(model: HMM, readings: Series) -> Array:
 def _stage(program: Program, fitted: Array, learns: bool) -> rows.Timing:
     reserve, states = program.memory.reserve, program.states
     stage = rows.Timing(
-        run=time_stays,
+        run=time_stays.at_width(program.width),
         width=padded(states),
         fitted=fitted,
         learns=learns,

@@ -22,13 +22,13 @@ from streamhmm.kernels.runtime.language import (
     kernel,
     load,
     ramp,
-    routine,
+    routine_by_width,
     store,
     where,
 )
 
 
-@routine
+@routine_by_width
 def time_stays(job: Timing, block: Block) -> None:
     """A reading with no value is a step of a gap."""
     sensor, width = block.sensor, job.width
