@@ -20,6 +20,10 @@ def check_file(path: Path, sources: Sequence[str]) -> None:
 
 def check_topics(broker: Address, topics: Iterable[str], sources: Sequence[str]) -> None:
     subscribed = [Address.parse(name) for name in sources if scheme_of(name) in MQTT_SCHEMES]
+    if client_id := broker.option("client_id"):
+        for source in subscribed:
+            if source.option("client_id") == client_id and _same(source, broker):
+                raise ValueError(f"{source} and {broker} need a client_id each, not the same one")
     for topic in topics:
         published = topic.replace(KEY, "+").replace(ROUTE, "+")
         for source in subscribed:

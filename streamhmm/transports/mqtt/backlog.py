@@ -23,10 +23,16 @@ class Backlog:
         """`in_order`: whether the broker answers a ping behind its queue; None to find out."""
         self.in_order = in_order
         self.over = False
+        self.has_had_a_round = False
         self._end = now + _LONGEST
         self._window: int | None = None
         self._fastest, self._slow_rounds = inf, 0
         self.start_round(now)
+
+    @property
+    def flooded(self) -> bool:
+        """Whether the round was cut short, so that nothing is learned by withholding."""
+        return self._count >= WINDOW
 
     def start_round(self, now: float) -> None:
         """All is acknowledged, and a ping has been sent."""
@@ -35,9 +41,9 @@ class Backlog:
         self._deadline = now + _SILENCE
 
     def arrived(self, count: int, now: float) -> None:
-        """Call this first: the messages waited unless it is then `over`, and was not in a round."""
+        """The messages have waited, unless they came between rounds and it is then `over`."""
         if not self.in_round:
-            self.over |= self._count < WINDOW  # a broker may ignore the window
+            self.over |= not self.flooded or now > self._end
             return
         self._count, self._latest = self._count + count, now
         more = min(count * _BURST, _GRACE) if self._answered else _SILENCE
@@ -47,6 +53,7 @@ class Backlog:
     def interrupt(self) -> None:
         """Go on with a new round once all is acknowledged, whatever comes until then."""
         self.in_round, self.over, self._count, self._window = False, False, WINDOW, None
+        self.has_had_a_round = True
 
     def answered(self, now: float) -> None:
         """The round's ping has its answer."""
@@ -61,7 +68,7 @@ class Backlog:
         full = count >= WINDOW or (self._answered and count == self._window)
         if not self.in_round or not (full or now >= self._deadline):
             return
-        seconds = self._latest - self._start
+        seconds, self.has_had_a_round = self._latest - self._start, True
         slow = seconds > _SLOWER * self._fastest + _NOISE and not self.in_order
         self._fastest = min(self._fastest, seconds)
         self._slow_rounds = self._slow_rounds + 1 if slow else 0

@@ -112,12 +112,14 @@ class Courier:
         for number, (topic, payload) in enumerate(parcels, first):
             if number in self._done:
                 continue
-            self._packet_id = self._packet_id % 65_535 + 1
+            self._packet_id = self._packet_id % packets.IDS + 1
             spelled = self._spelling.spelled(topic, version, also)
             flags = qos | packets.RETAIN * (self._retain(topic) and terms.retains)
             packet = packets.publish(version, flags, self._packet_id, spelled, payload)
             if len(packet) > terms.packet_bytes:
-                refused[number] = f"it has {len(packet)} bytes, and may have {terms.packet_bytes}"
+                refused[number] = (
+                    f"it has {len(packet)} bytes, and the broker allows {terms.packet_bytes}"
+                )
             elif self._barred and (why := self._bar(topic, payload)):
                 refused[number] = why
             else:

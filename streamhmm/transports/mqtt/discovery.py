@@ -57,8 +57,8 @@ class DiscoveryPublisher(Publisher):
         self._remembered = False
         if self._failed_greetings < _GREETINGS:
             self._failed_greetings += 1
-            for number, topic in enumerate((self._availability, _BIRTH, CONFIGS), 1):
-                connection.send(packets.subscribe(connection.version, number, topic, qos=0))
+            filters = self._availability, _BIRTH, CONFIGS
+            connection.send(packets.subscribe(connection.version, filters, qos=0))
             await self._courier.confirm(connection)
             self._failed_greetings = 0
         if self._was_connected:

@@ -8,9 +8,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from streamhmm.transports.mqtt.packets import DUP, Publishes
+from streamhmm.transports.mqtt.packets import DUP, IDS, Publishes
 
-_IDS = 65_535
 _LONGEST = 65.0  # seconds: twice NATS's default
 
 Row = tuple[int, bytes, bytes, bytes]  # of `Publishes`
@@ -21,7 +20,7 @@ class Gaps:
         """`taken`: the receipts of earlier connections. `newest`: the last id that counted."""
         self.closed = False  # nothing more is missing on this connection
         self.held: dict[int, Row] = {}
-        self._taken, self._successor = taken, newest % _IDS + 1
+        self._taken, self._successor = taken, newest % IDS + 1
         # A broker that reuses ids may have started anew, and have come as far as that again.
         self._next = None if reuses_ids else self._successor
         self._deadline = 0.0
@@ -36,7 +35,7 @@ class Gaps:
                 ready.append(row)
             elif flags & DUP and self._taken.get(id_) == zlib.crc32(payload, zlib.crc32(topic)):
                 ready.append(row)
-                if number % _IDS + 1 == self._successor:
+                if number % IDS + 1 == self._successor:
                     self._release(self._next or self._successor, ready)
             elif number not in self.held:
                 goes_on = flags & DUP and number == self._successor and not self.held
@@ -55,11 +54,11 @@ class Gaps:
         """All before this one has been taken."""
         while row := self.held.pop(number, None):
             ready.append(row)
-            number = number % _IDS + 1
+            number = number % IDS + 1
             self.closed = not (row[0] & DUP or self.held)
         self._next = number
 
     def _give_up(self, ready: list[Row]) -> None:
-        start = next(iter(self.held)) - _IDS // 2
-        ready += [self.held[n] for n in sorted(self.held, key=lambda n: (n - start) % _IDS)]
+        start = next(iter(self.held)) - IDS // 2
+        ready += [self.held[n] for n in sorted(self.held, key=lambda n: (n - start) % IDS)]
         self.held, self.closed = {}, True

@@ -12,6 +12,7 @@ DUP, QOS_1, RETAIN = 0b1000, 0b0010, 0b0001
 ORDINARY = PUBLISH << 4 | QOS_1  # the first byte of nearly every message
 PING, GOODBYE = b"\xc0\x00", b"\xe0\x00"
 FIRST_FAILURE = 0x80  # of the reason codes
+IDS = 65_535  # packet ids run from 1 to this
 KEEPALIVE = 60  # seconds
 # A packet may have 256 MiB. This much of it is enough to refuse its message as too large.
 _KEPT_BYTES = 2 * MAX_BYTES
@@ -120,14 +121,15 @@ def connect(
     return _packet(0x10, b"".join(parts))
 
 
-def subscribe(version: int, packet_id: int, topic_filter: str, qos: int = 1) -> bytes:
-    body = packet_id.to_bytes(2) + _properties(version) + _field(topic_filter.encode())
-    return _packet(0x82, body + bytes([qos]))
+def subscribe(version: int, filters: Sequence[str], qos: int = 1) -> bytes:
+    """One at a time, with id 1: RabbitMQ 3 numbers its messages on from this."""
+    fields = b"".join(_field(each.encode()) + bytes([qos]) for each in filters)
+    return _packet(0x82, b"\x00\x01" + _properties(version) + fields)
 
 
-def unsubscribe(version: int, packet_id: int, topic_filter: str) -> bytes:
-    body = packet_id.to_bytes(2) + _properties(version) + _field(topic_filter.encode())
-    return _packet(0xA2, body)
+def unsubscribe(version: int, filters: Sequence[str]) -> bytes:
+    fields = b"".join(_field(each.encode()) for each in filters)
+    return _packet(0xA2, b"\x00\x02" + _properties(version) + fields)
 
 
 def publish(version: int, flags: int, packet_id: int, topic: bytes, payload: bytes) -> bytes:

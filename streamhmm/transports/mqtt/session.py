@@ -9,6 +9,7 @@ from typing import Any
 from streamhmm.formats.events import Bookmark, Messages
 from streamhmm.transports.mqtt.packets import DUP, Publishes
 from streamhmm.transports.mqtt.receipts import Receipts
+from streamhmm.transports.mqtt.repeats import Repeats
 from streamhmm.transports.mqtt.retained import Retained
 from streamhmm.transports.mqtt.routing import Routing
 from streamhmm.transports.mqtt.topics import TopicPattern, disjoint
@@ -46,11 +47,13 @@ class Session:
         self.subscribed = sorted(set(filters))
         self.changes.append(Bookmark(f"{self.name} filters", self.subscribed))
 
-    def sift(self, run: Publishes, *, waited: bool) -> tuple[list[Messages], list[bytes]]:
+    def sift(
+        self, run: Publishes, repeats: Repeats, *, waited: bool
+    ) -> tuple[list[Messages], list[bytes]]:
         """The messages that count, and the ids to acknowledge once those are durable."""
         columns = self._routing.columns(run.topics)
         checksums = list(map(zlib.crc32, run.payloads, columns[0]))
-        fresh, owed = self.receipts.sift(run, checksums)
+        fresh, owed = repeats.sift(run, checksums)
         if fresh is not None:
             run, checksums = run.where(fresh), list(compress(checksums, fresh))
             columns = [list(compress(column, fresh)) for column in columns]

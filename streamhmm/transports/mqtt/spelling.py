@@ -59,7 +59,7 @@ async def splits_at_dots(connection: Connection) -> bool:
     version, topic = connection.version, f"$streamhmm/{secrets.token_hex(4)}.probe"
     if version == packets.MQTT_5 and connection.terms.qos == 2:
         return False
-    connection.send(packets.subscribe(version, 1, topic, qos=2))
+    connection.send(packets.subscribe(version, [topic], qos=2))
     with suppress(TimeoutError):
         async with asyncio.timeout(_ECHO_SECONDS):
             while True:

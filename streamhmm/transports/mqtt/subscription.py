@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -12,8 +12,8 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.answers import reason
 from streamhmm.transports.mqtt.backlog import WINDOW, Backlog
 from streamhmm.transports.mqtt.connection import Connection
-from streamhmm.transports.mqtt.gaps import Gaps
 from streamhmm.transports.mqtt.packets import MQTT_5, Control, Publishes
+from streamhmm.transports.mqtt.repeats import Repeats
 from streamhmm.transports.mqtt.session import Session
 from streamhmm.transports.mqtt.topics import overlap
 from streamhmm.transports.source import Inbox
@@ -30,11 +30,12 @@ _PASSING_REFUSALS = (0x91, 0x97)  # of a subscription: its id is in use, or a qu
 class Subscription:
     def __init__(self, name: str, session: Session, connection: Connection, inbox: Inbox) -> None:
         self._name, self._session, self._connection, self._inbox = name, session, connection, inbox
-        self._receipts = session.receipts
-        self._requests: dict[bytes, str] = {}  # the unanswered ones' filters, by their packet ids
-        self._request_count = 0
+        self._receipts, self._is_5 = session.receipts, connection.version == MQTT_5
+        resumed = connection.terms.resumed
+        self._repeats = Repeats(self._receipts, resumed=resumed, resends_first=self._is_5)
+        self._answers: dict[int, bytes] = {}  # SUBACK and UNSUBACK
         self._backlog: Backlog | None = None
-        self._gaps: Gaps | None = None
+        self._gaps = self._repeats.gaps
         self._head: Publishes | None = None  # the first messages, while they must be seen whole
         self._unprocessed = 0  # messages that will be owed an acknowledgement
         self._owed: list[bytes] = []
@@ -47,39 +48,34 @@ class Subscription:
     async def start(self, ready: Callable[[], None]) -> None:
         """Subscribe, and take what has waited. What is published after `ready` is live."""
         session, connection = self._session, self._connection
-        resumed, is_5 = connection.terms.resumed, connection.version == MQTT_5
-        self._receipts.connected(resumed=resumed, resends_first=is_5)
+        resumed = connection.terms.resumed
         stale = [each for each in session.subscribed if resumed and each not in session.filters]
         session.note_filters([*session.filters, *stale])
         if changes := session.take_changes():  # the broker must not know more than the state file
             await self._inbox.commit(changes)
         if resumed:
             # Only a ping that went with CONNECT shows whether the broker answers in order.
-            early = is_5 and connection.pings == 1
+            early = self._is_5 and connection.pings == 1
             self._backlog = Backlog(time.monotonic(), in_order=None if early else False)
             self._round_ping = 1 if early else connection.ping()
-            self._gaps = self._receipts.gaps()
-        self._receipts.complete = not resumed
+        patience = time.monotonic() + _READY_SECONDS
+        while self._backlog and not self._backlog.has_had_a_round:  # no retained one comes between
+            await self._receive(_POLL_SECONDS)
         # NATS drops a filter's backlog with it, so one that overlaps a stale one must wait.
         later = [new for new in session.filters if any(overlap(new, old) for old in stale)]
-        self._request(packets.subscribe, [new for new in session.filters if new not in later])
-        patience = time.monotonic() + _READY_SECONDS
-        while self._backlog or self._requests:
+        await self._change([new for new in session.filters if new not in later])
+        while self._backlog:
             await self._receive(_POLL_SECONDS)
-            if not (self._requests or later) and time.monotonic() > patience:
+            if not later and time.monotonic() > patience:
                 ready()
         if stale:
-            self._request(packets.subscribe, later)
-            self._request(packets.unsubscribe, stale)
-            while self._requests:
-                await self._receive()
+            await self._change(later, stale)
             session.note_filters(session.filters)
-            if not is_5:  # RabbitMQ 3 drops only what was subscribed to on the same connection
+            if not self._is_5:  # RabbitMQ 3 drops only what this connection has subscribed to
                 apart = [old for old in stale if not any(overlap(old, new) for new in later)]
-                self._request(packets.subscribe, apart)
-                self._request(packets.unsubscribe, apart)
-                self._requests.clear()  # their answers do not matter
-        self._receipts.caught_up()
+                with suppress(PermissionError):
+                    await self._change(apart, apart)
+        self._repeats.caught_up()
         self._inbox.add(session.take_changes())
 
     async def listen(self) -> NoReturn:
@@ -100,17 +96,29 @@ class Subscription:
         self._inbox.add(self._session.take_changes())
 
     def close(self) -> None:
-        self._closed = True
+        self._closed, self._backlog = True, None
         if self._timer:
             self._timer.cancel()
         self._connection.close()
 
-    def _request(self, encode: Callable[[int, int, str], bytes], filters: list[str]) -> None:
-        for topic_filter in filters:
-            self._request_count += 1
-            self._requests[self._request_count.to_bytes(2)] = topic_filter
-            version = self._connection.version
-            self._connection.send(encode(version, self._request_count, topic_filter))
+    async def _change(self, wanted: Sequence[str], unwanted: Sequence[str] = ()) -> None:
+        """Subscribe and unsubscribe at one stroke, and wait for the answers."""
+        version = self._connection.version
+        requests = [packets.subscribe(version, wanted)] if wanted else []
+        requests += [packets.unsubscribe(version, unwanted)] if unwanted else []
+        self._connection.send(b"".join(requests))
+        self._answers.clear()
+        while len(self._answers) < len(requests):
+            await self._receive(_POLL_SECONDS)
+        codes = self._answers[packets.SUBACK][-len(wanted) :] if wanted else b""
+        if (code := max(codes, default=0)) >= packets.FIRST_FAILURE:
+            kind = ConnectionError if code in _PASSING_REFUSALS else PermissionError
+            raise kind(
+                f"the broker refused the subscription ({reason(packets.SUBACK, code)}): "
+                "check that this user may read the topic"
+            )
+        if 0 in codes:
+            log.warning("%s: the broker grants only QoS 0, which can lose data", self._name)
 
     async def _receive(self, timeout: float | None = None) -> None:
         while self._unprocessed > WINDOW:  # a broker may ignore it, and receipts are bounded
@@ -118,12 +126,13 @@ class Subscription:
         took = False
         for packet in await self._connection.receive(timeout):
             if isinstance(packet, Publishes):
+                self._repeats.greet(packet)
                 self._sort(packet)
                 took = True
             elif packet.kind == packets.PINGRESP:
                 self._on_pong()
             elif packet.kind in (packets.SUBACK, packets.UNSUBACK):
-                self._on_answer(packet)
+                self._answers[packet.kind] = packet.body
         self._sort(None)
         if self._backlog:
             self._backlog.check(time.monotonic())
@@ -131,18 +140,6 @@ class Subscription:
         if took:
             await self._inbox.put([])  # waits for room
         await asyncio.sleep(0)  # or a flood would keep every other task waiting
-
-    def _on_answer(self, packet: Control) -> None:
-        if not self._requests.pop(packet.body[:2], None) or packet.kind == packets.UNSUBACK:
-            return
-        if (code := packet.body[-1]) >= packets.FIRST_FAILURE:
-            kind = ConnectionError if code in _PASSING_REFUSALS else PermissionError
-            raise kind(
-                f"the broker refused the subscription ({reason(packets.SUBACK, code)}): "
-                "check that this user may read the topic"
-            )
-        if not code:
-            log.warning("%s: the broker grants only QoS 0, which can lose data", self._name)
 
     def _sort(self, run: Publishes | None) -> None:
         now, held = time.monotonic(), bool(self._gaps and self._gaps.held)
@@ -155,7 +152,7 @@ class Subscription:
         if run:
             self._on_messages(run, waited=held)
         if gaps and gaps.closed and not self._head:
-            self._gaps, self._receipts.complete = None, self._receipts.reuses_ids
+            self._gaps, self._repeats.complete = None, self._receipts.reuses_ids
 
     def _on_messages(self, run: Publishes, *, waited: bool) -> None:
         if not (backlog := self._backlog):
@@ -166,14 +163,14 @@ class Subscription:
         if self._head:
             for column, more in zip(self._head, run, strict=True):
                 column.extend(more)  # type: ignore[attr-defined]
-        elif in_round and self._receipts.may_be_renumbered(run):
+        elif in_round and self._repeats.may_be_renumbered(run):
             self._head = run
         else:
             self._deliver(run, waited=in_round or not backlog.over)
         self._follow_backlog()
 
     def _deliver(self, run: Publishes, *, waited: bool) -> None:
-        messages, owed = self._session.sift(run, waited=waited)
+        messages, owed = self._session.sift(run, self._repeats, waited=waited)
         self._unprocessed += len(owed)
         # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
         acknowledge = partial(self._acknowledge, owed, self._receipts.page) if owed else None
@@ -194,6 +191,8 @@ class Subscription:
             self._send_acknowledgements()
             self._round_ping = self._connection.ping()
             backlog.start_round(time.monotonic())
+        elif backlog.flooded:
+            self._send_acknowledgements()
 
     def _acknowledge(self, ids: list[bytes], page: int) -> None:
         self._unprocessed -= len(ids)
@@ -233,7 +232,7 @@ class Subscription:
         """Where a receipt that lingers can do no harm, wait for a commit that is made anyway."""
         if self._closed:
             return
-        if self._connection.version != MQTT_5 or self._receipts.reuses_ids:
+        if not self._is_5 or self._receipts.reuses_ids:
             call()
         elif not self._timer:
             self._timer = asyncio.get_running_loop().call_later(_LAZY_SECONDS, self._on_timer)

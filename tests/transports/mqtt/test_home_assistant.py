@@ -143,5 +143,27 @@ def test_a_forgotten_sensor_leaves_nothing(sink, mosquitto):
 def test_what_is_too_large_for_the_broker_is_given_up(sink, mosquitto):
     mosquitto.start("max_packet_size 400")
     running = sent(sink(), [reading()])
-    assert {each.reason[-12:] for each in running.dead} == {"may have 400"}
+    assert {each.reason[-10:] for each in running.dead} == {"allows 400"}
     assert any(topic.endswith("/status") for topic in retained(mosquitto))
+
+
+def test_the_alarm_carries_its_kind_and_message_while_it_lasts(sink, mosquitto):
+    def attributes():
+        found = retained(mosquitto)
+        [config] = [text for topic, text in found.items() if topic.endswith("_alarm/config")]
+        return json.loads(found[json.loads(config)["json_attributes_topic"]])
+
+    mosquitto.start()
+    about = {"kind": "level", "message": "amps is 9", "channels": ["amps"]}
+    running = sent(sink(), [reading(), record(0, "a", type="alarm", alarm=True, **about)])
+    assert attributes() == about
+    sent(running, [record(1, "a", type="alarm")])
+    assert attributes() == {}
+
+
+def test_two_routes_with_one_key_have_a_device_each(sink, mosquitto):
+    mosquitto.start()
+    running = sink()
+    for route in ("pumps", "fans", None):
+        sent(running, [reading(route=route)])
+    assert devices(retained(mosquitto).items()) == {"pumps a", "fans a", "a"}

@@ -1,9 +1,11 @@
+import random
 import zlib
 
 import pytest
 
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt.packets import DUP, QOS_1, RETAIN, Publishes
+from streamhmm.transports.mqtt.repeats import Repeats
 from streamhmm.transports.mqtt.session import Session
 from streamhmm.transports.mqtt.topics import TopicPattern
 
@@ -18,7 +20,8 @@ class Restarts:
     def restart(self, *, resumed=True, resends_first=False):
         pattern = TopicPattern(Address.parse("mqtt://broker/#"))
         self.session = Session("id", [(None, pattern)], self.bookmarks)
-        self.session.receipts.connected(resumed=resumed, resends_first=resends_first)
+        self.repeats = Repeats(self.session.receipts, resumed=resumed, resends_first=resends_first)
+        self._commit()
         return self
 
     def take(self, text, first_id, flags=0, topic=b"a"):
@@ -26,9 +29,8 @@ class Restarts:
         ids = [((first_id + n - 1) % 65535 + 1).to_bytes(2) for n in range(len(text))]
         flags |= 0x30 | (QOS_1 if first_id else 0)
         run = [flags] * len(ids), ids if first_id else [b""], [topic] * len(ids)
-        batches, self.owed = self.session.sift(
-            Publishes(*run, [*map(str.encode, text)]), waited=False
-        )
+        self.repeats.greet(run := Publishes(*run, [*map(str.encode, text)]))
+        batches, self.owed = self.session.sift(run, self.repeats, waited=False)
         self._commit()
         return "".join(payload.decode() for batch in batches for payload in batch.payloads)
 
@@ -66,10 +68,11 @@ def test_a_repeat_is_known_by_its_id_and_content_together(again, counted):
 @pytest.mark.parametrize(
     ("resent", "counted"), [("abab", ""), ("ababa", "a"), ("abc", "c"), ("b", ""), ("cab", "cab")]
 )
-def test_renumbered_repeats_are_the_end_of_what_was_taken(resent, counted):
-    restarts = after("abab", 500).restart()
+@pytest.mark.parametrize("is_5", [False, True])
+def test_renumbered_repeats_are_the_end_of_what_was_taken(resent, counted, is_5):
+    restarts = after("abab", 500).restart(resends_first=is_5)
     assert restarts.take(resent, 1, DUP) == counted
-    assert restarts.restart().take(resent + "z", 1, DUP) == "z"
+    assert restarts.restart(resends_first=is_5).take(resent + "z", 1, DUP) == "z"
 
 
 @pytest.mark.parametrize("flags", [0, DUP])
@@ -92,7 +95,7 @@ def test_a_repeat_on_the_same_connection_is_acknowledged_once():
 
 def test_a_repeat_may_come_long_after_the_backlog():
     restarts = after("77", 3).restart()
-    restarts.session.receipts.caught_up()
+    restarts.repeats.caught_up()
     assert restarts.take("7" * 9, 5) == "7" * 9
     assert restarts.settle().restart().take("77", 3, DUP) == ""
 
@@ -111,3 +114,15 @@ def test_at_qos_0_a_retained_message_counts_if_it_changed_in_the_meantime(payloa
     assert restarts.take("1", 0, RETAIN) + restarts.take("2", 0) + restarts.take("3", 0) == "123"
     assert restarts.restart().take(payload, 0, RETAIN) == counted
     assert restarts.take(payload, 0, RETAIN) == ""
+
+
+@pytest.mark.parametrize("start", [3000, 70_000])
+def test_the_repeats_are_found_among_receipts_of_several_laps_of_ids(start):
+    text = "".join(random.Random(0).choices("78", k=74_000))
+    restarts, counted = after(text[:70_000], 1), text[:70_000]
+    for end in (start + 2000, len(text)):  # the first time, it is killed while it takes them
+        restarts.restart(resends_first=True)
+        for at in range(start, end, 1000):
+            counted += restarts.take(text[at : at + 1000], at + 1, DUP)
+    assert counted == text
+    assert not restarts.settle().restart().session.receipts.earlier

@@ -8,6 +8,7 @@ import pytest
 
 from streamhmm.formats.records import Record
 from streamhmm.transports.addresses import Address
+from streamhmm.transports.feedback import check_topics
 from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.sink import MqttSink
 from tests.brokers import Broker, wait_until
@@ -59,6 +60,28 @@ def test_the_brokers_limits_are_kept_to(opened, mosquitto, limit):
         wait_until(lambda: len(messages) >= len(expected))
     assert indexes(messages) == expected
     assert len(sink.dead) == 30 - len(expected)
+
+
+@pytest.mark.parametrize(
+    ("topic", "expected"),
+    [
+        ("", ["streamhmm/a", "streamhmm/pumps/a"]),
+        ("out/{key}", ["out/a", "out/a"]),
+        ("{route}/{key}/state", ["default/a/state", "pumps/a/state"]),
+    ],
+)
+def test_a_topic_can_tell_routes_apart(opened, mosquitto, topic, expected):
+    with subscribed(mosquitto.start()) as messages:
+        sink = opened(sink_to(mosquitto, topic))
+        for route in (None, "pumps"):
+            sink.write([record(0, "a", route=route)])
+        wait_until(lambda: len(messages) == 2)
+    assert [name for name, _ in messages] == expected
+
+
+def test_a_sink_may_not_take_a_sources_client_id():
+    with pytest.raises(ValueError, match="a client_id each"):
+        check_topics(Address.parse("mqtt://a/out?client_id=x"), [], ["mqtt://a/in?client_id=x"])
 
 
 def test_any_key_is_one_level_on_any_broker(opened, any_broker):

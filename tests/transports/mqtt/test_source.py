@@ -1,4 +1,5 @@
 import asyncio
+import random
 import secrets
 import signal
 import zlib
@@ -8,8 +9,10 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from streamhmm.transports.addresses import Address
 from streamhmm.transports.embedded_broker import free_port
 from streamhmm.transports.mqtt import packets, source
+from streamhmm.transports.mqtt.sink import MqttSink
 from streamhmm.transports.mqtt.source import mqtt_sources
 
 TOPIC = "plant/{key}/data"
@@ -100,6 +103,23 @@ async def test_equal_values_count_once_each_however_a_run_ends(service, any_brok
     assert service.numbers() == [7] * sent + [0]
 
 
+@pytest.mark.slow
+async def test_equal_values_count_once_in_a_backlog_of_more_than_all_ids(
+    service, opened, mosquitto
+):
+    await (await service.start(url := mosquitto.start("max_queued_messages 0").url("a"))).stop()
+    sink = opened(MqttSink(Address.parse(url), frozenset()))
+    values = random.Random(0).choices([b"7", b"8"], k=100_000)
+    sink.outbox.put(("a", value) for value in values)
+    sink.outbox.drain()
+    for count in (25_000, 80_000):
+        await service.begin(url).has(count)
+        await service.kill()
+    await publish(mosquitto, [0], "a")
+    await service.begin(url).until(lambda: service.taken[-1].payload == b"0")
+    assert [each.payload for each in service.taken[:-1]] == values
+
+
 @pytest.mark.parametrize("committed", [0, 2])
 async def test_what_was_in_flight_comes_before_newer_messages(service, nats, committed):
     await service.start(url := nats.start('ack_wait: "1s"').url(TOPIC))
@@ -180,6 +200,20 @@ async def test_changing_the_routes_keeps_the_queue(service, any_broker, topic):
     assert [service.numbers(route) for route in ("a", "b", "wide")] == [[1, 3, 5], [], [1, 3]]
 
 
+async def test_two_routes_with_retained_messages_count_once_across_kills(
+    service, any_broker, topic
+):
+    routes = {name: any_broker.url(f"{topic}/{name}") for name in "ab"}
+    await publish(any_broker, [0], f"{topic}/b", retain=True)
+    for number in (1, 2, 3):
+        await service.start(**routes)
+        service.acknowledges = number == 1
+        await publish(any_broker, [number], f"{topic}/a")
+        await service.until(lambda number=number: number in service.numbers("a"))
+        await service.kill()
+    assert (service.numbers("a"), service.numbers("b")) == ([1, 2, 3], [0])
+
+
 def test_a_broker_has_one_source_for_each_login():
     urls = ["mqtt://a/x", "mqtt://a:1883/y", "mqtt://me@a/x", "mqtt://b/x", "mqtt://a/$queue/z"]
     names = [each.name for each in mqtt_sources([("route", url) for url in urls])]
@@ -190,7 +224,7 @@ async def test_the_sessions_and_receipts_of_version_1_go_on(service, mosquitto):
     mosquitto.start()
     for name in "ab":
         reader, writer = await asyncio.open_connection("127.0.0.1", mosquitto.port)
-        writer.write(packets.connect(5, f"old{name}", expiry=999) + packets.subscribe(5, 1, name))
+        writer.write(packets.connect(5, f"old{name}", expiry=999) + packets.subscribe(5, [name]))
         await reader.readuntil(b"\x90\x04")
         await publish(mosquitto, [1, 1], name)
         await reader.readuntil(b"\x00\x02\x001")
