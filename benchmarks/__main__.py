@@ -25,6 +25,7 @@ SECTIONS = [
     "scale",
     "mqtt",
     "spark",
+    "soak",
 ]
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # glibc's
 PLOT = Path("build/speed.png")

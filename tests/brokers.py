@@ -19,8 +19,8 @@ from streamhmm.transports.embedded_broker import embedded_broker, free_port
 PATIENCE = 120  # seconds; only a test that fails waits this long
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.01)
@@ -64,7 +64,7 @@ class Server(Broker):
     def _run(self, command, **options):
         with (self._folder / f"{self.name}.log").open("ab") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, **options)
-        wait_until(self._listening)
+        wait_until(self._listening, 3 * PATIENCE)  # RabbitMQ needs it on a busy machine
         return self
 
     def _configured(self, *lines):
