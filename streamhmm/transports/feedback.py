@@ -8,8 +8,6 @@ from streamhmm.transports.addresses import MQTT_PORTS, Address, path_named, sche
 from streamhmm.transports.mqtt.login import port_of
 from streamhmm.transports.mqtt.topics import KEY, ROUTE, TopicPattern, overlap
 
-MQTT_SCHEMES = tuple(MQTT_PORTS)
-
 
 def check_file(path: Path, sources: Sequence[str]) -> None:
     for source in sources:
@@ -19,7 +17,7 @@ def check_file(path: Path, sources: Sequence[str]) -> None:
 
 
 def check_topics(broker: Address, topics: Iterable[str], sources: Sequence[str]) -> None:
-    subscribed = [Address.parse(name) for name in sources if scheme_of(name) in MQTT_SCHEMES]
+    subscribed = [Address.parse(name) for name in sources if scheme_of(name) in MQTT_PORTS]
     if client_id := broker.option("client_id"):
         for source in subscribed:
             if source.option("client_id") == client_id and _same(source, broker):

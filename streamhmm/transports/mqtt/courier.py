@@ -139,7 +139,7 @@ class Courier:
             for number, why in refused.items():
                 self._give_up(parcels[number - first], why)
             self._done.update(refused)
-            self._advance(first)
+            self._advance(first, parcels)
         return not refused and self._outbox.first == first + len(parcels)
 
     async def _await_answers(
@@ -169,13 +169,14 @@ class Courier:
         size, until, why = self._barred.get(topic, (0, 0.0, ""))
         return why if len(payload) >= size and time.monotonic() < until else None
 
-    def _advance(self, first: int) -> None:
+    def _advance(self, first: int, parcels: list[Parcel]) -> None:
         end = first
         while end in self._done:
             self._done.remove(end)
             end += 1
-        if self._retain:  # a retained message that is sent late must not have the last word
-            self._done.clear()
+        # A retained message that is sent late must not have the last word.
+        rest = enumerate(parcels[end - first :], end)
+        self._done.difference_update(number for number, (topic, _) in rest if self._retain(topic))
         if end > first:
             self._hang_ups = 0
             self._outbox.delivered(end)

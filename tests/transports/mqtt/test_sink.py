@@ -100,7 +100,7 @@ def test_any_key_is_one_level_on_any_broker(opened, any_broker):
 def scripted():
     """For what no broker that runs here does. It has a window of 10.
 
-    `answer` gives the reason code for the indexes that came together, or None to hang up.
+    `answer` gives the reason codes for the indexes that came together, or None to hang up.
     """
 
     class Handler(socketserver.BaseRequestHandler):
@@ -111,10 +111,11 @@ def scripted():
                     if isinstance(run, packets.Control):
                         replies = {1: b"\x20\x06\x00\x00\x03\x21\x00\x0a", 12: b"\xd0\x00"}
                         self.request.sendall(replies.get(run.kind, b""))
-                    elif code := server.answer(
+                    elif codes := server.answer(
                         [json.loads(each)["index"] for each in run.payloads]
                     ):
-                        self.request.sendall(b"".join(b"\x40\x03" + n + code for n in run.ids))
+                        for packet_id, code in zip(run.ids, codes, strict=True):
+                            self.request.sendall(b"\x40\x03" + packet_id + bytes([code]))
                     else:
                         return
 
@@ -134,7 +135,7 @@ def test_a_record_at_which_the_broker_hangs_up_is_given_up(scripted, opened):
     def answer(numbers):
         if {1, 3}.isdisjoint(numbers):
             taken.extend(numbers)
-            return b"\x00"
+            return [0] * len(numbers)
 
     records = [record(n, "forbidden" if n % 2 else "allowed") for n in range(5)]
     sink = sent(opened(sink_to(scripted(answer))), records)
@@ -147,8 +148,9 @@ def test_a_window_is_not_overrun_and_a_quota_passes(scripted, opened):
 
     def answer(numbers):
         sizes.append(len(numbers))
-        taken.extend([] if (exceeded := len(sizes) in (1, 2, 4)) else numbers)
-        return b"\x97" if exceeded else b"\x00"
+        codes = [0x97 if len(sizes) in (1, 2, 4) and number % 2 else 0 for number in numbers]
+        taken.extend(number for number, code in zip(numbers, codes, strict=True) if not code)
+        return codes
 
     sink = sent(opened(sink_to(scripted(answer))), [record(n) for n in range(35)])
-    assert (max(sizes), taken, sink.dead) == (10, list(range(35)), [])
+    assert (max(sizes), sorted(taken), sink.dead) == (10, list(range(35)), [])
