@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from streamhmm import HMM, Autoregressive, OnlineEM, Stream, fit
+from streamhmm.learning.batch import scales
 from streamhmm.learning.calibration import calibrate
 from streamhmm.model.inference import Series
 
@@ -34,8 +35,10 @@ class Recording:
 
     def recalibrate(self):
         """For a change of the tuning, at far less cost than a new fit."""
-        readings = Series(np.ascontiguousarray(self.values[: self.training]), None)
-        self.model = self.model.replace(calibration=calibrate(self.model, readings))
+        values = self.values[: self.training].copy()
+        for column in values.T:
+            column[scales.wild(column)] = np.nan  # as `fit` does
+        self.model = self.model.replace(calibration=calibrate(self.model, Series(values, None)))
 
     def judged(self, learns=True, from_first=False):
         """The alarm and the notices after the training, wherever the stream starts."""

@@ -8,7 +8,7 @@ from streamhmm.kernels.alarms.drift import DRIFT_REVIEW, review_drift
 from streamhmm.kernels.alarms.following import follow_centres, follow_limits
 from streamhmm.kernels.alarms.latch import latch, outside_verdict, relax
 from streamhmm.kernels.alarms.novelty import note_novelty, out_of_range
-from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, STANDING, Alarm
+from streamhmm.kernels.alarms.stage import DOUBTFUL, STANDING, Alarm
 from streamhmm.kernels.alarms.stuck import count_lively, count_repeats
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.block import Block
@@ -40,6 +40,6 @@ def raise_alarms(job: Alarm, block: Block) -> None:
                 follow_limits(job, block, t, state)
                 stirred |= count % DRIFT_REVIEW == 0 and review_drift(job, block, t)
         told = stirred and latch(job, block, t, state)
-        if novel or review or count <= status[QUIET_UNTIL]:
+        if novel or review:
             note_novelty(job, block, t, state, review, not told)
         block.alarm[t], block.doubtful[t] = status[STANDING] > 0.0, status[DOUBTFUL] > 0.0

@@ -1,8 +1,7 @@
 """Notices: a signal that passes all it has shown so far, by a margin of that range.
 
-Four figures of each signal are watched: its value and its deviation at every reading, and their
-averages at every review, or throughout an event so that their peaks are remembered. An event gives
-one notice, however many figures it takes out of range. A range shrinks, ever more slowly.
+Four figures of each signal are watched: its value, its deviation, and the average of each. An event
+gives one notice, however many of them it takes out of range. A range shrinks, ever more slowly.
 """
 
 from __future__ import annotations
@@ -36,6 +35,7 @@ from streamhmm.kernels.runtime.language import (
 )
 
 VALUE, DEVIATION, AVERAGE, MEAN_DEVIATION = 0, 1, 2, 3  # the order of the ranges
+FIGURES = 4
 LARGEST = 1e300
 
 
@@ -45,17 +45,22 @@ def out_of_range(job: Alarm, row: Floats, value: Lanes, deviation: Lanes) -> boo
     average, ranges, span = load(row + job.average), row + job.ranges, job.span
     moved = average + (value - average) * (1.0 / REVIEW)
     store(row + job.average, where(size(moved) < LARGEST, moved, average))
-    beyond = maximum(load(ranges) - value, value - load(ranges + span))
-    further = maximum(load(ranges + 2 * span) - deviation, deviation - load(ranges + 3 * span))
-    return any_lane(maximum(further, beyond) > 0.0)
+    values = maximum(_excess(ranges, span, value), _excess(ranges + 4 * span, span, moved))
+    level = _excess(ranges + 6 * span, span, load(row + job.level))
+    deviations = maximum(_excess(ranges + 2 * span, span, deviation), level)
+    return any_lane(maximum(values, deviations) > 0.0)
+
+
+@kernel
+def _excess(lows: Floats, span: int, now: Lanes) -> Lanes:
+    return maximum(load(lows) - now, now - load(lows + span))
 
 
 @kernel
 def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, free: bool) -> None:
     """Give a notice if one is due and the reading is `free` of other findings; widen the ranges."""
     status, index = block.sensor + job.status, block.first + t
-    figures = 4 if review or index < status[QUIET_UNTIL] else 2
-    for figure in range(figures):
+    for figure in range(FIGURES):
         if _passes_margin(job, block, figure):
             if free and index >= status[QUIET_UNTIL]:
                 _give_notice(job, block, t, state, figure)
@@ -63,7 +68,7 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
     # An average's range takes in a small excess slowly, or it could creep anywhere unnoticed.
     creep = 1.0 if index < status[QUIET_UNTIL] else job.tuning.creep
     loss = REVIEW * job.tuning.forgetting / (job.trained + index) if review else 0.0
-    for figure in range(figures):
+    for figure in range(FIGURES):
         _widen(job, block, figure, creep if figure >= AVERAGE else 1.0, loss)
 
 
@@ -74,7 +79,7 @@ def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
     margin, passes = job.margin * (0.5 if figure >= AVERAGE else 1.0), False
     for j in range(0, job.span, LANES):
         low, high = load(lows + j), load(lows + (job.span + j))
-        excess = maximum(low - load(now + j), load(now + j) - high) - margin * (high - low)
+        excess = _excess(lows + j, job.span, load(now + j)) - margin * (high - low)
         store(job.marks + j, where(excess > 0.0, 1.0, 0.0))
         passes |= any_lane(excess > 0.0)
     return passes

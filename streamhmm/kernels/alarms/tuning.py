@@ -24,7 +24,7 @@ class Tuning(Struct):
     drift: float  # limits
     stuck: float  # longest runs
     margin: float  # of a remembered range: a notice needs that much more
-    creep: float  # the share of a smaller excess that an average's range takes in at a review
+    creep: float  # the share of a smaller excess that an average's range takes in a reading
     forgetting: float  # the share of a range lost at each end while the readings grow e-fold
 
 
@@ -44,8 +44,8 @@ TUNING = Tuning(
     drift=4,
     stuck=10,
     margin=0.08,
-    creep=0.2,
-    forgetting=0.02,
+    creep=0.03,
+    forgetting=0.015,
 )
 
 
