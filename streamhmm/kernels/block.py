@@ -44,6 +44,7 @@ class Block(Struct):
     positions: Ints  # (n,) each reading's row in the batch
 
     sensor: Floats  # the sensor's own row
+    upcoming: Floats  # the next sensor's, for a stage to prefetch from; the same for the last
     parameters: Floats  # in force: the sensor's own if it learns, else `fitted`
     fitted: Floats  # the model's, as given
     statistics: Floats  # where the E-step adds up

@@ -12,13 +12,14 @@ from streamhmm.kernels.alarms.stage import DOUBTFUL, STANDING, Alarm
 from streamhmm.kernels.alarms.stuck import count_lively, count_repeats
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.block import Block
-from streamhmm.kernels.runtime.language import LANES, any_lane, load, routine
+from streamhmm.kernels.runtime.language import LANES, any_lane, kernel, load, prefetch, routine
 
 
 @routine
 def raise_alarms(job: Alarm, block: Block) -> None:
     sensor, status = block.sensor, block.sensor + job.status
     learning = job.learns != 0 and sensor[job.following.frozen] + job.following.paused == 0.0
+    _fetch_ahead(job, block)
     for t in range(block.size):
         state, count, novel = measure(job, block, t), block.first + t + 1, False
         stirred = status[STANDING] + outside_verdict(job, block, t) > 0.0
@@ -43,3 +44,14 @@ def raise_alarms(job: Alarm, block: Block) -> None:
         if novel or review:
             note_novelty(job, block, t, state, review, not told)
         block.alarm[t], block.doubtful[t] = status[STANDING] > 0.0, status[DOUBTFUL] > 0.0
+
+
+@kernel
+def _fetch_ahead(job: Alarm, block: Block) -> None:
+    """With a reading or two for each of many sensors, the time goes into waiting for their rows."""
+    for offset in range(job.status, job.patience, 2 * LANES):
+        prefetch(block.upcoming + offset)
+    if job.learns:
+        prefetch(block.upcoming + job.centres)
+        prefetch(block.upcoming + job.limits)
+        prefetch(block.upcoming + job.following.frozen)

@@ -45,6 +45,7 @@ def drive(job: Drive, batch: SortedBatch) -> None:
     for group in range(batch.groups):
         sensor = floats_at(batch.sensors[group])
         block.sensor, block.previous = sensor, sensor + job.previous
+        block.upcoming = floats_at(batch.sensors[min(group + 1, batch.groups - 1)])
         block.parameters = sensor + job.parameters if job.every else block.fitted
         start, end = batch.starts[group], batch.starts[group + 1]
         while start < end:
