@@ -98,7 +98,7 @@ def add_alarm(
         spreads=table(np.sqrt(summary[VARIANCE]), 0.0),
         # Held values repeat by design; a device that falls silent goes stale instead.
         run_steps=table((program.model.every is None) / known.longest_runs, 0.0),
-        blamed=table(meanless | ~meanless.any(), 0.0),
+        blamed=table(np.where(meanless.any(), meanless, 1.0), 0.0),
         everything=np.ones(span),
         verdicts=verdicts,
         **{name: buffer(span) for name in ("values", "residuals", "deviations", "inverses")},

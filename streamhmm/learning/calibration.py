@@ -15,6 +15,8 @@ from streamhmm.model.program import Program
 EXCURSION = 4  # readings: a shorter one is a glitch
 FAULTY_SHARE = 0.0005  # of the readings: so many may be faults that nobody took out
 GLITCH_SHARE = 0.05  # and so many may be single wild ones
+NOISE_REACH = 4.0  # standard deviations
+MEDIAN_STEP = 0.954  # between readings of Gaussian noise, in its standard deviations
 SHORTEST_RUN = 5.0  # the least that a longest run is taken to be
 FEW_READINGS = 32  # of a state: too few to tell how it behaves
 SAMPLE_LENGTH = 64
@@ -106,17 +108,20 @@ def _signal(
     level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
     if not (len(values) and np.isfinite(means).any()):
         return limits * units, 0.0 * units, [np.nan] * 8
-    average = _average(values, REVIEW, float(np.mean(values)))
-    # What noise within the limit does is no news, even on a channel that never moved.
-    noise = np.array([-1.0, 1.0])
-    figures = (
-        values,
-        np.r_[deviations, noise],
-        average,
-        np.r_[level, noise / tuning("window") ** 0.5],
-    )
-    ranges = [float(end(figure)) for figure in figures for end in (np.min, np.max)]
+    average = _average(values, REVIEW, float(np.median(values)))
+    # A deviation within the limit is no news, even on a channel that never moved.
+    ranges = _range(values, values, 1) + _range(np.r_[deviations, -1.0, 1.0], deviations, 1)
+    ranges += _range(average, values, REVIEW)
+    ranges += _range(np.r_[level, -0.1, 0.1], deviations, tuning("window"))
     return limits * units, allowances * units, ranges
+
+
+def _range(figure: Array, averaged: Array, window: float) -> list[float]:
+    """What the figure has shown, and at least what the noise in `averaged` is bound to make it."""
+    steps = abs(np.diff(averaged, append=averaged[0]))
+    noise = np.median(steps) / MEDIAN_STEP / (2 * window - 1) ** 0.5
+    middle, reach = np.median(figure), NOISE_REACH * noise
+    return [min(figure.min(), middle - reach), max(figure.max(), middle + reach)]
 
 
 def _average(values: Array, window: float, start: float) -> Array:

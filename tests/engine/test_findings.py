@@ -108,7 +108,7 @@ def test_a_glitch_gives_one_notice_and_its_repeats_seldom_another(value, length,
         X[start : start + length, 1] = value
     estimates = Stream(PUMP, learn=learn).update_many(X)
     assert np.flatnonzero(estimates.notice[:500]).tolist() == [300]
-    assert estimates.notice.sum() <= 3
+    assert estimates.notice.sum() <= 4  # of 24: noise can lift a repeat's average a little higher
     assert not estimates.alarm.any()
     assert estimates.findings[0].channels == ("temperature",)
 
@@ -125,7 +125,7 @@ def test_a_value_that_only_another_state_has_shown_is_noticed():
 @pytest.mark.parametrize("training", [400, 4000])
 def test_notices_are_rare_on_healthy_readings(training):
     X = PUMP.sample(100_000, rng=3)[1]
-    assert Stream(fit(X[:training], 2), learn=OnlineEM()).update_many(X).notice.sum() <= 20
+    assert Stream(fit(X[:training], 2), learn=OnlineEM()).update_many(X).notice.sum() <= 8
 
 
 def test_cutting_and_snapshots_change_no_finding():
@@ -138,3 +138,12 @@ def test_cutting_and_snapshots_change_no_finding():
         stream = Stream.restore(stream.snapshot())
     assert found == Stream(PUMP, learn=OnlineEM()).update_many(X).findings
     assert {finding.type for finding in found} == {"alarm", "notice"}
+
+
+@pytest.mark.parametrize("learn", [None, OnlineEM()])
+def test_a_channel_that_never_moved_gives_a_notice_only_when_it_does(learn):
+    X = running(3000)
+    X[:, 0] = 0.1
+    X[2500, 0] = 0.2
+    notice = Stream(fit(X[:700], 1), learn=learn).update_many(X[700:]).notice
+    assert np.flatnonzero(notice).tolist() == [1800]

@@ -66,6 +66,7 @@ def test_every_record_is_the_services_however_the_rows_are_cut(lag, learn, stays
     wanted = tracker.update(Readings(names, np.searchsorted(names, keys), X, times), TYPES)
     wanted = by_sensor(wanted + tracker.finish(names, TYPES))
     assert {record.type for record in wanted} >= {"smoothed", "filtered", "change", "alarm"}
+    assert {"notice"} < {record.type for record in wanted if record.kind and record.message}
 
     saved, found = None, []
     for rows in np.split(np.arange(3000), np.unique(rng.integers(1, 3000, 90))):
