@@ -59,13 +59,13 @@ class Product(Emission):
                 yield among_all, reason
 
     def bind(self, site: Site) -> Part:
-        link = None
+        factor = None
         for number, part, span in reversed(list(self._spans())):
             inner = part.bind(site.inner(str(number), self.state_count, span.start))
-            link = Link(part=inner, following=link)
-        joint = Joint(prepare=prepare_product, score=score_product, links=link)
-        site.place(joint, self, tally_product, adapt_product)
-        return joint
+            factor = Factor(part=inner, following=factor)
+        product = Factors(prepare=prepare_product, score=score_product, first=factor)
+        site.place(product, self, tally_product, adapt_product)
+        return product
 
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         return np.hstack([part.draw(states, rng) for part in self.parts])
@@ -88,42 +88,42 @@ class Product(Emission):
         )
 
 
-class Link(Struct):
+class Factor(Struct):
     part: Part
-    following: Link
+    following: Factor
 
 
-class Joint(Part):
-    links: Link
-
-
-@routine
-def prepare_product(joint: Joint, parameters: Floats) -> None:
-    link = joint.links
-    while link:
-        call(link.part.prepare, link.part, parameters)
-        link = link.following
+class Factors(Part):
+    first: Factor
 
 
 @routine
-def score_product(joint: Joint, block: Block, scores: Floats) -> None:
-    link = joint.links
-    while link:
-        call(link.part.score, link.part, block, scores)
-        link = link.following
+def prepare_product(product: Factors, parameters: Floats) -> None:
+    factor = product.first
+    while factor:
+        call(factor.part.prepare, factor.part, parameters)
+        factor = factor.following
 
 
 @routine
-def tally_product(joint: Joint, block: Block, weights: Floats) -> None:
-    link = joint.links
-    while link:
-        call(link.part.tally, link.part, block, weights)
-        link = link.following
+def score_product(product: Factors, block: Block, scores: Floats) -> None:
+    factor = product.first
+    while factor:
+        call(factor.part.score, factor.part, block, scores)
+        factor = factor.following
 
 
 @routine
-def adapt_product(joint: Joint, parameters: Floats, statistics: Floats, rules: Rules) -> None:
-    link = joint.links
-    while link:
-        call(link.part.adapt, link.part, parameters, statistics, rules)
-        link = link.following
+def tally_product(product: Factors, block: Block, weights: Floats) -> None:
+    factor = product.first
+    while factor:
+        call(factor.part.tally, factor.part, block, weights)
+        factor = factor.following
+
+
+@routine
+def adapt_product(product: Factors, parameters: Floats, statistics: Floats, rules: Rules) -> None:
+    factor = product.first
+    while factor:
+        call(factor.part.adapt, factor.part, parameters, statistics, rules)
+        factor = factor.following

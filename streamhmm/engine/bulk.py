@@ -11,16 +11,16 @@ from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.inference.chain import prepare_chain
 from streamhmm.kernels.inference.rebuild import Rebuilding, rebuild
 from streamhmm.kernels.inference.sliding import rebuild_products
-from streamhmm.kernels.packing import Packer, Stretch, count_slots_in_use
+from streamhmm.kernels.packing import Extent, Packer, count_slots_in_use
 from streamhmm.kernels.runtime.layout import Array, Field, IntArray
 from streamhmm.learning.online.settings import RINGS
 
 
-def stretch_of(field: Field, start: int = 0, per_slot: int = 0) -> Stretch:
+def extent_of(field: Field, start: int = 0, per_slot: int = 0) -> Extent:
     size = math.prod(field.shape)
     if field.stride == field.shape[-1]:
-        return Stretch.plain(start + field.offset, size, per_slot)
-    return Stretch(start + field.offset, size, field.shape[-1], field.stride, per_slot)
+        return Extent.plain(start + field.offset, size, per_slot)
+    return Extent(start + field.offset, size, field.shape[-1], field.stride, per_slot)
 
 
 class Bulk:
@@ -31,33 +31,33 @@ class Bulk:
         per_slot = {name: math.prod(at.shape) // (self._every + 1) for name, at in rings.items()}
         groups = [("memory", memory, 0), ("parameters", program.parameters, memory.size)]
         stored = [
-            (group, name, field, stretch_of(field, start, per_slot.get(name, 0)))
+            (group, name, field, extent_of(field, start, per_slot.get(name, 0)))
             for group, layout, start in groups[: 1 + bool(learn)]
             for name, field in layout.fields.items()
             if not field.derived
         ]
         self.columns = [[group, name, [*f.shape], at.per_slot] for group, name, f, at in stored]
         self.stored = Packer(at for *_, at in stored)
-        self.whole = Packer([Stretch.plain(0, len(program.template))])
+        self.whole = Packer([Extent.plain(0, len(program.template))])
 
         # What a batch may write over: of the rings and the parameters, only at an M-step.
         changing, start = [], 0
         for name, field in rings.items():
-            changing += [Stretch.plain(start, field.offset - start)]
-            changing += [stretch_of(field, 0, per_slot[name])]
+            changing += [Extent.plain(start, field.offset - start)]
+            changing += [extent_of(field, 0, per_slot[name])]
             start = field.offset + math.prod(field.shape[:-1]) * field.stride
         own = len(program.template) - memory.size
         changing += [
-            Stretch.plain(start, memory.size - start),
-            Stretch.plain(memory.size, own, own),
+            Extent.plain(start, memory.size - start),
+            Extent.plain(memory.size, own, own),
         ]
-        self._changing = Packer(stretch for stretch in changing if stretch.size)
+        self._changing = Packer(extent for extent in changing if extent.size)
 
         counted = [(name, field.whole, at[:4]) for _, name, field, at in stored if field.whole]
-        self._counted, limits, stretches = zip(*counted, strict=True)
+        self._counted, limits, extents = zip(*counted, strict=True)
         self._rebuilding = Rebuilding(
             counted=len(counted),
-            stretches=np.array(stretches, np.int64),
+            extents=np.array(extents, np.int64),
             limits=np.array(limits, np.float64),
             part=program.part,
             chain=program.chain,
@@ -76,7 +76,7 @@ class Bulk:
     def field(self, sensors: IntArray, name: str) -> Array:
         """A copy, with the sensor as its first axis."""
         field = self.program.memory.fields[name]
-        return Packer([stretch_of(field)]).pack(sensors).reshape(len(sensors), *field.shape)
+        return Packer([extent_of(field)]).pack(sensors).reshape(len(sensors), *field.shape)
 
     def slots(self, sensors: IntArray, starts: IntArray | None = None) -> IntArray:
         slots = np.empty(len(sensors), np.int64)

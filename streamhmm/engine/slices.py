@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.engine import snapshots, upgrades
-from streamhmm.engine.bulk import Bulk, stretch_of
+from streamhmm.engine.bulk import Bulk, extent_of
 from streamhmm.engine.rows import Key, addresses_in
 from streamhmm.kernels.packing import Packer
 from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, within
@@ -60,10 +60,10 @@ def unpack(bulk: Bulk, saved: storage.Content, sensors: IntArray) -> None:
 
 
 def _as_fields(columns: list[Any], slots: IntArray, cells: Array) -> snapshots.FieldGroups:
-    layout, stretches = Layout(), []
+    layout, extents = Layout(), []
     for group, name, shape, per_slot in columns:
         layout.reserve(f"{group}:{name}", *shape)
-        stretches.append(stretch_of(layout.fields[f"{group}:{name}"], 0, max(per_slot, 0)))
+        extents.append(extent_of(layout.fields[f"{group}:{name}"], 0, max(per_slot, 0)))
     rows = buffer(len(slots), layout.size)
-    Packer(stretches).unpack(addresses_in(rows), slots, cells)
+    Packer(extents).unpack(addresses_in(rows), slots, cells)
     return {group: within(layout.views(rows), f"{group}:") for group in ("memory", "parameters")}

@@ -1,4 +1,4 @@
-"""Copies stretches of many sensors' rows to one run of floats, and back."""
+"""Copies extents of many sensors' rows to one run of floats, and back."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 MEASURE, PACK, UNPACK = 0, 1, 2
 
 
-class Stretch(NamedTuple):
+class Extent(NamedTuple):
     offset: int
     size: int  # without its padding
     length: int  # of each of its lines
@@ -22,18 +22,18 @@ class Stretch(NamedTuple):
     per_slot: int  # if not 0, only this many floats are copied for each of the sensor's slots
 
     @classmethod
-    def plain(cls, offset: int, size: int, per_slot: int = 0) -> Stretch:
+    def plain(cls, offset: int, size: int, per_slot: int = 0) -> Extent:
         return cls(offset, size, size, size, per_slot)
 
 
-WORDS = len(Stretch._fields)
+WORDS = len(Extent._fields)
 
 
 class Packer:
-    """`sensors` holds the rows' addresses, and `slots` a number for each if a stretch needs it."""
+    """`sensors` holds the rows' addresses, and `slots` a number for each if an extent needs it."""
 
-    def __init__(self, stretches: Iterable[Stretch]) -> None:
-        self._table = np.array(list(stretches), np.int64)
+    def __init__(self, extents: Iterable[Extent]) -> None:
+        self._table = np.array(list(extents), np.int64)
         self._fixed = None if self._table[:, -1].any() else int(self._table[:, 1].sum())
 
     def size(self, sensors: IntArray, slots: IntArray | None = None) -> int:

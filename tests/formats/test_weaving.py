@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from streamhmm.engine.recorder.records import Names, Records
+from streamhmm.engine.recorder.records import Legend, Records
 from streamhmm.formats import weaving
 from streamhmm.formats.csv_records import CsvRecords, columns_for
 from streamhmm.formats.records import Record, json_lines
@@ -29,7 +29,7 @@ def random_records(size, times=TIMES, route=None):
     table[:, at.ALARM] = rng.integers(2, size=size)
     table[:, at.STATE] = rng.integers(len(STATES), size=size)
     table[:, at.PREVIOUS] = np.where(table[:, at.TYPE] == at.CHANGE, rng.integers(-1, 4, size), -1)
-    names = Names(np.array(KEYS, object), STATES, (*STATES, "former", None), ("amps",), route)
+    names = Legend(np.array(KEYS, object), STATES, (*STATES, "former", None), ("amps",), route)
     places = sorted([0, 0, size, size, *range(0, size, 64), *rng.integers(size, size=5).tolist()])
     rare = [Record("notice", "pump", n, None, message="a, b") for n in range(len(places))]
     return Records(table, names, rare, places)

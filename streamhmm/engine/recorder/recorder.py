@@ -15,11 +15,11 @@ from streamhmm.engine.recorder.alarms import AlarmRule
 from streamhmm.engine.recorder.cycles import CycleRule
 from streamhmm.engine.recorder.episodes import EpisodeRule
 from streamhmm.engine.recorder.record import READING, Record, moment, stale_with_no_state
-from streamhmm.engine.recorder.records import TABLE_TYPES, Names, Records
+from streamhmm.engine.recorder.records import TABLE_TYPES, Legend, Records
 from streamhmm.engine.recorder.roster import Roster
 from streamhmm.engine.recorder.rule import Caused, Memories, RecorderSettings, Rule, Turn, Update
 from streamhmm.kernels.records import table as at
-from streamhmm.kernels.records.table import FACTS, Ledger, record_batch, record_ends
+from streamhmm.kernels.records.table import FACTS, Logbook, record_batch, record_ends
 from streamhmm.kernels.runtime.layout import Array, Fields, Layout
 from streamhmm.model.hmm import HMM
 
@@ -42,7 +42,7 @@ class Recorder:
         settings: RecorderSettings = EVERYTHING,
     ) -> None:
         states, channels, memory = len(model.states), model.channel_count, Layout()
-        self._ledger = Ledger(
+        self._logbook = Logbook(
             states=states,
             channels=channels,
             lag=lag,
@@ -60,9 +60,9 @@ class Recorder:
             self._rules.append(EpisodeRule(model, memory))
         self._memory, self._lag, self._template = memory, lag, memory.new_row()
         self._roster = Roster(self._template)
-        self._ledger.set(row_size=memory.size, rows=self._roster.rows)
+        self._logbook.set(row_size=memory.size, rows=self._roster.rows)
         named = model.channels or tuple(map(str, range(channels)))
-        self._names = Names(self._roster.keys, model.states, (*model.states, None), named, route)
+        self._names = Legend(self._roster.keys, model.states, (*model.states, None), named, route)
 
     def keys(self) -> KeysView[str]:
         return self._roster.positions.keys()
@@ -73,12 +73,12 @@ class Recorder:
         wanted, table, settled = self._room(frozenset(types), size)
         indexes, flips = np.empty(size, np.int64), np.empty(size, np.int64)
         record_batch(
-            *(self._ledger, wanted, size, sensors),
+            *(self._logbook, wanted, size, sensors),
             *(np.ascontiguousarray(readings.times), np.ascontiguousarray(readings.values)),
             *(estimates.surprise, estimates.alarm, estimates.filtered, estimates.smoothed),
             *(table, settled, indexes, flips),
         )
-        written, smoothed, flipped = self._ledger.get("filled").tolist()
+        written, smoothed, flipped = self._logbook.get("filled").tolist()
         rows, settled = self._roster.rows, settled[:smoothed]
         turn = Turn(types, self._names, rows, sensors, settled, indexes, readings.times)
         batch = Update(readings, estimates, flips[:flipped])
@@ -101,7 +101,7 @@ class Recorder:
         if len(pending) != sum(behind):  # the kernel would read past its end
             raise ValueError("the records that wait are not those of this fleet's sensors")
         wanted, table, settled = self._room(frozenset(types), len(pending))
-        record_ends(self._ledger, wanted, len(sensors), sensors, pending, table, settled)
+        record_ends(self._logbook, wanted, len(sensors), sensors, pending, table, settled)
         fields = {
             name: self._memory.view(roster.rows, name)[sensors] for name in ("count", "waiting")
         }
@@ -109,12 +109,12 @@ class Recorder:
         times = _latest(fields, len(self._names.channels))[:, 0]
         turn = Turn(types, self._names, roster.rows, sensors, settled, indexes, times, final)
         rare = [list(rule.finish(turn)) for rule in self._rules]
-        return self._records(table[: self._ledger.get("filled")[0]], rare, None)
+        return self._records(table[: self._logbook.get("filled")[0]], rare, None)
 
     def last(self, key: str, kind: str = "filtered") -> Record:
         """What the sensor's last filtered record said. It has no state if no model now knows it."""
         row, names = self._roster.rows[self._roster.positions[key]], self._names
-        index, waiting = int(row[self._ledger.get("count")]) - 1, self._memory.view(row, "waiting")
+        index, waiting = int(row[self._logbook.get("count")]) - 1, self._memory.view(row, "waiting")
         start = index * (FACTS + len(names.channels)) % len(waiting)
         time, surprise, alarm = waiting[start : start + FACTS].tolist()
         shares = self._memory.view(row, "filtered").tolist()
@@ -166,10 +166,10 @@ class Recorder:
         self._place(earlier.keys, fields)
 
     def _room(self, types: frozenset[str], size: int) -> tuple[int, Array, Array]:
-        """The kernels' mask of the types, and their tables, with the ledger up to date."""
+        """The kernels' mask of the types, and their tables, with the logbook up to date."""
         roster, (_, states, _, channels, _) = self._roster, self._names
         if self._names.keys is not roster.keys:
-            self._ledger.set(rows=roster.rows)
+            self._logbook.set(rows=roster.rows)
             self._names = self._names._replace(keys=roster.keys)
         wanted = _mask(types)
         table = np.empty((size * wanted.bit_count(), at.PROBABILITIES + len(states)))
@@ -200,7 +200,7 @@ class Recorder:
         self._roster.rows[positions] = rows
 
     def _renumbered(self, states: Array, names: list[str]) -> Array:
-        """Positions in `names` as positions in `Names.previous`, which gains the unknown ones."""
+        """Positions in `names` as positions in `Legend.previous`, which gains the unknown ones."""
         known = list(dict.fromkeys([*self._names.previous[:-1], *names]))
         self._names = self._names._replace(previous=(*known, None))
         return np.array([*map(known.index, names), -1], float)[states.astype(np.int64)]

@@ -25,7 +25,7 @@ Item = TypeVar("Item")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class Names(NamedTuple):
+class Legend(NamedTuple):
     """What the numbers in a table of records stand for."""
 
     keys: NDArray[Any]  # by SENSOR; some may be unused
@@ -35,7 +35,7 @@ class Names(NamedTuple):
     route: str | None
 
 
-_NO_NAMES = Names(np.empty(0, object), (), (None,), (), None)
+_NO_NAMES = Legend(np.empty(0, object), (), (None,), (), None)
 _NO_TABLE = np.empty((0, at.PROBABILITIES))
 
 
@@ -51,7 +51,7 @@ class Records(Sequence[Record]):
     def __init__(
         self,
         table: Array,
-        names: Names,
+        names: Legend,
         rare: Sequence[Record] = (),
         places: Sequence[int] = (),
         values: Array | None = None,  # by CAUSE, if there are READING records

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from streamhmm.engine.estimates import Estimates
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import RECORD_TYPES, Record, moment
-from streamhmm.engine.recorder.records import Names
+from streamhmm.engine.recorder.records import Legend
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.model.hmm import HMM
 
@@ -27,7 +27,7 @@ class Turn(NamedTuple):
     """One call of the recorder: a batch of readings, or the end of some sensors' streams."""
 
     types: Collection[str]  # the records that are wanted
-    names: Names
+    names: Legend
     rows: Array  # every sensor's row, which a rule writes its own fields in
     sensors: IntArray  # positions in `rows` and `names.keys`: one for each reading, or each end
     settled: Array  # the readings that were smoothed, in order: see kernels/records/table.py

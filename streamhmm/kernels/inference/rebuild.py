@@ -20,7 +20,7 @@ from streamhmm.kernels.scores.part import Part
 
 class Rebuilding(Struct):
     counted: int  # the fields that kernels count or index by
-    stretches: Ints  # (counted, 4): each one's offset, size, length and stride
+    extents: Ints  # (counted, 4): each one's offset, size, length and stride
     limits: Floats  # (counted, 2)
     part: Part
     chain: Chain
@@ -39,7 +39,7 @@ def rebuild(job: Rebuilding, sensors: Ints, count: int, fault: Ints) -> None:
     for each in range(count):
         sensor = floats_at(sensors[each])
         for field in range(job.counted):
-            if not _in_range(sensor, job.stretches + 4 * field, job.limits + 2 * field):
+            if not _in_range(sensor, job.extents + 4 * field, job.limits + 2 * field):
                 fault[0] = field
                 return
         if job.parameters:
@@ -54,10 +54,10 @@ def rebuild(job: Rebuilding, sensors: Ints, count: int, fault: Ints) -> None:
 
 
 @kernel
-def _in_range(sensor: Floats, stretch: Ints, limits: Floats) -> bool:
-    for line in range(stretch[1] // stretch[2]):
-        values = sensor + (stretch[0] + line * stretch[3])
-        for j in range(stretch[2]):
+def _in_range(sensor: Floats, extent: Ints, limits: Floats) -> bool:
+    for line in range(extent[1] // extent[2]):
+        values = sensor + (extent[0] + line * extent[3])
+        for j in range(extent[2]):
             if not (limits[0] <= values[j] <= limits[1] and values[j] == int(values[j])):
                 return False
     return True

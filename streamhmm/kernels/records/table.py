@@ -13,7 +13,7 @@ VALUES = PROBABILITIES
 FACTS = 3  # a reading's time, surprise and alarm, which stand together wherever they are kept
 
 
-class Ledger(Struct):
+class Logbook(Struct):
     """The sensors' rows, the offsets of their fields, and the rows that a call has filled."""
 
     states: int  # K
@@ -31,10 +31,10 @@ class Ledger(Struct):
 
 @routine
 def record_batch(
-    ledger: Ledger,
+    logbook: Logbook,
     wanted: int,  # a bit for each type
     size: int,
-    sensors: Ints,  # (T,) each reading's row in the ledger
+    sensors: Ints,  # (T,) each reading's row in the logbook
     times: Floats,
     values: Floats,
     surprise: Floats,
@@ -46,34 +46,34 @@ def record_batch(
     indexes: Ints,  # (T,)
     flips: Ints,  # the rows at which an alarm starts or ends
 ) -> None:
-    states, channels = ledger.states, ledger.channels
-    ledger.filled[0] = ledger.filled[1] = ledger.filled[2] = 0
+    states, channels = logbook.states, logbook.channels
+    logbook.filled[0] = logbook.filled[1] = logbook.filled[2] = 0
     for t in range(size):
-        row = ledger.rows + sensors[t] * ledger.row_size
-        indexes[t] = index = int(row[ledger.count])
+        row = logbook.rows + sensors[t] * logbook.row_size
+        indexes[t] = index = int(row[logbook.count])
         on = 1.0 if alarm[t] else 0.0
-        if on != _facts(ledger, row, index - 1)[ALARM - TIME]:
-            flips[ledger.filled[2]] = t
-            ledger.filled[2] += 1
+        if on != _facts(logbook, row, index - 1)[ALARM - TIME]:
+            flips[logbook.filled[2]] = t
+            logbook.filled[2] += 1
 
-        facts = _facts(ledger, row, index)
+        facts = _facts(logbook, row, index)
         facts[0], facts[1], facts[2] = times[t], surprise[t], on
         _copy(facts + FACTS, values + t * channels, channels)
-        _copy(row + ledger.filtered, filtered + t * states, states)
-        row[ledger.count] = index + 1
+        _copy(row + logbook.filtered, filtered + t * states, states)
+        row[logbook.count] = index + 1
         for kind in range(SMOOTHED):
             if wanted >> kind & 1:
-                line = _add(ledger, table, kind, filtered + t * states)
+                line = _add(logbook, table, kind, filtered + t * states)
                 _describe(line, t, sensors[t], index, facts, _likeliest(line + VALUES, states))
 
-        row[ledger.behind] += 1
-        if row[ledger.behind] > ledger.lag:
-            _settle(ledger, wanted, t, sensors[t], smoothed + t * states, table, settled)
+        row[logbook.behind] += 1
+        if row[logbook.behind] > logbook.lag:
+            _settle(logbook, wanted, t, sensors[t], smoothed + t * states, table, settled)
 
 
 @routine
 def record_ends(
-    ledger: Ledger,
+    logbook: Logbook,
     wanted: int,
     size: int,
     sensors: Ints,  # (size,) whose streams end
@@ -81,16 +81,16 @@ def record_ends(
     table: Floats,
     settled: Floats,
 ) -> None:
-    ledger.filled[0] = ledger.filled[1] = ledger.filled[2] = 0
+    logbook.filled[0] = logbook.filled[1] = logbook.filled[2] = 0
     for t in range(size):
-        for _ in range(int(ledger.rows[sensors[t] * ledger.row_size + ledger.behind])):
-            probabilities = pending + ledger.filled[1] * ledger.states
-            _settle(ledger, wanted, t, sensors[t], probabilities, table, settled)
+        for _ in range(int(logbook.rows[sensors[t] * logbook.row_size + logbook.behind])):
+            probabilities = pending + logbook.filled[1] * logbook.states
+            _settle(logbook, wanted, t, sensors[t], probabilities, table, settled)
 
 
 @kernel
 def _settle(
-    ledger: Ledger,
+    logbook: Logbook,
     wanted: int,
     cause: int,
     sensor: int,
@@ -99,38 +99,38 @@ def _settle(
     settled: Floats,
 ) -> None:
     """The records of the sensor's oldest waiting reading."""
-    row = ledger.rows + sensor * ledger.row_size
-    index = int(row[ledger.count] - row[ledger.behind])
-    facts, previous = _facts(ledger, row, index), row[ledger.state]
-    state = _likeliest(probabilities, ledger.states)
-    row[ledger.behind] -= 1
-    row[ledger.state] = state
+    row = logbook.rows + sensor * logbook.row_size
+    index = int(row[logbook.count] - row[logbook.behind])
+    facts, previous = _facts(logbook, row, index), row[logbook.state]
+    state = _likeliest(probabilities, logbook.states)
+    row[logbook.behind] -= 1
+    row[logbook.state] = state
 
-    line = settled + ledger.filled[1] * (VALUES + ledger.channels)
-    ledger.filled[1] += 1
+    line = settled + logbook.filled[1] * (VALUES + logbook.channels)
+    logbook.filled[1] += 1
     _describe(line, cause, sensor, index, facts, state)
     line[TYPE], line[PREVIOUS] = SMOOTHED, previous
-    _copy(line + VALUES, facts + FACTS, ledger.channels)
+    _copy(line + VALUES, facts + FACTS, logbook.channels)
 
     for kind in range(SMOOTHED, CHANGE + 1):
         if wanted >> kind & 1 and (kind == SMOOTHED or state != previous):
-            line = _add(ledger, table, kind, probabilities)
+            line = _add(logbook, table, kind, probabilities)
             _describe(line, cause, sensor, index, facts, state)
             if kind == CHANGE:
                 line[PREVIOUS] = previous
 
 
 @kernel
-def _facts(ledger: Ledger, row: Floats, index: int) -> Floats:
-    return row + (ledger.waiting + index % (ledger.lag + 1) * (FACTS + ledger.channels))
+def _facts(logbook: Logbook, row: Floats, index: int) -> Floats:
+    return row + (logbook.waiting + index % (logbook.lag + 1) * (FACTS + logbook.channels))
 
 
 @kernel
-def _add(ledger: Ledger, table: Floats, kind: int, probabilities: Floats) -> Floats:
-    line = table + ledger.filled[0] * (PROBABILITIES + ledger.states)
-    ledger.filled[0] += 1
+def _add(logbook: Logbook, table: Floats, kind: int, probabilities: Floats) -> Floats:
+    line = table + logbook.filled[0] * (PROBABILITIES + logbook.states)
+    logbook.filled[0] += 1
     line[TYPE], line[PREVIOUS] = kind, -1
-    _copy(line + PROBABILITIES, probabilities, ledger.states)
+    _copy(line + PROBABILITIES, probabilities, logbook.states)
     return line
 
 

@@ -22,10 +22,10 @@ from streamhmm.learning.discovery.refit import blank_model
 from streamhmm.learning.discovery.schedule import WARM_UP
 from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
-from streamhmm.service.tracking.backlog import Run
 from streamhmm.service.tracking.given import GivenModel
 from streamhmm.service.tracking.newcomer import Newcomer, Search
 from streamhmm.service.tracking.tracker import Tracker
+from streamhmm.service.tracking.waitlist import Run
 
 log = logging.getLogger(__name__)
 

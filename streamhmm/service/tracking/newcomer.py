@@ -21,8 +21,8 @@ from streamhmm.learning.discovery.refit import Refit, blank_model, moments_of
 from streamhmm.learning.discovery.schedule import WARM_UP, Discovery
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
-from streamhmm.service.tracking.backlog import Backlog, Run
 from streamhmm.service.tracking.given import GivenModel
+from streamhmm.service.tracking.waitlist import Run, Waitlist
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Newcomer:
 
     def __init__(self, key: str, search: Search, new_tracker: Callable[[HMM], GivenModel]) -> None:
         self.key, self._search, self._new_tracker = key, search, new_tracker
-        self.waiting = Backlog()
+        self.waiting = Waitlist()
         self.refit: Refit | None = None
         self.legacy: Memories | None = None  # of its records under a given model, until it has one
         self.tracker: GivenModel | None = None  # None in the warm-up, like the next
@@ -181,7 +181,7 @@ class Newcomer:
 
     def restore(self, data: bytes) -> None:
         with _FORMAT.opened(data, f"sensor {self.key!r}") as saved:
-            self.waiting = Backlog(saved["waiting"])
+            self.waiting = Waitlist(saved["waiting"])
             self._count, self._stretch, self._alarmed, self._frozen = saved["progress"]
             self._discovery = saved["discovery"] and Discovery.restore(saved["discovery"])
             self.refit = saved["refit"] and Refit.restore(saved["refit"])

@@ -32,7 +32,7 @@ async def open_link(address: Address) -> Link:
 
         return await open_websocket(address, tls)
     streams = asyncio.open_connection(address.host, port_of(address), ssl=tls, limit=_CHUNK_BYTES)
-    return _Stream(*await streams)
+    return _TcpLink(*await streams)
 
 
 def explained(error: OSError, address: Address) -> OSError:
@@ -61,7 +61,7 @@ def explained(error: OSError, address: Address) -> OSError:
     return ConnectionError(f"{cause}{hint}")
 
 
-class _Stream:
+class _TcpLink:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 

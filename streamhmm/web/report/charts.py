@@ -7,14 +7,14 @@ import numpy as np
 
 from streamhmm.presentation import timeline
 from streamhmm.web.report import histograms
-from streamhmm.web.report.findings import Findings, Sensor
+from streamhmm.web.report.findings import Findings, ReportedSensor
 
 MOST_CHANNELS = 48
 _PAGE_MARKS = 72_000  # at up to 50 bytes each, beside Plotly's 5 MB
 _TRACK_MARKS = (1200, 12_000)  # from a mark for each pixel to enough for zooming in
 
 
-def timelines(findings: Findings, ranked: list[Sensor]) -> list[dict[str, Any]]:
+def timelines(findings: Findings, ranked: list[ReportedSensor]) -> list[dict[str, Any]]:
     """For as many of the sensors as there is room for."""
     tracks_in_all = len(ranked) * (min(len(findings.channels), MOST_CHANNELS) + 3)
     most = int(np.clip(_PAGE_MARKS / tracks_in_all, *_TRACK_MARKS))

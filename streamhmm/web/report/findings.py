@@ -14,7 +14,7 @@ from streamhmm.model.times import steps_of
 from streamhmm.presentation import timeline
 
 
-class Sensor(NamedTuple):
+class ReportedSensor(NamedTuple):
     key: str
     rows: slice
     unit: str  # of its readings' `x`
@@ -62,7 +62,7 @@ class Findings:
         self.alarms = np.column_stack([first, last])[self.live.alarm[first]]  # first and last rows
         alarms = np.bincount(self.sensor[self.alarms[:, 0]], minlength=len(sizes))
         self.sensors = [
-            Sensor(each.keys[0], slice(end - len(each), end), unit, int(count))
+            ReportedSensor(each.keys[0], slice(end - len(each), end), unit, int(count))
             for each, end, unit, count in zip(sequences, sizes.cumsum(), units, alarms, strict=True)
         ]
 

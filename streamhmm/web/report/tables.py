@@ -8,7 +8,7 @@ import numpy as np
 from streamhmm.presentation import words
 from streamhmm.presentation.markup import Markup, html, table, tag
 from streamhmm.presentation.timeline import Commonest
-from streamhmm.web.report.findings import Findings, Sensor
+from streamhmm.web.report.findings import Findings, ReportedSensor
 
 MOST_ROWS = 100
 
@@ -63,7 +63,7 @@ def alarms(findings: Findings) -> Markup:
     return html(_scrolling(rows), _rest(len(findings.alarms), "alarms", "longest"))
 
 
-def sensors(findings: Findings, ranked: list[Sensor]) -> Markup:
+def sensors(findings: Findings, ranked: list[ReportedSensor]) -> Markup:
     rows = [["Sensor", "Readings", "Alarms", "In alarm", "Last state"]]
     for key, mine, _, count in ranked[:MOST_ROWS]:
         alarm, last = findings.live.alarm[mine], _state(findings, findings.state[mine][-1])

@@ -29,7 +29,7 @@ class Run(NamedTuple):
         return table
 
 
-class Backlog:
+class Waitlist:
     """A command is its name. Its length counts each reading and each command."""
 
     def __init__(self, saved: Sequence[Any] = ()) -> None:
