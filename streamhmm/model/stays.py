@@ -99,6 +99,8 @@ class Stays(Immutable):
 
 def _row(name: str, given: ArrayLike) -> Array:
     try:
+        if (kind := np.asarray(given).dtype).kind in "cmM":  # which numpy would cast without a word
+            raise TypeError(f"it is {kind}, not a count of steps")
         row = np.array(given, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a number for each state: {error}") from None

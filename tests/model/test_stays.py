@@ -238,6 +238,7 @@ def test_stays_are_saved():
         ([5, 5, 5], [1, 1], "3 means, but 2 deviations"),
         ([5, 5], [1, 1], "stays has 2 states, but there are 3"),
         (["long"], [1], "means must be a number"),
+        (np.array([5, 5, 5], "m8[m]"), [1, 1, 1], "timedelta64.*not a count of steps"),
         ([5, 5, 5], [1, 1, 1], "row 2 of transitions leads to no other state"),
     ],
 )
