@@ -137,6 +137,17 @@ def test_wild_readings_take_no_state():
         np.testing.assert_allclose(model.emission.means, TRUTH.emission.means, atol=0.15)
 
 
+@pytest.mark.parametrize(
+    ("burst", "wild"), [([700, 705, 690], 0), ([-700, -705], 0), ([700], 10), ([-127] * 3, 30)]
+)
+def test_brief_runs_are_not_wild_but_spikes_and_error_codes_are(burst, wild):
+    rng = np.random.default_rng(0)
+    readings = rng.normal(0, 1, (10, 500))
+    readings[:, 100 : 100 + len(burst)] = burst + (burst[0] != -127) * rng.normal(0, 5, (10, 1))
+    model = fit(readings.ravel(), stays=None)
+    assert (model.report.wild, len(model.states)) == (wild, 1 if wild else 2)
+
+
 AWKWARD = {
     "constant": np.full(50, 7.0),
     "constant channel": np.c_[X[:300, 0], np.zeros(300)],

@@ -86,5 +86,22 @@ def wild(values: Array) -> NDArray[np.bool_]:
     low, high = np.partition(values, [tail, -1 - tail])[[tail, -1 - tail]]
     runs = sliding_window_view(values, len(values) - HELD + 1)
     low, high = min(low, runs.max(axis=0).min()), max(high, runs.min(axis=0).max())
-    margin = high - low + 3 * resolution(values)
+    step = resolution(values)
+    margin = high - low + 3 * step
+    low = _burst_level(values, values < low - margin, low)
+    high = _burst_level(values, values > high + margin, high)
+    margin = high - low + 3 * step
     return np.asarray((values < low - margin) | (values > high + margin))
+
+
+def _burst_level(values: Array, far: NDArray[np.bool_], otherwise: float) -> float:
+    """The level of the `far` values, if they are a machine's brief runs.
+
+    Those come again and again, hold their level, and waver a little, as an error code does not.
+    """
+    at = np.flatnonzero(far[1:] & far[:-1])
+    changes, level = abs(values[at + 1] - values[at]), values[at]
+    held = changes < abs(level - otherwise) / 4
+    bursts = np.count_nonzero(np.diff(at[held], prepend=-2) > 1)
+    real = bursts >= HELD and 4 * held.sum() > far.sum() and np.ptp(level[held]) > 0
+    return float(np.median(level[held])) if real else otherwise
