@@ -73,7 +73,7 @@ FLOOR_READINGS, FLOOR_SECONDS = 32.0, 6 * 3600.0  # the model's own weight, and 
     _END,  # of the latest work
     _RESUMED,  # when the last long pause ended
     _WORKED,  # seconds
-    _JUMP,
+    JUMP,  # the largest change of the load in one reading, in any job
     _WAIT,
     _LIKELY,  # length
     _MINUTES,  # left, as last told; -1 if unknown
@@ -150,7 +150,7 @@ def _read(rule: Cycling, row: Floats, values: Floats, t: int) -> None:
         for channel in range(rule.channels):
             if is_finite(values[channel]):
                 row[_METERS + channel * _METER_SIZE + _VALUE] = values[channel]
-        row[_JUMP] = max(row[_JUMP], 0.0 if lost else abs(row[_LEVEL] - level))
+        row[JUMP] = max(row[JUMP], 0.0 if lost else abs(row[_LEVEL] - level))
         if row[PHASE] == _RUNNING or _is_a_job(rule, row):
             left = _remaining(rule, row)
             minutes = -(-left // 60) if is_finite(left) else -1.0
@@ -188,7 +188,7 @@ def _load(rule: Cycling, row: Floats, values: Floats, state: int, gap: float) ->
 @kernel
 def _change_unit(row: Floats, factor: float) -> None:
     """A refit has found the load in another channel, such as the current in place of the power."""
-    row[_FLOOR_WEIGHT] = 0.0
+    row[_FLOOR_WEIGHT], row[JUMP] = 0.0, row[JUMP] * factor
     for job in range(_JOB, PAUSED, JOB_SIZE):
         row[job + WORK] *= factor
         for at in range(job + PROFILE, job + JOB_SIZE):
@@ -225,7 +225,7 @@ def _begin(rule: Cycling, row: Floats) -> None:
         row[at + _VALUE] = row[at + _SO_FAR] = row[at + _TO_END] = 0.0
     row[PHASE], row[_NEXT_MARK] = _STIRRING, FIRST_MARK
     row[_START] = row[_END] = row[_RESUMED] = row[NOW]
-    row[_WORKED] = row[_JUMP] = row[_LIKELY] = 0.0
+    row[_WORKED] = row[_LIKELY] = 0.0
     row[_JOB + REST_BEFORE] = row[NOW] - row[_LAST_END]
 
 
@@ -239,6 +239,8 @@ def _resume(row: Floats) -> None:
 
 @kernel
 def _is_a_job(rule: Cycling, row: Floats) -> bool:
+    if not rule.resting and row[JUMP] < LEAST_JUMP * rule.span:
+        return False
     work, most = row[_JOB + WORK], largest(row + EARLIER, WORK)
     if most > 0.0:
         if is_full(row[_WORKED], work, most):
@@ -246,8 +248,7 @@ def _is_a_job(rule: Cycling, row: Floats) -> bool:
         return row[_WORKED] >= BRIEF_WORK and row[_WORKED] > MARGIN * longest_false_start(
             row + EARLIER
         )
-    enough = row[_WORKED] >= BRIEF_WORK or work > MARGIN * rule.span * one_step(row, rule.interval)
-    return enough and (bool(rule.resting) or row[_JUMP] >= LEAST_JUMP * rule.span)
+    return row[_WORKED] >= BRIEF_WORK or work > MARGIN * rule.span * one_step(row, rule.interval)
 
 
 @kernel
@@ -257,9 +258,13 @@ def _stretch(row: Floats) -> float:
 
 
 @kernel
+def _longest_job(row: Floats) -> float:
+    return max(row[_JOB + LENGTH], largest(row + EARLIER, LENGTH))
+
+
+@kernel
 def _brief_wait(row: Floats) -> float:
-    length = max(row[_JOB + LENGTH], largest(row + EARLIER, LENGTH))
-    return min(BRIEF_WAIT, BRIEF_SHARE * length)
+    return min(BRIEF_WAIT, BRIEF_SHARE * _longest_job(row))
 
 
 @kernel
@@ -272,7 +277,7 @@ def _longest_pause(row: Floats, length: float) -> float:
 @kernel
 def _came_soon(row: Floats) -> bool:
     """Whether the rest since the last finish could have been a pause."""
-    longest = _longest_pause(row, row[EARLIER + LENGTH])
+    longest = _longest_pause(row, max(row[EARLIER + LENGTH], row[_JOB + LENGTH]))
     return row[_LAST_STRETCH] > 0.0 and row[_JOB + REST_BEFORE] < longest
 
 
@@ -281,7 +286,7 @@ def _wait(row: Floats) -> float:
     length, least = row[_JOB + LENGTH], _brief_wait(row)
     pause = longest_pause_here(row + PAUSED, length, _stretch(row))
     if not is_familiar(row + EARLIER, length):
-        least = _longest_pause(row, length)
+        least = _longest_pause(row, _longest_job(row) if row[PHASE] == _RUNNING else length)
         if _came_soon(row):
             pause = max(pause, row[_JOB + REST_BEFORE])
     return max(least, min(MARGIN * pause, LONGEST_PAUSE))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -65,7 +65,7 @@ def cycle_follower(
     job.set(**model.workload._asdict())
     start = np.zeros(cycles.cycle_size(channels))
     if known:
-        start[cycles.CHANNEL] = known.channel + 1
+        start[cycles.CHANNEL], start[cycles.JUMP] = known.channel + 1, model.workload.span
         for table, remembered in zip(_tables(start), (known.finished, known.pauses), strict=True):
             table[:] = remembered
     return Follower(job, start, cycles.INTEGRALS + channels)
@@ -84,11 +84,11 @@ def _tables(row: Array) -> tuple[Array, Array]:
     )
 
 
-def rest_names(rest: str | Sequence[str] | None, states: Sequence[str] | None) -> list[str] | None:
+def rest_names(rest: str | Iterable[str] | None, states: Sequence[str] | None) -> list[str] | None:
     """The resting states that a user has named. With no model there are no `states` yet."""
     if rest is None:
         return None
-    named = [rest] if isinstance(rest, str) else [str(name) for name in rest]
+    named = list(map(str, [rest] if isinstance(rest, str) or not np.iterable(rest) else rest))
     if not named or not all(name in states if states else name.isdecimal() for name in named):
         known = f"the states are {list(states)!r:.200}" if states else "the states are numbers"
         raise ValueError(f"rest is {named!r:.100}, but {known}")

@@ -3,6 +3,8 @@ import pytest
 
 from benchmarks import appliances
 from streamhmm import HMM, Categorical, Gaussian, fit
+from streamhmm.engine.readings import Readings
+from streamhmm.service.tracking import new_tracker
 
 START, STEP = 1_767_571_200.0, 10
 WASH = [(10, 2000), (50, 100)]
@@ -58,6 +60,17 @@ def test_a_finish_that_came_too_soon_is_not_repeated():
     assert [length for length, _ in found] == [60, 60, 75]
 
 
+def test_a_soak_that_outlasts_the_prewash_is_learned():
+    soaked = [(8, 2000), (12, 0), *WASH]
+    assert [length for length, _ in finishes(*[NIGHT, soaked] * 3, NIGHT)] == [8, 60, 80, 80]
+    assert [length for length, _ in finishes(NIGHT, WASH, NIGHT, soaked, NIGHT)] == [60, 80]
+
+
+def test_a_blip_before_a_job_is_no_part_of_it():
+    found = finishes(NIGHT, WASH, NIGHT, [(1, 40), (10, 0)], WASH, NIGHT)
+    assert [length for length, _ in found] == [60, 60]
+
+
 def test_a_pause_that_never_returns_is_forgotten():
     found = finishes(NIGHT, [*WASH, (8, 0), (1, 40)], *[NIGHT, WASH] * 12, NIGHT)
     assert (found[1], found[-1]) == ((60, 12), (60, 4))
@@ -102,6 +115,19 @@ def test_full_tables_make_room():
     assert found.seconds[1::2].tolist() == [11 * 120] * 10
 
 
+def test_a_drift_stays_no_job_after_a_young_model_took_it_for_one():
+    day = np.maximum(2000 * np.sin(np.linspace(-np.pi, np.pi, 1440)), 0)  # a solar panel
+    young, grown = (new_tracker(plug(unit, interval=60), types={"cycle"}) for unit in (0.01, 1))
+
+    def starts(tracker, values):
+        readings = Readings(["a"], np.zeros(len(values), int), values[:, None], values * np.nan)
+        return sum(r.running for some in tracker.update(readings, {"cycle"}) for r in some)
+
+    assert starts(young, np.append(day, np.zeros(60))) == 1
+    grown.take_over(young, ["a"], ())
+    assert starts(grown, np.tile(day, 2)) == 0
+
+
 def test_a_long_outage_ends_a_job_and_a_short_one_does_not():
     values, times = recording(NIGHT, WASH, NIGHT)
     for lost, seconds in (60, [3600]), (1000, [1200]):
@@ -116,6 +142,8 @@ def test_the_user_may_name_the_rest_and_the_wait():
     assert finishes(*job, rest=["idle", "motor"], wait=120) == [(10, 2), (10, 2)]
     with pytest.raises(ValueError, match=r"rest is \['off'\], but the states are \['idle'"):
         finishes(*job, rest="off")
+    with pytest.raises(ValueError, match=r"rest is \['0'\], but the states are \['idle'"):
+        finishes(*job, rest=0)
     with pytest.raises(ValueError, match="wait"):
         finishes(*job, wait=-1)
 
