@@ -38,13 +38,14 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm import load
     from streamhmm.formats.events import Command, Replacement
     from streamhmm.service.state.outside import request
+    from streamhmm.service.state.requests import described
 
     event: Command | Replacement
     if args.command == "replace":
         what, event = args.model, Replacement(load(args.model).to_bytes(), route=args.route)
     else:
-        what = f"{'every sensor' if args.key is None else args.key}: {args.command}"
         event = Command(args.command, args.key, route=args.route)
+        what = described(event)
     done = request(args.state, event)
     log.info("%s is %s", what, "in effect" if done else "saved, for when the service next runs")
     return 0

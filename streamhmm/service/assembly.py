@@ -18,7 +18,7 @@ def sources_of(config: Config) -> list[Source]:
     """Nothing is opened or connected yet."""
     found: list[Source] = []
     subscriptions: list[tuple[str | None, str]] = []
-    taken: dict[str, str] = {}
+    taken: dict[object, str] = {}
     for name, route in config.routes.items():
         place = f"routes.{name}.sources: " if name else ""
         named = [each for each in route.origins if isinstance(each, str)]
@@ -37,6 +37,11 @@ def sources_of(config: Config) -> list[Source]:
         for each in filter(sources.is_exclusive, named):
             if (other := taken.setdefault(each, name)) != name:
                 raise FieldError(f"{place}the route {other} has {each} too, and only one can")
+        for iterable in (each for each in route.origins if not isinstance(each, str)):
+            if (other := taken.setdefault(id(iterable), name)) != name:
+                raise FieldError(
+                    f"{place}the route {other} has this iterable too, and only one can"
+                )
         for source in own:
             source.route = name
         found += own

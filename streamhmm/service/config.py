@@ -9,7 +9,7 @@ import math
 import os
 import re
 from collections.abc import AsyncIterable, Callable, Collection, Iterable, Mapping, Sequence
-from datetime import timedelta, tzinfo
+from datetime import timedelta, timezone, tzinfo
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -65,7 +65,7 @@ class Route(_Described):
     "plug_*"; other keys are passed over. The other fields are `streamhmm run`'s flags.
     """
 
-    sources: Origin | Sequence[Origin]
+    sources: Origin | Sequence[Origin] = dataclasses.field(repr=False)  # a URL may hold a password
     model: HMM | None = None
     _: dataclasses.KW_ONLY
     states: int | None = None
@@ -222,6 +222,13 @@ def _separator(given: Any) -> str:
     return separator
 
 
+def _zone(given: Any) -> tzinfo:
+    """Only one that its name stands for, since that is all that a state file keeps."""
+    if isinstance(given, timezone):
+        given = timezone(given.utcoffset(None))  # without a name such as "CET"
+    return parse_zone(str(_of(str | tzinfo, "a name, an offset or a ZoneInfo")(given)))
+
+
 def _names(given: Any) -> tuple[str, ...]:
     listed = given.split(",") if isinstance(given, str) else _of(Iterable, "a list")(given)
     if not (names := tuple(filter(None, (_text(name).strip() for name in listed)))):
@@ -273,7 +280,7 @@ ROUTE_FIELDS: _Checks = {
     "channels": _names,
     "key": _text,
     "time": _text,
-    "timezone": lambda zone: zone if isinstance(zone, tzinfo) else parse_zone(_text(zone)),
+    "timezone": _zone,
     "every": lambda given: parse_duration(given, *EVERY),
     "rest": _names,
     "wait": lambda given: parse_duration(given, *WAIT),

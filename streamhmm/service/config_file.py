@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os.path import expanduser  # Path's raises RuntimeError for an unknown ~user
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -101,15 +102,17 @@ def _table(table: dict[str, Any]) -> dict[str, Any]:
 def _path(name: str, given: object, folder: Path) -> Path:
     if not (given and isinstance(given, str)):
         raise ValueError(f"{name}: give a path, in quotes")
-    return folder / Path(given).expanduser()
+    return folder / expanduser(given)
 
 
 def _beside(folder: Path, name: str) -> str:
     """A source or sink, with any path in it taken from the config's folder."""
     if (scheme := scheme_of(name)) in ("tail", "unix"):
-        return f"{scheme}://{folder / path_named(name).expanduser()}"
+        return f"{scheme}://{folder / expanduser(path_named(name))}"
     if not scheme:
-        return name if name == "-" else str(_path("a source or sink", name, folder))
+        if not name:
+            raise ValueError("give a path or a URL, not empty text")
+        return name if name == "-" else str(folder / expanduser(name))
     secret = r"(?<=[?&]password_file=)[^&]+"
     return re.sub(secret, lambda found: quote(str(folder / unquote(found[0]))), name)
 

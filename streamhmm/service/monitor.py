@@ -12,12 +12,11 @@ from streamhmm.engine.estimates import Drift
 from streamhmm.formats.events import Command, Replacement
 from streamhmm.formats.records import Record, record_types
 from streamhmm.model.hmm import HMM
-from streamhmm.service.assembly import pipeline_of, sources_of
+from streamhmm.service.assembly import pipeline_of, sinks_of, sources_of
 from streamhmm.service.config import ROUTE_FIELDS, Config, Origin, Route, refuse_unknown
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
-from streamhmm.transports.sinks import AlarmLog
 
 
 class Live:
@@ -132,7 +131,7 @@ async def monitor(
         )
     config = Config(source, (), state, dead_letters=dead_letters)  # type: ignore[arg-type]
     sources, handover = sources_of(config), Handover(record_types(emit))
-    make = partial(pipeline_of, config, config.state, [handover, AlarmLog()])
+    make = partial(pipeline_of, config, config.state, [handover, *sinks_of(config)])
     runner = Runner(sources, await _made_in_a_thread(make), handover)
     live = Live(runner, handover)
     try:

@@ -99,6 +99,8 @@ class Pipeline:
 
     def addressed(self, event: Command | Replacement) -> Event:
         """The command with its route's name, once it is known that it can be carried out."""
+        if isinstance(event, Replacement) and event.route is None and len(self.routes) == 1:
+            [event.route] = self.routes  # rather than one that is not in use
         route = self.route_of(event.key if isinstance(event, Command) else None, event.route)
         route.check(event)
         event.route = route.name
@@ -169,8 +171,10 @@ class Pipeline:
     def _sinks_of(self, name: str) -> list[Sink]:
         return [sink for sink in self.sinks if sink.routes is None or name in sink.routes]
 
-    def _types(self, name: str) -> frozenset[str]:
-        return frozenset[str]().union(*[sink.types for sink in self._sinks_of(name)])
+    def _types(self, name: str | None = None) -> frozenset[str]:
+        """Those that a route's sinks take, or else that any does."""
+        sinks = self.sinks if name is None else self._sinks_of(name)
+        return frozenset[str]().union(*[sink.types for sink in sinks])
 
     def _write(self, name: str, batches: Iterable[Records]) -> None:
         for records in batches:

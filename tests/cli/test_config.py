@@ -57,6 +57,8 @@ def refused(capsys):
         (ROUTE + '[[sinks]]\nto = "mqtt://localhost/pumps/{key}"', "would read what"),
         (ROUTE + "[sinks]\nto = '-'", "under [[sinks]]"),
         (ROUTE + "lag = ", "line 4"),
+        (ROUTE.replace("pump.model", "~nobody-here/m"), "routes.pumps.model: "),
+        (ROUTE + '[[sinks]]\nto = ""', "sinks[1].to: give a path or a URL"),
         ("", "routes: there is none"),
     ],
 )

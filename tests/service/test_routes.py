@@ -1,6 +1,7 @@
 """Several routes in one `monitor`, and the fields that a route has."""
 
 import asyncio
+from datetime import timedelta, timezone, tzinfo
 
 import pytest
 
@@ -104,3 +105,30 @@ async def test_a_pipeline_that_is_long_at_one_thing_is_stuck(pump, monkeypatch):
     async with monitor("udp://:0", pump) as live:
         assert await live._runner._in_thread(lambda: live._runner.stuck)
     assert not live._runner.stuck
+
+
+async def test_two_routes_cannot_take_items_from_each_other(pump):
+    route = Route(each([]), pump)
+    with pytest.raises(ValueError, match="the route a has this iterable too"):
+        await records_of({"a": route, "b": route})
+
+
+@pytest.mark.parametrize("field", ["state", "dead_letters"])
+async def test_nothing_is_written_into_a_source(pump, tmp_path, field):
+    (path := tmp_path / "a.csv").write_text("amps\n1\nhigh\n")
+    with pytest.raises(ValueError, match="is also a source"):
+        await records_of(path, pump, **{field: path})
+
+
+async def test_a_zone_with_a_name_of_its_own_leaves_a_state_file_that_opens(pump, tmp_path):
+    fields = {"timezone": timezone(timedelta(hours=-8), "PST"), "state": tmp_path / "s"}
+    for index in range(2):
+        items = each([{"amps": 1, "time": f"2026-03-04 01:0{index}"}])
+        [record], _ = await records_of(items, pump, **fields)
+        assert (record.index, record.time.hour) == (index, 9)
+    with pytest.raises(ValueError, match="is not a time zone"):
+        Route("-", timezone=tzinfo())
+
+
+def test_a_route_shows_no_password():
+    assert "secret" not in repr(Route("mqtt://me:secret@localhost/a"))

@@ -102,3 +102,14 @@ def test_commands_wait_in_a_version_1_file_for_its_upgrade(pump, tmp_path):
         assert (tracker.keys(), tracker.fleet_of("pump1").model) == (["pump1"], other)
         pipeline.process([message(1.5, "pump1", route="pumps")])
         assert tracker.last("pump1").index == 400
+
+
+def test_the_sensors_of_version_1_go_to_the_route_that_has_their_topic(pump, tmp_path):
+    path = Path(shutil.copy(Path(__file__).with_name("service-1.state"), tmp_path))
+    routes = {
+        "fans": Route("mqtt://localhost/fans/{key}", pump),
+        "pumps": Route("mqtt://me@localhost/plant/{key}/data", pump, keys="pump*"),
+    }
+    with closing(DurablePipeline(path, routes, [])) as pipeline:
+        keys = {name: route.tracker.keys() for name, route in pipeline.routes.items()}
+    assert keys == {"fans": [], "pumps": ["pump1", "pump2"]}

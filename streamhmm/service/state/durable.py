@@ -5,7 +5,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from copy import copy
 from itertools import count
 from math import nan
 from pathlib import Path
@@ -46,6 +47,7 @@ class DurablePipeline(RestoredPipeline):
         self._backlog = 0  # the cost of replaying the journal, as bytes
         self._under_way: CheckpointUnderWay | None = None
         self._clearing = False
+        self._renamed: dict[str, str] = {}  # each stored route's new name, until it has taken that
         self._hurried = threading.Event()
         self._hurried.set()  # a disk that is full at the start is an error at once
         with database.explained(path):
@@ -99,27 +101,33 @@ class DurablePipeline(RestoredPipeline):
                 if version > 1:
                     self._stored_outboxes.restore(opened)
         stored = {name: each.route for name, each in self.known_routes().items()}
-        coming = [*unfinished.events, *(event for _, event in waiting)]
-        earlier = changes.predecessors(routes, stored, coming, self._path)
+        coming = list(unfinished.events)
+        for _, event in waiting:
+            with suppress(ValueError):  # it will be refused in its turn
+                coming.append(self.addressed(copy(event)))
+        earlier = changes.predecessors(routes, stored, self.bookmarks, coming, self._path)
 
         self._database = self._held.enter_context(closing(database.writing(self._path)))
         self._open_sinks()
         if self._handover:
             self._handover.write(unfinished.unread)
-        renamed = {old: new for new, old in earlier.items()}
-        every_type = frozenset[str]().union(*[sink.types for sink in self.sinks])
-        for name, records in self.records(unfinished.events, every_type, self.rejections.add):
-            self._write(renamed.get(name, name), [records])
+        self._renamed = {old: new for new, old in earlier.items()}
+        for name, records in self.records(unfinished.events, self._types(), self.rejections.add):
+            self._write(name, [records])
         if version == schema.FORMAT_VERSION:
             self._clearing = True  # of a checkpoint that a kill cut short
         else:
             self._write_anew([event for _, event in waiting])
         self._answer_requests()
+        self._renamed = {}
         if self._take_up(routes, earlier):
             self._checkpoint()
         elif unfinished.entries:
             self._backlog = _MOST_JOURNAL_BYTES  # so that kills in a row cannot lengthen it
         self.process([Listening(RESTART, False, nan)])
+
+    def _sinks_of(self, name: str) -> list[Sink]:
+        return super()._sinks_of(self._renamed.get(name, name))
 
     def _write_anew(self, waiting: Sequence[Command | Replacement]) -> None:
         """In one transaction, so that a kill leaves the file as it was."""
@@ -169,7 +177,7 @@ class DurablePipeline(RestoredPipeline):
         for number, event in waiting:
             try:
                 done, text = [self.addressed(event)], requests.DONE
-                what = f"{event.key}: {event.action}" if isinstance(event, Command) else "new model"
+                what = requests.described(event)
                 log.info("%s", f"{event.route}: {what}" if event.route else what)
             except ValueError as error:
                 done, text = [], str(error)

@@ -8,12 +8,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from streamhmm.formats.events import Command, Replacement
+from streamhmm.service.replaying import replaying
 from streamhmm.service.state import database, requests, restored
 from streamhmm.service.state.restored import RestoredPipeline
 
 _ANSWER_SECONDS = 30
 
 
+@replaying()
 def inspect(path: Path) -> RestoredPipeline:
     """A copy of the service's pipeline, with every event and command so far in effect."""
     if not path.exists():

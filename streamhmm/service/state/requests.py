@@ -9,6 +9,12 @@ DONE = ""  # any other answer says why not
 Request = tuple[int, Command | Replacement]  # with its number
 
 
+def described(event: Command | Replacement) -> str:
+    if isinstance(event, Replacement):
+        return "new model"
+    return f"{'every sensor' if event.key is None else event.key}: {event.action}"
+
+
 def leave(database: sqlite3.Connection, event: Command | Replacement) -> int | None:
     """Returns the request's number."""
     query = "INSERT INTO requests VALUES (NULL, ?, NULL)"

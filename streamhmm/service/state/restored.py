@@ -13,6 +13,7 @@ from streamhmm.formats.records import Record
 from streamhmm.service.intake import stored
 from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.replaying import replaying
 from streamhmm.service.state import contents, database, version_1
 from streamhmm.service.state.contents import Contents
 from streamhmm.service.state.schema import route_of
@@ -46,7 +47,8 @@ class RestoredPipeline(Pipeline):
         """
         self.bookmarks.update(found.checkpoint.bookmarks)
         for name, kept in found.checkpoint.routes.items():
-            route = self._add_route(name, route_of(kept.settings), kept.types)
+            types = self._types() if kept.types is None else kept.types
+            route = self._add_route(name, route_of(kept.settings), types)
             route.bookmarks.update(kept.bookmarks)
             stored.restore(route.intake, kept.intake)
             found.load_sensors(name, route.tracker)
@@ -62,6 +64,7 @@ class RestoredPipeline(Pipeline):
             events = entry.events
         return Unfinished(list(unread), events, entries)
 
+    @replaying()
     def replay(self, events: Sequence[Event], types: Collection[str] = ()) -> list[Record]:
         """Take events that were processed before. Nothing is written, logged or counted."""
         batches = self.records(events, types, lambda _: None)

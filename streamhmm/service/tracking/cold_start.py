@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -22,12 +21,13 @@ from streamhmm.learning.discovery.refit import blank_model
 from streamhmm.learning.discovery.schedule import WARM_UP
 from streamhmm.model import arguments, storage
 from streamhmm.model.hmm import HMM
+from streamhmm.service.replaying import news_log
 from streamhmm.service.tracking.given import GivenModel
 from streamhmm.service.tracking.newcomer import Newcomer, Search
 from streamhmm.service.tracking.tracker import Tracker
 from streamhmm.service.tracking.waitlist import Run
 
-log = logging.getLogger(__name__)
+log = news_log(__name__)
 
 MOST_WAITING = 1024  # readings of one sensor: with more, the intake waits for its fit too
 MOST_STATES_ASKED = 32

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Callable, Collection, Sequence
 from itertools import islice
@@ -21,10 +20,11 @@ from streamhmm.learning.discovery.refit import Refit, blank_model, moments_of
 from streamhmm.learning.discovery.schedule import WARM_UP, Discovery
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
+from streamhmm.service.replaying import news_log
 from streamhmm.service.tracking.given import GivenModel
 from streamhmm.service.tracking.waitlist import Run, Waitlist
 
-log = logging.getLogger(__name__)
+log = news_log(__name__)
 
 
 def _as_columns(body: dict[str, Any]) -> None:

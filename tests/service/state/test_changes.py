@@ -172,3 +172,62 @@ def test_the_state_and_the_dead_letters_are_not_for_everyone(path, pumps, before
         pipeline.process([message(b"{", route="pumps")])
         files = [file for file in path.parent.iterdir() if not file.name.endswith("-lock")]
         assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [after] * 4
+
+
+def test_renamed_routes_on_one_topic_are_told_apart_by_their_keys(path, pumps):
+    a, b = (replace(pumps, keys=key) for key in "ab")
+    run(path, {"one": a, "two": b}, readings(range(5), "one") + readings(range(5), "two", "b"))
+    routes = run(path, {"bees": b, "ants": a})[1].routes
+    assert {name: each.tracker.keys() for name, each in routes.items()} == {
+        "bees": ["b"],
+        "ants": ["a"],
+    }
+
+
+def test_sensors_are_not_handed_to_one_of_two_routes_that_both_fit(path, pumps):
+    run(path, {"": pumps}, readings(range(5), ""))
+    both = {"slow": pumps, "quick": replace(pumps, lag=0)}
+    with pytest.raises(ValueError, match="could be those of slow or quick"):
+        run(path, both)
+    run(path, {"quick": pumps})
+    assert [each.tracker.keys() for each in run(path, both)[1].routes.values()] == [[], ["a"]]
+
+
+def test_a_waiting_commands_records_reach_the_sinks_of_a_renamed_route(path, pumps):
+    run(path, {"": pumps}, readings(range(10), ""))
+    outside.request(path, Command("forget", "a"))
+    DurablePipeline(path, {"pumps": pumps}, [kept := Kept(routes={"pumps"})]).close()
+    assert [record.index for record in kept.of("smoothed")] == [6, 7, 8, 9]
+
+
+def test_a_model_that_was_left_for_a_service_that_died_counts_if_it_fits(path, pumps, monkeypatch):
+    monkeypatch.setattr(outside, "_ANSWER_SECONDS", 0)
+    pumps = replace(pumps, channels=["amps"])
+    other = pumps.model.replace(emission=Gaussian([0, 5], [2, 2]))
+    unfit = other.replace(emission=Gaussian([[0, 0], [5, 5]], 1.0), channels=["amps", "heat"])
+    with closing(DurablePipeline(path, {"pumps": pumps}, [])):
+        assert not outside.request(path, Replacement(other.to_bytes()))
+        assert not outside.request(path, Replacement(unfit.to_bytes(), route="pumps"))
+    assert run(path, {"pumps": replace(pumps, model=other)})[1].routes["pumps"].route.model == other
+
+
+def test_replace_needs_no_name_where_only_one_route_is_in_use(path, pumps):
+    run(path, {"old": Route("tcp://:1", pumps.model), "": pumps}, readings(range(5), "old"))
+    run(path, {"": pumps})
+    other = pumps.model.replace(emission=Gaussian([0, 5], [2, 2]))
+    outside.request(path, Replacement(other.to_bytes()))
+    pipeline = run(path, {"": replace(pumps, model=other)})[1]
+    assert pipeline.dormant["old"].route.model == pumps.model
+
+
+def test_what_an_earlier_run_has_logged_is_not_logged_again(path, caplog):
+    caplog.set_level("INFO")
+    routes = {"pumps": Route(SOURCE, states=2)}
+    start = [Listening(RESTART, True, NOW), *readings(range(30))]
+    run(path, routes, start, [End()], [], killed=True)
+    assert "from reading 0" in caplog.text
+    caplog.clear()
+    outside.inspect(path).close()
+    assert not caplog.text
+    run(path, routes)
+    assert "from reading 0" not in caplog.text
