@@ -31,6 +31,8 @@ def accept(program: LiveProgram, row: Array) -> None:
     kinds, (means, variances, counts) = fields["kinds"], fields["condition"]
     if not kinds.any():
         return
+    if program.model.front:
+        program.memory.view(row, "front/flags")[:] = 0.0
     if program.timing and kinds[-1] in (LONG_STAY, CYCLING):
         excuse_timing(program, row, program.timing)
         kinds[-1] = 0.0

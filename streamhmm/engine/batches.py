@@ -95,7 +95,7 @@ def run(
         count = int(starts[-1] - starts[0])
         most = count + (end - first) * settings.viterbi if settings.viterbi else 0
         decisions, decided = np.empty((most, 4), np.int64), np.zeros(1, np.int64)
-        findings, found = np.empty((count, finding_size(program.channels))), np.zeros(1, np.int64)
+        findings, found = np.empty((count, finding_size(values.shape[1]))), np.zeros(1, np.int64)
         batch = SortedBatch(
             order=groups.order,
             values=values,
@@ -153,7 +153,7 @@ def _run_in_pieces(
     starts: IntArray,
 ) -> Iterator[None]:
     """Python notices Ctrl-C only between kernels, so none runs for long."""
-    done, end = int(starts[0]), int(starts[-1])
+    done, end, (routine, job) = int(starts[0]), int(starts[-1]), program.entry
     while done < end:
         until, first, bounds = min(end, done + program.piece), 0, starts
         if until - done < end - starts[0]:
@@ -161,7 +161,7 @@ def _run_in_pieces(
             first, bounds = first - 1, starts[first - 1 : last + 1].clip(done, until)
         batch.set(groups=len(bounds) - 1, sensors=sensors[first:], starts=bounds)
         begun = perf_counter()
-        program.run_batch(program.drive, batch)
+        routine(job, batch)
         pace = (until - done) / max(perf_counter() - begun, 1e-6)
         most = max(program.piece, 4 * (until - done))  # a sensor's first readings are cheaper
         program.piece, done = min(most, 1 + int(pace * PIECE_SECONDS)), until

@@ -28,7 +28,7 @@ def updaters(program: LiveProgram, rows: SensorRows) -> Callable[[int], Update]:
 def _updater(program: LiveProgram, rows: SensorRows, size: int) -> Update:
     columns, channels = new_columns(program, size), program.model.channel_count
     sensors, values, times = np.zeros(size, np.int64), np.zeros((size, channels)), np.zeros(size)
-    findings, found = np.zeros((size, finding_size(program.channels))), np.zeros(1, np.int64)
+    findings, found = np.zeros((size, finding_size(channels))), np.zeros(1, np.int64)
     batch = SortedBatch(
         groups=size,
         sensors=sensors,
@@ -39,7 +39,8 @@ def _updater(program: LiveProgram, rows: SensorRows, size: int) -> Update:
         found=found,
         **columns,
     )
-    run = program.run_batch.bound(program.drive, batch, brief=program.width * size <= FEW_STATES)
+    routine, job = program.entry
+    run = routine.bound(job, batch, brief=program.width * size <= FEW_STATES)
     copiers = [(name, column.copy) for name, column in columns.items()]
     constants = {"_model": program.model, "_lag": program.settings.lag, "_findings": findings[:0]}
     constants["path"] = None

@@ -6,6 +6,7 @@ import math
 from itertools import compress
 from typing import Literal, NamedTuple
 
+from streamhmm.features.window import LEVEL, LOG_SPREAD
 from streamhmm.kernels.alarms import findings as codes
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.hmm import HMM
@@ -40,6 +41,14 @@ NOTICES = [  # of a channel, by the figure that left its range
     "{channel} has lately averaged {value}, having kept to {low} to {high}",
     "{channel} has lately been {value} from its usual level{when}, having kept to {low} to {high}",
 ]
+# Behind a window, of any feature but a channel's level.
+OF_SPREAD = "{channel} has a spread of {value}, usually {low} to {high}{when}"
+OF_FEATURES = {
+    "pattern": "{channel} has a rhythm or texture unlike its usual one{when}",
+    "spread": "{channel} has lately had an unusual spread{when}",
+    "stuck": "{channel} has not changed for {low} readings, usually {high} at most",
+    "drift": "{channel} has drifted from its usual spread or rhythm{when}",
+}
 
 
 class Finding(NamedTuple):
@@ -75,11 +84,18 @@ def _finding(row: list[float], model: HMM) -> Finding:
     type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] >= codes.NOTICE else "alarm"
     if kind in ("long stay", "cycling"):
         return Finding(int(position), type_, True, kind, channels, _of_timing(row, kind, model))
+    feature: float = LEVEL
+    if model.front:
+        row[codes.CHANNEL], feature = divmod(row[codes.CHANNEL], model.front.width)
+        kind = _in_own_units(row, kind, feature, model.hop)
     value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
     if kind == "stuck":  # the other two are counts
         value, low, high = f"{row[codes.VALUE]:.10g}", *(f"{n:.0f}" for n in row[codes.LOW :][:2])
     state, channel = model.states[int(row[codes.STATE])], int(row[codes.CHANNEL])
     sentence = SENTENCES.get((type_, kind)) or NOTICES[int(row[codes.EVENT]) - codes.NOTICE]
+    if feature != LEVEL:
+        ranged = kind == "spread" and row[codes.EVENT] <= codes.NOTICE + 2
+        sentence = OF_SPREAD if ranged else OF_FEATURES.get(kind, OF_FEATURES["pattern"])
     message = sentence.format(
         channel=names[channel] if channel < len(names) else None,
         channels=_listed(channels),
@@ -94,10 +110,22 @@ def _finding(row: list[float], model: HMM) -> Finding:
     return Finding(int(position), type_, True, kind, channels, message)
 
 
+def _in_own_units(row: list[float], kind: str, feature: float, hop: int) -> str:
+    """Rewrite the figures of a finding about one of a window's features, and give its kind."""
+    figures = slice(codes.VALUE, codes.HIGH + 1)
+    if feature == LOG_SPREAD and kind != "stuck":
+        row[figures] = [math.exp(min(each, 700)) for each in row[figures]]
+    elif kind == "stuck":
+        row[codes.LOW], row[codes.HIGH] = row[codes.LOW] * hop, row[codes.HIGH] * hop
+    if feature == LEVEL or kind in ("drift", "stuck"):
+        return kind
+    return "spread" if feature == LOG_SPREAD else "pattern"
+
+
 def _of_timing(row: list[float], kind: str, model: HMM) -> str:
     state, value = model.states[int(row[codes.STATE])], row[codes.VALUE]
     figures = abs(value), row[codes.LOW], row[codes.HIGH]
-    length, low, high = (words.stay(steps, model.interval) for steps in figures)
+    length, low, high = (words.stay(steps * model.hop, model.interval) for steps in figures)
     return SENTENCES["alarm", kind].format(
         been=f"{'not ' * (value < 0)}been {'in state ' * state.isdigit()}{state}",
         value=f"{value:.0f}" if kind == "cycling" else length,

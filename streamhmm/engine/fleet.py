@@ -15,7 +15,7 @@ from streamhmm.engine.bulk import Bulk
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
 from streamhmm.engine.locks import new_lock
 from streamhmm.engine.rows import Key, SensorRows, checked_key
-from streamhmm.engine.sensor import Sensor
+from streamhmm.engine.sensor import Sensor, sensor_of
 from streamhmm.engine.settings import FleetSettings, LiveProgram
 from streamhmm.engine.single import updater
 from streamhmm.kernels.runtime.layout import Array, IntArray
@@ -155,7 +155,7 @@ class Fleet:
     @contextlib.contextmanager
     def _sensor(self, key: Key) -> Iterator[Sensor]:
         with self._lock:
-            yield Sensor(self._program, self._rows[key])
+            yield sensor_of(self._program, self._rows[key])
 
     def keys(self) -> list[Key]:
         """Every sensor's key, in order of arrival."""
@@ -184,12 +184,13 @@ class Fleet:
     def counts(self, keys: Sequence[Key]) -> IntArray:
         """`count` for each."""
         with self._lock:
-            return self._bulk.field(self._rows.of(keys), "count")[:, 0].astype(np.int64)
+            counts = self._bulk.field(self._rows.of(keys), self._program.counted)
+        return counts[:, 0].astype(np.int64)
 
     def pending_of(self, keys: Iterable[Key]) -> list[Array]:
         """`pending` for each."""
         with self._lock:
-            return [Sensor(self._program, self._rows[key]).pending() for key in keys]
+            return [sensor_of(self._program, self._rows[key]).pending() for key in keys]
 
     def pending_path(self, key: Key) -> IntArray:
         """The best present path through the readings that online Viterbi has not handed out."""

@@ -7,6 +7,8 @@ import numpy as np
 from streamhmm.engine.accepting import reset_alarm
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.settings import LiveProgram
+from streamhmm.engine.windows import hops_of
+from streamhmm.features.window import LEVEL
 from streamhmm.kernels.inference.edges import Edges
 from streamhmm.kernels.inference.stays.survivors import pending_path
 from streamhmm.kernels.runtime.layout import Array, IntArray, buffer, within
@@ -14,6 +16,7 @@ from streamhmm.kernels.scores.part import MEAN, VARIANCE
 from streamhmm.model import inference, long_run
 from streamhmm.model.hmm import HMM
 from streamhmm.model.results import Forecast
+from streamhmm.model.with_window import forecast_by_reading
 
 
 class Sensor:
@@ -31,12 +34,12 @@ class Sensor:
 
     def pending(self) -> Array:
         program = self.program
-        out = np.empty((min(program.settings.lag, self.count), program.states))
+        out = np.empty((min(program.lag, self.count), program.states))
         program.pending(self.row, out)
         return out
 
     def sample_posterior(self, n: int, rng: np.random.Generator) -> IntArray:
-        program, lag, count = self.program, self.program.settings.lag, self.count
+        program, lag, count = self.program, self.program.lag, self.count
         if not (lag and count):
             return np.empty((n, 0), np.int64)
         slots = np.arange(max(0, count - lag), count) % lag
@@ -63,7 +66,7 @@ class Sensor:
         return self.row[start : start + window.get("history_size") * size].reshape(-1, size)
 
     def pending_path(self) -> IntArray:
-        bound = self.program.settings.viterbi
+        bound = self.program.bound
         if not bound:
             raise ValueError("there is no path: start the stream with a bound, such as viterbi=256")
         pointers, oldest = self.field("viterbi/pointers"), int(self.field("viterbi/undecided")[0])
@@ -128,3 +131,67 @@ class Sensor:
     def _require_learning(self) -> None:
         if not self.learns:
             raise ValueError("the sensor does not learn: start it with learn=OnlineEM()")
+
+
+class WindowedSensor(Sensor):
+    """It answers by reading, from what its chain says by hop."""
+
+    def __init__(self, program: LiveProgram, row: Array) -> None:
+        super().__init__(program, row)
+        self._chain, self._hop = Sensor(program, row), program.model.hop
+
+    @property
+    def count(self) -> int:
+        return int(self.field("front/readings")[0])
+
+    def _back_from(self, first: int) -> IntArray:
+        """For the readings from `first` on, their hops: the last is -1."""
+        return hops_of(self.program.memory.views(self.row), max(first, 0)) - self._chain.count
+
+    def pending(self) -> Array:
+        if not self._chain.count:
+            return np.tile(self.field("front/filtered"), (min(self.count, self._lag), 1))
+        waiting = self._chain.pending()
+        settled = np.roll(self.field("front/settled"), len(waiting) - self._chain.count, axis=0)
+        return np.vstack([settled, waiting])[self._back_from(self.count - self._lag)]
+
+    def sample_posterior(self, n: int, rng: np.random.Generator) -> IntArray:
+        paths = self._chain.sample_posterior(n, rng)
+        if not paths.shape[1]:
+            paths = rng.choice(self.program.states, (n, 1), p=self.field("front/filtered"))
+        return paths[:, self._back_from(self.count - self._lag).clip(-paths.shape[1])]
+
+    def pending_path(self) -> IntArray:
+        if not len(path := self._chain.pending_path()):
+            path = self.field("viterbi/best" if self._chain.count else "front/filtered").argmax()[
+                None
+            ]
+        return path[self._back_from(int(self.field("front/decided")[0])).clip(-len(path))]
+
+    def forecast(self, steps: int) -> Forecast:
+        ahead = self._chain.forecast(steps // self._hop + 1).probabilities
+        phase, portraits = int(self.field("front/phase")[0]), self.program.model.portraits
+        assert portraits
+        now = self.field("front/filtered")
+        return forecast_by_reading(now, ahead, self._hop, phase, steps, portraits)
+
+    def remaining(self) -> float:
+        return self._chain.remaining() * self._hop
+
+    def drift(self) -> Drift:
+        """The shift of each channel's level, and the deviations of its feature that moved most."""
+        found, shape = (
+            self._chain.drift(),
+            (self.program.states, self.program.model.channel_count, -1),
+        )
+        deviations = found.deviations.reshape(shape)
+        furthest = np.take_along_axis(deviations, abs(deviations).argmax(2)[..., None], 2)
+        return Drift(found.shift.reshape(shape)[..., LEVEL], furthest[..., 0])
+
+    @property
+    def _lag(self) -> int:
+        return self.program.settings.lag
+
+
+def sensor_of(program: LiveProgram, row: Array) -> Sensor:
+    return (WindowedSensor if program.model.front else Sensor)(program, row)

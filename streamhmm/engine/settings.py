@@ -8,10 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.engine.alarms import add_alarm
+from streamhmm.engine.windows import add_window, hops_awaited
+from streamhmm.kernels.features.hops import cut_hops
 from streamhmm.kernels.inference.gaps import MOST_STEPS
 from streamhmm.kernels.inference.stays import survivors as phased
 from streamhmm.kernels.inference.survivors import Survivors, decide_path
 from streamhmm.kernels.inference.viterbi import Viterbi
+from streamhmm.kernels.runtime.language import Routine, Struct
 from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, add_learner
 from streamhmm.learning.timing import add_timing
@@ -42,14 +45,18 @@ class FleetSettings:
 
 
 class LiveProgram(Program):
-    """The stages that the settings call for."""
+    """The stages that the settings call for. Behind a window, they count in hops."""
 
     model: HMM
 
     def __init__(self, model: HMM, settings: FleetSettings) -> None:
         if not isinstance(model, HMM):
             raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")
-        lag, learn = int(settings.lag), settings.learn
+        lag, learn, bound = int(settings.lag), settings.learn, settings.viterbi
+        given, model = model, model.plain
+        if front := given.front:
+            lag, bound = front.hop_lag(lag), bound and hops_awaited(front, bound)
+        self.lag, self.bound, self.counted = lag, bound, "front/readings" if front else "count"
         super().__init__(
             model,
             gaps=model.interval is not None,
@@ -62,8 +69,8 @@ class LiveProgram(Program):
         self.add_forward(keep=lag > 0 or learn is not None)
         if lag:
             self.add_window(lag, lag // learn.every + 2 if learn else 0)
-        if settings.viterbi:
-            self._add_survivors(settings.viterbi)
+        if bound:
+            self._add_survivors(bound)
         timing = add_timing(self, model, settings.sensitivity, learns=learn is not None)
         verdicts = timing.get("verdicts") if timing else None
         add_alarm(self, settings.sensitivity, learn is not None, verdicts)
@@ -72,7 +79,14 @@ class LiveProgram(Program):
         if learn and timing:
             timing.set(learner=self.stages[-1])
         self.timing = timing
+        hopper = add_window(self, front, int(settings.lag), settings.viterbi) if front else None
         self.finish(learn.every if learn else 0)
+        self.model = given
+        self.entry: tuple[Routine, Struct] = self.run_batch, self.drive  # takes the raw readings
+        if hopper:
+            hopper.set(run=self.run_batch, drive=self.drive, hops=self.drive.get("count"))
+            hopper.set(interval=given.interval or 0.0)
+            self.entry = cut_hops, hopper
         self.template = self.memory.new_row()
         if learn:
             self.template = np.concatenate([self.template, self.fitted])
@@ -85,7 +99,9 @@ class LiveProgram(Program):
         could make: numbers of a new kind are added only for the models that have them.
         """
         edges, clocks = self.model.chain_edges, self.phasing.clocks if self.phasing else ()
-        return storage.checksum([edges.targets, edges.probabilities, self.model.emission, *clocks])
+        numbers = [edges.targets, edges.probabilities, self.model.emission, *clocks]
+        front = self.model.front
+        return storage.checksum([*numbers, vars(front)] if front else numbers)
 
     def stored_fields(self, rows: Array) -> dict[str, Fields]:
         """Views of what is stored of one row or many, in groups."""

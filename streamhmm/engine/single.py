@@ -31,7 +31,7 @@ def updater(
     """`Fleet.update`, as a closure, whose variables are quicker to reach than attributes."""
     bound = program.settings.viterbi or 0
     places = Places.of(program.model, program.settings.lag)
-    reading, results = np.zeros(program.channels), np.zeros(places.size)
+    reading, results = np.zeros(program.model.channel_count), np.zeros(places.size)
     time_at, sensor_at = np.zeros(1), np.zeros(1, np.int64)
     decisions, decided = np.zeros((bound + 1, 4), np.int64), np.zeros(1, np.int64)
     outputs = places.views(results)
@@ -46,7 +46,8 @@ def updater(
         **outputs,
     )
     take = _taker(program.model, reading)
-    run = program.run_batch.bound(program.drive, batch, brief=program.width <= FEW_STATES)
+    routine, job = program.entry
+    run = routine.bound(job, batch, brief=program.width <= FEW_STATES)
     clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
     address_of, copy = rows.addresses.get, results.copy
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamhmm.engine.settings import LiveProgram
+from streamhmm.engine.windows import move_rings
 from streamhmm.kernels.inference.window import FITTED
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, within
 from streamhmm.learning.online.settings import RINGS
@@ -19,8 +20,13 @@ def converted(rows: Array, earlier: LiveProgram, program: LiveProgram) -> Array:
     old, new = earlier.stored_fields(rows), program.stored_fields(result)
     memory = new["memory"]
     if earlier.fingerprint != program.fingerprint:
-        for name in memory.keys() & {"count", "time", "viterbi/undecided"}:
-            memory[name][:] = old["memory"]["time" if name == "time" else "count"]
+        counts = (
+            ("front/decided", "front/reaches") if program.model.front else ("viterbi/undecided",)
+        )
+        for name in memory.keys() & {program.counted, *counts}:
+            memory[name][:] = old["memory"][earlier.counted]
+        if not program.model.front:
+            memory["time"][:] = old["memory"]["time"]
         memory["belief"][:] = _as_belief(program, program.chain.get("initial"))
         _start_rings(program, memory, learning=True)
         return result
@@ -33,9 +39,11 @@ def converted(rows: Array, earlier: LiveProgram, program: LiveProgram) -> Array:
             if given is not None and given.shape == field.shape and not anew:
                 field[...] = given
     _start_rings(program, memory, learning=not same_rings)
-    if before.lag and after.lag:
-        counts = memory["count"].astype(np.int64)
-        _move_window(within(old["memory"], "window/"), within(memory, "window/"), counts)
+    if program.model.front and before.lag != after.lag:
+        move_rings(old["memory"], memory, earlier.lag)
+    if earlier.lag and program.lag:
+        steps = memory["count"].astype(np.int64)
+        _move_window(within(old["memory"], "window/"), within(memory, "window/"), steps)
     for name in memory.keys() & {"window/steps", "learning/steps"} if not program.has_gaps else ():
         np.minimum(memory[name], 1, out=memory[name])
     return result
@@ -60,7 +68,7 @@ def _start_rings(program: LiveProgram, memory: Fields, learning: bool) -> None:
         else:
             kept = belief / belief.sum(axis=1, keepdims=True)
     kept[memory["count"][:, 0] == 0] = 0.0
-    if program.settings.lag:
+    if program.lag:
         memory["window/newest"][:], memory["window/kept"][:] = kept, kept[:, None]
     if learning and program.settings.learn:
         memory["learning/kept"][:] = kept[:, None]

@@ -16,6 +16,7 @@ class Definition(Protocol):
     interval: float | None
     every: float | None
     anchored: bool
+    weight: float
 
     @property
     def chain_edges(self) -> Edges: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import threading
@@ -14,6 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Immutable
+from streamhmm.emissions.gaussian import Gaussian
+from streamhmm.features import Portraits, Window
 from streamhmm.kernels.inference.edges import Edges
 from streamhmm.kernels.runtime.files import write_atomically
 from streamhmm.kernels.runtime.layout import Array, IntArray
@@ -31,6 +34,7 @@ from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
 from streamhmm.model.stays import Stays
 from streamhmm.model.times import all_epoch_seconds, steps_of
+from streamhmm.model.with_window import Rows, checked_portraits, forecast_by_reading
 from streamhmm.presentation.describe import describe, describe_in_html
 from streamhmm.presentation.plot import plot
 
@@ -47,6 +51,9 @@ class HMM(Immutable):
     `every` the seconds between readings where a device's last value is held on a clock, for up to
     `patience` seconds of silence. `fit` sets the last four: online EM never forgets an `anchored`
     model's own parameters.
+
+    With a `window`, the chain takes one step a hop and the emission is of the window's features,
+    while every method takes raw readings. Log-likelihoods count for `weight`, or the window's.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
     each reading's epoch seconds or datetime.
@@ -67,6 +74,9 @@ class HMM(Immutable):
     calibration: Calibration | None
     report: FitReport | None
     jobs: Jobs | None
+    front: Window | None
+    portraits: Portraits | None
+    weight: float
 
     def __init__(
         self,
@@ -85,6 +95,9 @@ class HMM(Immutable):
         calibration: Calibration | None = None,
         report: FitReport | None = None,
         jobs: Jobs | None = None,
+        window: Window | None = None,
+        portraits: Portraits | None = None,
+        weight: float = 1.0,
     ) -> None:
         start = checks.distributions("initial", checks.shaped("initial", initial, "states"))
         count, edges = len(start), arguments.edges_of(transitions, len(start))
@@ -94,8 +107,9 @@ class HMM(Immutable):
             raise ValueError(
                 f"the emission has {emission.state_count} states, but initial has {count}"
             )
+        portraits = checked_portraits(window, emission, portraits)
         if channels is not None:
-            channels = arguments.names("channels", channels, emission.channel_count)
+            channels = arguments.names("channels", channels, (window or emission).channel_count)
         if not isinstance(stays, Stays | None):
             raise ValueError(
                 f"stays is {stays!r:.40}, but must be Stays(means, deviations) or None"
@@ -118,6 +132,9 @@ class HMM(Immutable):
             calibration=calibration,
             report=report,
             jobs=jobs,
+            front=window,
+            portraits=portraits,
+            weight=window.weight if window else arguments.positive("weight", weight),
         )
 
     @functools.cached_property
@@ -126,16 +143,49 @@ class HMM(Immutable):
 
     @property
     def channel_count(self) -> int:
-        return self.emission.channel_count
+        return (self.front or self.emission).channel_count
+
+    @property
+    def window(self) -> int | None:
+        """The readings in a window, if the model has one."""
+        return self.front.size if self.front else None
+
+    @property
+    def delay(self) -> int:
+        """The readings by which `filter` trails a change."""
+        return self.front.delay if self.front else 0
+
+    @property
+    def hop(self) -> int:
+        """The readings in one step of the chain."""
+        return self.front.hop if self.front else 1
+
+    @property
+    def plain(self) -> HMM:
+        """The model of the window's features, whose step is a hop; with no window, this one."""
+        return self._of_features if self.front else self
+
+    @functools.cached_property
+    def _of_features(self) -> HMM:
+        of_readings = dict.fromkeys(("window", "portraits", "channels", "every", "patience"))
+        return self.replace(**of_readings, interval=self.interval and self.interval * self.hop)
+
+    @functools.cached_property
+    def raw_emission(self) -> Emission:
+        """What takes the readings. Behind a window, a bell curve stands in for each state's."""
+        if not self.portraits:
+            return self.emission
+        variances = np.nan_to_num(self.portraits.spreads**2, nan=1.0).clip(1e-200, 1e200)
+        return Gaussian(np.nan_to_num(self.portraits.levels), variances)
 
     @functools.cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.emission, self.channels)
+        return Encoder(self.raw_emission, self.channels)
 
     @functools.cached_property
     def workload(self) -> Workload:
         """The channel that shows a machine at work, if any does, and its load at rest."""
-        return workload_of(inference.moments(self), self.chain_edges)
+        return Workload() if self.front else workload_of(inference.moments(self), self.chain_edges)
 
     @functools.cached_property
     def programs(self) -> threading.local:
@@ -153,9 +203,12 @@ class HMM(Immutable):
             return inference.Series(values)
         return inference.Series(values, steps_of(seconds, self.interval))
 
+    def _rows(self, X: Any, times: Any) -> Rows:
+        return Rows(self._readings(X, times), self.front)
+
     def log_likelihood(self, X: Any, *, times: Any = None) -> float:
         """log p(X), in nats."""
-        return inference.log_likelihood(self, self._readings(X, times))
+        return inference.log_likelihood(self.plain, self._rows(X, times).series)
 
     @overload
     def filter(self, X: Any, *, times: Any = None, beam: None = None) -> Array: ...
@@ -169,20 +222,25 @@ class HMM(Immutable):
         With a `beam`, states less likely than that share of the best are dropped as it goes, and
         the result is the pair (filtered, dropped).
         """
-        readings, width = self._readings(X, times), arguments.beam_width(beam)
+        rows, width = self._rows(X, times), arguments.beam_width(beam)
         if beam is None:
-            return inference.filtered(self, readings)
-        dropped = np.empty(len(readings.values))
-        return PrunedFilter(inference.filtered(self, readings, width, dropped=dropped), dropped)
+            filtered: Array = rows.latest(inference.filtered(self.plain, rows.series), self.initial)
+            return filtered
+        dropped = np.empty(len(rows.series.values))
+        filtered = inference.filtered(self.plain, rows.series, width, dropped=dropped)
+        return PrunedFilter(rows.latest(filtered, self.initial), rows.summed(dropped))
 
     def smooth(self, X: Any, lag: int | None = None, *, times: Any = None) -> Array:
         """(T, K): row t is P(state t | all the readings), or those to t + lag."""
-        readings = self._readings(X, times)
-        if lag is None or arguments.whole("lag", lag) >= len(readings.values) - 1:
-            return inference.smoothed(self, readings)
-        if lag == 0:
-            return inference.filtered(self, readings)
-        return inference.smoothed_at_lag(self, readings, int(lag))
+        rows, lag = self._rows(X, times), None if lag is None else arguments.whole("lag", lag)
+        later = self.front.hop_lag(lag) if self.front and lag else lag
+        if later is None or later >= len(rows.series.values) - 1:
+            smoothed = inference.smoothed(self.plain, rows.series)
+        elif later == 0:
+            smoothed = inference.filtered(self.plain, rows.series)
+        else:
+            smoothed = inference.smoothed_at_lag(self.plain, rows.series, later)
+        return np.asarray(rows.nearest(smoothed, self.initial, lag))
 
     @overload
     def viterbi(self, X: Any, *, times: Any = None, beam: None = None) -> IntArray: ...
@@ -192,18 +250,30 @@ class HMM(Immutable):
         self, X: Any, *, times: Any = None, beam: float | None = None
     ) -> IntArray | PrunedPath:
         """(T,): the likeliest path. With a `beam`, as in `filter`, the pair (path, dropped)."""
-        readings, width = self._readings(X, times), arguments.beam_width(beam)
-        if beam is None:
-            return inference.viterbi(self, readings)
-        dropped = np.empty(len(readings.values))
-        return PrunedPath(inference.viterbi(self, readings, width, dropped), dropped)
+        rows, width = self._rows(X, times), arguments.beam_width(beam)
+        dropped = None if beam is None else np.empty(len(rows.series.values))
+        steps = inference.viterbi(self.plain, rows.series, width, dropped)
+        path: IntArray = rows.nearest(steps, self.initial.argmax())
+        return path if dropped is None else PrunedPath(path, rows.summed(dropped))
 
     def forward_backward(self, X: Any, *, times: Any = None) -> ForwardBackward:
         """The textbook's variables, the posteriors and the expected transition counts."""
-        return inference.forward_backward(self, self._readings(X, times))
+        rows, blank = self._rows(X, times), np.zeros(len(self.states))
+        found = inference.forward_backward(self.plain, rows.series)
+        with np.errstate(divide="ignore"):
+            log_alpha = rows.nearest(found.log_alpha, np.log(self.initial))
+        log_beta, gamma = (
+            rows.nearest(found.log_beta, blank),
+            rows.nearest(found.gamma, self.initial),
+        )
+        return dataclasses.replace(found, log_alpha=log_alpha, log_beta=log_beta, gamma=gamma)
 
     def sample(self, n: int, rng: Seed = None) -> tuple[IntArray, NDArray[Any]]:
         """A path of n states, and its (n, D) readings."""
+        if self.front:
+            raise ValueError(
+                "a model with a window knows features of readings, and cannot draw any"
+            )
         generator = np.random.default_rng(rng)
         path = inference.sample_states(self, arguments.whole("n", n), generator)
         return path, self.encoder.decode(self.emission.draw(path, generator))
@@ -211,11 +281,23 @@ class HMM(Immutable):
     def sample_posterior(self, X: Any, n: int, rng: Seed = None, *, times: Any = None) -> IntArray:
         """(n, T): paths drawn given the readings."""
         count, generator = arguments.whole("n", n), np.random.default_rng(rng)
-        return inference.sample_posterior(self, self._readings(X, times), count, generator)
+        rows = self._rows(X, times)
+        paths = inference.sample_posterior(self.plain, rows.series, count, generator)
+        if not self.front:
+            return paths
+        before = generator.choice(len(self.states), count, p=self.initial)
+        return np.ascontiguousarray(rows.nearest(paths.T, before).T)
 
     def forecast(self, X: Any, steps: int, *, times: Any = None) -> Forecast:
         """The states and the readings' moments for each of the `steps` after X."""
-        return inference.forecast(self, self._readings(X, times), arguments.whole("steps", steps))
+        readings, steps = self._readings(X, times), arguments.whole("steps", steps)
+        if not self.portraits:
+            return inference.forecast(self, readings, steps)
+        hops = Rows(readings, self.front).series
+        now = np.vstack([self.initial, inference.filtered(self.plain, hops)])[-1]
+        ahead = inference.forecast(self.plain, hops, steps // self.hop + 1).probabilities
+        elapsed = len(readings.values) if readings.steps is None else readings.steps.clip(1).sum()
+        return forecast_by_reading(now, ahead, self.hop, int(elapsed), steps, self.portraits)
 
     def episodes(self, X: Any, lag: int | None = None, *, times: Any = None) -> Episodes:
         """Each stay in one smoothed state. With a service's `lag`, its `episode` records."""
@@ -255,7 +337,7 @@ class HMM(Immutable):
 
     def expected_stay(self) -> Array:
         """(K,): the mean number of steps that a stay in each state lasts."""
-        return long_run.expected_stay(self.chain_edges)
+        return long_run.expected_stay(self.chain_edges) * self.hop
 
     def replace(self, **changes: Any) -> HMM:
         """A model with some of the arguments changed."""
@@ -263,9 +345,9 @@ class HMM(Immutable):
 
     def _arguments(self) -> dict[str, Any]:
         names = ("initial", "emission", "states", "channels", "interval", "every", "patience")
-        fitted = ("stays", "lengths", "anchored", "calibration", "report", "jobs")
+        fitted = ("stays", "lengths", "anchored", "calibration", "report", "jobs", "portraits")
         given = {name: getattr(self, name) for name in (*names, *fitted)}
-        return given | {"transitions": self.edges}
+        return given | {"transitions": self.edges, "window": self.front, "weight": self.weight}
 
     def to_bytes(self) -> bytes:
         """What `save` writes."""
@@ -277,6 +359,8 @@ class HMM(Immutable):
             "calibration": self.calibration and vars(self.calibration),
             "report": self.report and vars(self.report),
             "jobs": self.jobs and vars(self.jobs),
+            "window": self.front and vars(self.front),
+            "portraits": self.portraits and vars(self.portraits),
         }
         return MODEL_FILE.seal(content)
 
@@ -290,6 +374,8 @@ class HMM(Immutable):
                 ("calibration", Calibration),
                 ("report", FitReport),
                 ("jobs", Jobs),
+                ("window", Window),
+                ("portraits", Portraits),
             ):
                 if content[field] is not None:
                     content[field] = kind(**content[field])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from streamhmm.emissions.base import Site
 from streamhmm.kernels.arithmetic import EXP_SERIES
 from streamhmm.kernels.block import Block, SortedBatch, Stage, block_capacity
+from streamhmm.kernels.features.weighing import Weighing, weigh
 from streamhmm.kernels.inference import sliding, window
 from streamhmm.kernels.inference.backward import new_backward
 from streamhmm.kernels.inference.beam import BeamForward, forward_beam
@@ -174,7 +176,10 @@ class Program:
 
     def finish(self, every: int = 0) -> None:
         """With `every`, each sensor has its own parameters."""
-        for stage, following in zip(self.stages, self.stages[1:], strict=False):
+        stages, weight = self.stages, self.model.weight
+        if weight != 1:
+            stages = [Weighing(run=weigh, weight=weight), *stages]
+        for stage, following in itertools.pairwise(stages):
             stage.set(following=following)
         self.fitted = self.parameters.new_row()
         self.prepare(self.fitted)
@@ -185,7 +190,7 @@ class Program:
         self.drive = Drive(
             part=self.part,
             lagless=self.window is None,
-            stages=self.stages[0] if self.stages else None,
+            stages=stages[0] if stages else None,
             block=self.block,
             capacity=self.capacity,
             every=every,

@@ -13,6 +13,7 @@ from streamhmm.emissions.categorical import Categorical
 from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.mixture import GaussianMixture
 from streamhmm.emissions.product import Product
+from streamhmm.features import Portraits
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.presentation.markup import table, tag
 
@@ -26,7 +27,16 @@ class Shown(Protocol):
     initial: Array
     emission: Emission
     interval: float | None
+    portraits: Portraits | None
 
+    @property
+    def raw_emission(self) -> Emission: ...
+    @property
+    def channel_count(self) -> int: ...
+    @property
+    def window(self) -> int | None: ...
+    @property
+    def hop(self) -> int: ...
     @property
     def states(self) -> Sequence[str]: ...
     @property
@@ -54,7 +64,7 @@ def describe_in_html(model: Shown) -> str:
 
 
 def channel_names(model: Shown) -> Sequence[str]:
-    return model.channels or [f"channel {number}" for number in range(model.emission.channel_count)]
+    return model.channels or [f"channel {number}" for number in range(model.channel_count)]
 
 
 def _contents(model: Shown) -> tuple[str, list[list[list[str]]], list[str]]:
@@ -64,26 +74,46 @@ def _contents(model: Shown) -> tuple[str, list[list[list[str]]], list[str]]:
     title = repr(model)[1:-1]
     if model.interval:
         title += f"; a step is {model.interval:g} s"
+    if model.window:
+        title += f"; a window is {model.window:,} steps, and the chain moves every {model.hop}"
     if shown < len(model.states):
         title += f"; the first {shown} states are shown"
     rows = [("initial", model.initial), ("mean stay, in steps", model.expected_stay())]
     if model.stays:
-        means = model.expected_stay()
+        means = model.expected_stay() / model.hop
         deviations = np.fmin(model.stays.with_means(means).deviations, np.sqrt(means * (means - 1)))
-        rows.append(("its deviation", deviations))
+        rows.append(("its deviation", deviations * model.hop))
     if seen := model.lengths:
         rows += [
             ("stays seen", seen.counts),
-            ("shortest", seen.shortest),
-            ("longest", seen.longest),
+            ("shortest", seen.shortest * model.hop),
+            ("longest", seen.longest * model.hop),
         ]
-    rows += _parameters(model.emission, channel_names(model))
+    if not model.portraits:
+        rows += _parameters(model.emission, channel_names(model))
     cells = [[_printable(name), *_numbers(values[:shown])] for name, values in rows[:MOST_ROWS]]
+    cells += [[_printable(name), *texts[:shown]] for name, texts in portrayed(model)]
     if len(rows) > MOST_ROWS:
         cells.append([f"and {len(rows) - MOST_ROWS} more rows", *[""] * shown])
     moves = [[name, *_numbers(model.transitions[i, :shown])] for i, name in enumerate(states)]
     tables = [[["state", *states], *cells], [["transitions to", *states], *moves]]
     return title, tables, [str(model.report)] if model.report else []
+
+
+def portrayed(model: Shown) -> Iterator[tuple[str, list[str]]]:
+    """Behind a window: each channel's level, spread and strongest frequencies, in every state."""
+    if not (portraits := model.portraits) or np.isnan(portraits.levels).all():
+        return
+
+    def listed(frequencies: Array) -> str:
+        found = frequencies[frequencies > 0] / (model.interval or 1.0)
+        return ", ".join(f"{float(f'{each:.3g}'):g}" for each in found) or "none"
+
+    unit = "Hz" if model.interval else "cycles a step"
+    for number, channel in enumerate(channel_names(model)):
+        yield f"{channel}: level", _numbers(portraits.levels[:, number])
+        yield f"{channel}: spread", _numbers(portraits.spreads[:, number])
+        yield f"{channel}: strongest, in {unit}", [*map(listed, portraits.frequencies[:, number])]
 
 
 def _parameters(emission: Emission, channels: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:

@@ -25,7 +25,9 @@ def plot(model: Shown, values: Array, seconds: Array, likeliest: IntArray) -> An
     x, unit = timeline.positions(seconds)
     shown = timeline.Commonest(model.states, likeliest)
     state = shown.places[likeliest]
-    channels = zip(channel_names(model), values.T, timeline.symbols_of(model.emission), strict=True)
+    channels = zip(
+        channel_names(model), values.T, timeline.symbols_of(model.raw_emission), strict=True
+    )
     tracks = [
         timeline.lanes("state", shown.names, x, state, state, _MARKS),
         *(timeline.track(name, x, at, state, symbols, _MARKS) for name, at, symbols in channels),

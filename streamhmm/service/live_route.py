@@ -162,4 +162,7 @@ def _tracking(route: Route) -> dict[str, Any]:
 def _values_of(route: Route) -> object:
     """What decides the meaning of a held value."""
     model = route.model
-    return route.step, (model.channels, model.emission.channel_symbols) if model else route.channels
+    return route.step, (
+        model.channels,
+        model.raw_emission.channel_symbols,
+    ) if model else route.channels

@@ -108,7 +108,7 @@ class Views:
         notices = [n for n in self.board.latest_notices() if (n.route or "", n.key) == name]
         return self._summary(name, sensor, drift) | {
             "channels": sensor.channels,
-            "symbols": model and model.emission.channel_symbols,
+            "symbols": model and model.raw_emission.channel_symbols,
             "lag": route.route.lag,
             "counts": sensor.standing[at.COUNTS :].astype(int).tolist(),
             "history": {part: column.T.tolist() for part, column in recent._asdict().items()}

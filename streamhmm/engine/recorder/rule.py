@@ -82,7 +82,7 @@ class Rule(ABC):
 
 def numeric(model: HMM) -> list[tuple[int, str]]:
     """The place and the name of each channel that holds numbers."""
-    names, symbols = model.channels, model.emission.channel_symbols
+    names, symbols = model.channels, model.raw_emission.channel_symbols
     return [(n, names[n] if names else str(n)) for n, each in enumerate(symbols) if each is None]
 
 

@@ -24,6 +24,6 @@ class Expected(NamedTuple):
         others = given and set(map(fold, given)) != set(map(fold, own))
         words = [
             frozenset(symbol for symbol in symbols or () if isinstance(symbol, str))
-            for symbols in model.emission.channel_symbols
+            for symbols in model.raw_emission.channel_symbols
         ]
         return cls(given if others else own, words)

@@ -123,4 +123,4 @@ def cycles_of(
 
 def _of_numbers(model: Shown, columns: Array) -> Array:
     """Symbols have no mean and no integral."""
-    return np.where([each is None for each in model.emission.channel_symbols], columns, np.nan)
+    return np.where([each is None for each in model.raw_emission.channel_symbols], columns, np.nan)

@@ -22,7 +22,9 @@ def checked(rows: Any, route: Route, holds: bool) -> tuple[Any, dict[int, str]]:
         return list(rows), {n: why for n, row in enumerate(rows) if (why := _objection(row))}
     table = rows
     if not isinstance(rows, np.ndarray):
-        table = np.array(rows, object if model and any(model.emission.channel_symbols) else float)
+        table = np.array(
+            rows, object if model and any(model.raw_emission.channel_symbols) else float
+        )
         if holds and any(None in row for row in rows):
             absent = np.array([[cell is None for cell in row] for row in rows])
     if model:

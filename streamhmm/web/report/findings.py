@@ -37,7 +37,7 @@ class Findings:
         sensitivity: float,
     ) -> None:
         self.model, self.channels = model, channels
-        self.symbols = timeline.symbols_of(model.emission)
+        self.symbols = timeline.symbols_of(model.raw_emission)
         self.labels = [label for some in labels or () for label in some]
 
         whole, sizes = Batch.join(sequences), np.array([len(each) for each in sequences])
