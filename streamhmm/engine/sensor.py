@@ -163,9 +163,8 @@ class WindowedSensor(Sensor):
 
     def pending_path(self) -> IntArray:
         if not len(path := self._chain.pending_path()):
-            path = self.field("viterbi/best" if self._chain.count else "front/filtered").argmax()[
-                None
-            ]
+            best = self.field("viterbi/best" if self._chain.count else "front/filtered")
+            path = best.argmax(keepdims=True)
         return path[self._back_from(int(self.field("front/decided")[0])).clip(-len(path))]
 
     def forecast(self, steps: int) -> Forecast:

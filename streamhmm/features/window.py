@@ -138,7 +138,7 @@ class Window(Immutable):
 
     def _run(self, values: Array, steps: Array | None, trace: Array | None) -> Hops:
         size, memory = len(values), Layout()
-        if values.shape != (size, self.channel_count) or np.shape(steps) not in ((), (size,)):
+        if values.shape != (size, self.channel_count) or (steps is not None and len(steps) != size):
             raise ValueError(f"values has shape {values.shape}, not one row for each step")
         starts, most = np.array([0, size]), size // self.hop
         if steps is not None:
