@@ -10,6 +10,7 @@ import numpy as np
 
 from streamhmm.engine.recorder.records import FEW, Records
 from streamhmm.formats.records import READING, Record
+from streamhmm.kernels.durations import clock
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.records.table import SENSOR
 from streamhmm.transports.sink import Sink
@@ -73,6 +74,8 @@ class Board(Sink):
             standing[at.RESTORED], standing[at.LATEST] = last.index, time
             standing[at.CONFIDENCE], standing[at.STALE] = last.confidence, stale
             standing[at.FILTERED_STAY :][:3] = states.index(last.state or ""), last.index, time
+            own = standing[at.CLOCK :]
+            own[[clock.HEARD, clock.DATED, clock.NOW]] = (1, 1, time) if last.time else (1, 0, 0)
             if last.alarm:
                 self._in_alarm[name] = last
 

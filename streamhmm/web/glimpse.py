@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.formats.records import Record
+from streamhmm.kernels.durations import clock
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.records.table import FACTS
 from streamhmm.kernels.runtime.layout import Array, IntArray
@@ -40,6 +41,12 @@ class Glimpse(NamedTuple):
     @property
     def readings(self) -> int:
         return int(self.standing[at.END])
+
+    @property
+    def heard(self) -> float:
+        """The time of the last reading that had a value, or NaN."""
+        own = self.standing[at.CLOCK :]
+        return float(own[clock.NOW]) if own[clock.DATED] else np.nan
 
     @property
     def stay(self) -> tuple[str | None, int, float]:

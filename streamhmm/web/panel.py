@@ -51,6 +51,7 @@ class Panel:
     def post(self, records: Records, slots: IntArray) -> None:
         table = np.ascontiguousarray(records.table)
         values = None if records.values is None else np.ascontiguousarray(records.values)
+        self._arrays.set(interval=records.names.interval or 0.0)
         post_records(self._arrays, len(table), table, values, slots)
 
     def where(self, field: int, value: float) -> list[SensorName]:

@@ -119,7 +119,7 @@ class Views:
 
     def _summary(self, name: SensorName, sensor: Glimpse, drift: Drift | None) -> Plain:
         (route, key), (state, first, since), alarm = name, sensor.stay, sensor.alarm
-        time = float(sensor.standing[at.LATEST])
+        time, lasted = float(sensor.standing[at.LATEST]), sensor.heard - since
         summary: Plain = {
             "key": key,
             "state": state,
@@ -129,7 +129,7 @@ class Views:
             "time": moment(time),
             "since": moment(since),
             "since_is_exact": bool(first > sensor.standing[at.RESTORED]),
-            "seconds_in_state": time - since if time >= since else None,
+            "seconds_in_state": max(lasted, 0.0) if np.isfinite(lasted) else None,
             "readings_in_state": sensor.readings - first,
             "alarm": alarm is not None,
             "alarm_channels": (alarm and alarm.channels) or (),

@@ -125,7 +125,7 @@ def test_a_clock_set_back_gives_no_negative_stay(serve):
     service = serve()
     service.send(*readings("pump1", [0.9, 1.1], 100), *readings("pump1", [1]))
     sensor = service.json("/api/sensor", key="pump1")
-    assert (sensor["seconds_in_state"], sensor["readings_in_state"]) == (None, 3)
+    assert (sensor["seconds_in_state"], sensor["readings_in_state"]) == (0, 1)
 
 
 def test_symbols_are_shown_by_their_positions(serve, tmp_path):

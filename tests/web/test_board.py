@@ -22,9 +22,9 @@ def feeder(board, model, lag=0, route=None):
         itertools.count(),
     )
 
-    def feed(keys, amps):
+    def feed(keys, amps, times=None):
         names, owners = np.unique(keys, return_inverse=True)
-        times = np.fromiter(seconds, float, len(keys))
+        times = np.fromiter(seconds if times is None else times, float, len(keys))
         readings = Readings(names.tolist(), owners, np.reshape(amps, (-1, 1)).astype(float), times)
         for records in tracker.update(readings, board.types):
             board.write(records)
@@ -74,6 +74,23 @@ def test_a_stay_is_the_last_run_of_the_best_guesses(pump):
         guesses[:settled] = pump.smooth(X[:count], lag=4).argmax(1)[:settled]
         first = np.flatnonzero(np.diff(guesses, prepend=-1))[-1]
         assert fed(pump, X[:count], 4, 50).stay == (pump.states[guesses[-1]], first, first)
+
+
+@pytest.mark.parametrize("lag", [0, 5])
+@pytest.mark.parametrize("blanks", [0, 20])
+@pytest.mark.parametrize(("silence", "first"), [(86_400, 50), (120, 50), (80, 0)])
+def test_a_stay_spans_what_an_episode_does(pump, lag, blanks, silence, first):
+    model, gap = pump.replace(interval=10), 98 + np.arange(1, blanks + 1)
+    times = np.r_[0:100:2, gap, 98 + silence : 198 + silence : 2]
+    amps = np.where(np.isin(times, gap), np.nan, 6)
+    feed = feeder(board := Board(), model, lag)
+    feed(["a"] * 50, amps[:50], times[:50])
+    board.write([Record("stale", "a", 49, None)])  # which goes by another clock, and ends no stay
+    feed(["a"] * (50 + blanks), amps[50:], times[50:])
+    start = model.episodes(amps, times=times).start[-1]
+    assert board.glimpse(("", "a")).stay[1:] == (first and first + blanks, start)
+    feed(["a"], [np.nan], [10**6])
+    assert board.glimpse(("", "a")).heard == times[-1]
 
 
 def test_the_histories_share_a_budget_but_a_watched_one_is_whole(pump):

@@ -62,7 +62,9 @@ class Recorder:
         self._roster = Roster(self._template)
         self._logbook.set(row_size=memory.size, rows=self._roster.rows)
         named = model.channels or tuple(map(str, range(channels)))
-        self._names = Legend(self._roster.keys, model.states, (*model.states, None), named, route)
+        self._names = Legend(
+            self._roster.keys, model.states, (*model.states, None), named, route, model.interval
+        )
 
     def keys(self) -> KeysView[str]:
         return self._roster.positions.keys()
@@ -167,7 +169,7 @@ class Recorder:
 
     def _room(self, types: frozenset[str], size: int) -> tuple[int, Array, Array]:
         """The kernels' mask of the types, and their tables, with the logbook up to date."""
-        roster, (_, states, _, channels, _) = self._roster, self._names
+        roster, (_, states, _, channels, *_) = self._roster, self._names
         if self._names.keys is not roster.keys:
             self._logbook.set(rows=roster.rows)
             self._names = self._names._replace(keys=roster.keys)
@@ -189,7 +191,7 @@ class Recorder:
         return Records(table, self._names, records, places, values)
 
     def _as_memories(self, keys: Sequence[str], rows: Array) -> Memories:
-        _, states, previous, channels, _ = self._names
+        _, states, previous, channels, *_ = self._names
         former = list(map(str, previous[len(states) : -1]))
         return Memories(list(keys), list(states), former, list(channels), self._memory.views(rows))
 

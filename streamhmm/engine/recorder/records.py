@@ -33,6 +33,7 @@ class Legend(NamedTuple):
     previous: tuple[str | None, ...]  # the states, those of earlier models, and None at -1
     channels: tuple[str, ...]
     route: str | None
+    interval: float | None = None  # the model's step, in seconds
 
 
 _NO_NAMES = Legend(np.empty(0, object), (), (None,), (), None)
@@ -144,7 +145,7 @@ class Records(Sequence[Record]):
 
     def _record(self, row: list[float]) -> Record:
         kind, cause, sensor, index, time, surprise, alarm, state, previous, *shares = row
-        keys, states, earlier, channels, route = self.names
+        keys, states, earlier, channels, route, _ = self.names
         values = None if self.values is None or kind != at.READING else self.values[int(cause)]
         return Record(
             TABLE_TYPES[int(kind)],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamhmm.kernels.durations.clock import CLOCK_SIZE, gap_to, has_value, longest_gap, tick
 from streamhmm.kernels.records.table import (
     CAUSE,
     FACTS,
@@ -20,14 +21,16 @@ from streamhmm.kernels.runtime.language import NAN, Floats, Ints, Struct, kernel
 # SETTLED and RESTORED are those of the last smoothed reading and the last of an earlier run.
 END, OLDEST, SETTLED, RESTORED, LATEST, CONFIDENCE, STALE = range(7)
 # Two stays, each a state with the index and time at which it began; the index and time of the
-# first value after the sensor was last stale; and K counts of smoothed readings.
-FILTERED_STAY, SMOOTHED_STAY, RESUMED, COUNTS = 7, 10, 13, 15
+# first value after the last outage; the clock that finds those; and K counts of smoothed readings.
+FILTERED_STAY, SMOOTHED_STAY, RESUMED, CLOCK = 7, 10, 13, 15
+COUNTS = CLOCK + CLOCK_SIZE
 
 
 class PanelArrays(Struct):
     states: int  # K
     channels: int  # D
     capacity: int
+    interval: float  # the step of the model whose records are posted; 0 if it has none
     standings: Floats  # (sensors, COUNTS + K)
     histories: Floats  # (sensors, capacity, FACTS + D + 2 K): reading n is at n modulo capacity
 
@@ -54,10 +57,9 @@ def post_records(panel: PanelArrays, size: int, table: Floats, values: Floats, s
             for fact in range(FACTS):
                 kept[fact] = record[TIME + fact]
             for channel in range(channels):
-                kept[FACTS + channel] = value = values[int(record[CAUSE]) * channels + channel]
-                if standing[STALE] and value == value:
-                    standing[STALE] = 0
-                    standing[RESUMED], standing[RESUMED + 1] = index, record[TIME]
+                kept[FACTS + channel] = values[int(record[CAUSE]) * channels + channel]
+            if has_value(kept + FACTS, channels):
+                _hear(standing, record, panel.interval)
             for state in range(states):
                 filtered[state], filtered[states + state] = shares[state], NAN
         elif record[TYPE] == SMOOTHED:
@@ -67,6 +69,17 @@ def post_records(panel: PanelArrays, size: int, table: Floats, values: Floats, s
             if index >= standing[END] - panel.capacity:
                 for state in range(states):
                     filtered[states + state] = shares[state]
+
+
+@kernel
+def _hear(standing: Floats, record: Floats, interval: float) -> None:
+    """An outage is what ends an episode."""
+    clock = standing + CLOCK
+    gap = gap_to(clock, record[TIME], interval)
+    if gap > longest_gap(clock, interval):
+        standing[RESUMED], standing[RESUMED + 1] = record[INDEX], record[TIME]
+    tick(clock, record[TIME], gap, interval)
+    standing[STALE] = 0
 
 
 @kernel
