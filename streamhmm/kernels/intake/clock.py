@@ -6,7 +6,7 @@ gap. Any other is a jump, and is not believed until it is borne out:
 - A live sensor, whose clock keeps step with its arrivals, is dated by its arrival at once. Its
   clock is believed again when it returns, or after WITNESSES reports that agree with each other.
 - In a replay or a backlog the arrivals say nothing, so the report waits for its next WITNESSES.
-  If one of them jumps back to the old clock, it is dated between its neighbours.
+  If they jump back to the old clock, it is dated between its neighbours.
 
 A believed jump is a silence if it can be one, and else the clock was reset: no time has passed.
 """
@@ -55,37 +55,48 @@ def date(desk: Desk, sensor: Floats, row: int, patient: bool) -> tuple[int, floa
         return BELIEVED, time
     reset = RESET if live or not 0 < gap < _NO_SILENCE else BELIEVED
     if abs(time - arrival) <= LEAST_SECONDS:
-        return reset, time
+        # A lone report before the present is from a clock that had not been set yet.
+        return RESET if heard_live and not sensor[PACE] else reset, time
     if live:
         return _doubt(sensor, time, elapsed, tolerance, arrival + sensor[OFFSET])
 
     pace, before, later, count = sensor[PACE] or desk.step, time, desk.later[row], 1
     while later >= 0 and count <= WITNESSES:
-        witness = desk.times[later]
+        witness, later = desk.times[later], desk.later[later]
         returned = witness >= last - tolerance and (gap < 0 or witness < time - tolerance)
         if returned and abs(witness - before) > tolerance:
-            return CORRECTED, last + max(0.0, min(pace, (witness - last) / (count + 1)))
-        before = witness if witness == witness else before
-        later, count = desk.later[later], count + 1
+            # After a silence, one that the next does not follow back is only late.
+            if reset == BELIEVED and later < 0 and patient:
+                return WAITING, time
+            if reset != BELIEVED or later < 0 or not abs(desk.times[later] - before) <= tolerance:
+                return CORRECTED, last + max(0.0, min(pace, (witness - last) / (count + 1)))
+        elif witness == witness:
+            before = witness
+        count += 1
     if count <= WITNESSES and patient:
         return WAITING, time
-    if count <= WITNESSES and abs(gap) >= _NO_SILENCE and not _is_unset(last):
+    far = abs(gap) >= _NO_SILENCE and not _is_unset(last)
+    if far and _is_unset(time):  # however long it stays so; it may still tell the time between two
+        own, sensor[DOUBTED] = time - sensor[DOUBTED], time
+        return CORRECTED, last + (own if 0 < own <= tolerance else pace)
+    if count <= WITNESSES and (far or last <= arrival < time - _DAY):
         return _doubt(sensor, time, elapsed if heard_live else pace, tolerance, last + pace)
     return reset, time
 
 
 @kernel
 def _date_the_first(desk: Desk, sensor: Floats, row: int, patient: bool) -> tuple[int, float]:
-    """With nothing before it, only a clock that seems never to have been set is doubted."""
+    """With nothing before it, only a clock that seems unset, or is a year ahead, is doubted."""
     time, arrival = desk.times[row], desk.arrivals[row]
     if abs(time - arrival) <= LEAST_SECONDS:
         sensor[IN_STEP] = 1.0
-    if not _is_unset(time) or (arrival == arrival and not desk.flags[row] & STAMPED):
+    suspect = _is_unset(time) or time - arrival > _YEAR
+    if not suspect or (arrival == arrival and not desk.flags[row] & STAMPED):
         return BELIEVED, time  # a program or a pipe may well count seconds from its own start
     later, count, replayed = desk.later[row], 1, arrival != arrival
     while later >= 0 and count <= WITNESSES:
         witness, elapsed = desk.times[later], desk.arrivals[later] - arrival
-        if witness - time >= _NO_SILENCE:
+        if witness - time >= _NO_SILENCE or time - witness > _YEAR:
             live = abs(witness - desk.arrivals[later]) <= LEAST_SECONDS
             return CORRECTED, witness - (elapsed if live else count * desk.step)
         if witness - time > 2 * elapsed and not desk.flags[later] & WAITED:
@@ -105,7 +116,7 @@ def _doubt(
 ) -> tuple[int, float]:
     gap = time - sensor[DOUBTED]
     agrees = sensor[DOUBTS] > 0 and abs(gap - elapsed) <= tolerance
-    if agrees:
+    if sensor[DOUBTS] > 0:
         _compare(sensor, gap, elapsed)
     sensor[DOUBTS], sensor[DOUBTED] = sensor[DOUBTS] + 1 if agrees else 1.0, time
     # However long a live sensor's clock stays unset, its readings are not from 1970.

@@ -1,7 +1,7 @@
 """Each sensor's clock, silence and held values, as a row of a table that the kernels work on."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import inf, nan
 from typing import Any
 
@@ -25,6 +25,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.service.intake.patience import Patience
 
 _READINGS_AT_ONCE = 1 << 14
+_CROWD = 64  # silences in one call
 _BLANK = np.array(list(STARTS.values()))
 _FLOATS, _INTEGERS = ("times", "arrivals"), ("owners", "flags", "later")
 _RUN_FLOATS, _RUN_INTEGERS = ("run_starts", "run_firsts"), ("run_owners", "run_rows", "run_lengths")
@@ -157,10 +158,13 @@ class Ledger:
         if size > len(self._columns["owners"]):
             self._make_room(size + size // 4)
         columns = self._columns
-        for row, (number, (time, arrival, flags, values)) in enumerate(earlier):
-            columns["owners"][row], columns["flags"][row] = number, flags
-            columns["times"][row], columns["arrivals"][row] = time, arrival
-            columns["values"][row] = values + [nan] * (self.held.shape[1] - len(values))
+        if count := len(earlier):
+            columns["owners"][:count] = [number for number, _ in earlier]
+            for at, name in enumerate(("times", "arrivals", "flags")):
+                columns[name][:count] = [report[at] for _, report in earlier]
+            width, rows = self.held.shape[1], (report[3] for _, report in earlier)
+            cells = chain.from_iterable(row + [nan] * (width - len(row)) for row in rows)
+            columns["values"][:count] = np.fromiter(cells, float).reshape(count, width)
         return columns
 
     def _make_room(self, size: int) -> None:
@@ -186,6 +190,11 @@ class Ledger:
                 yield Readings(self.keys, owners.copy(), values.copy(), starts.copy(), self.fields)
             return
         lengths, firsts = columns["run_lengths"][:count], columns["run_firsts"]
+        if np.count_nonzero(lengths < 1) > _CROWD:
+            order = _in_waves(owners, lengths < 1)
+            owners, values, starts, lengths, firsts = (
+                each[order] for each in (owners, values, starts, lengths, firsts)
+            )
         ends = np.cumsum(lengths.clip(0))
         for before, mark in pairwise([-1, *np.flatnonzero(lengths < 1).tolist(), count]):
             if mark > before + 1:
@@ -199,3 +208,13 @@ class Ledger:
             if mark < count:
                 for_good = bool(lengths[mark] == FORGOTTEN)
                 yield Silent(self.keys[owners[mark]], float(starts[mark]), for_good)
+
+
+def _in_waves(owners: IntArray, silences: Any) -> IntArray:
+    """An order that keeps each sensor's own, and in which few silences cut a batch of readings."""
+    by_owner = np.argsort(owners, kind="stable")
+    grouped, marks = owners[by_owner], silences[by_owner]
+    before = np.cumsum(marks) - marks
+    waves = np.empty_like(before)
+    waves[by_owner] = 2 * (before - before[grouped.searchsorted(grouped)]) + marks
+    return np.argsort(waves, kind="stable")

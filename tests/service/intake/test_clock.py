@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamhmm.engine.readings import Readings
 from streamhmm.formats.events import End
 from streamhmm.kernels.intake.clock import WITNESSES
 from tests.events import NOW
@@ -107,3 +108,42 @@ def test_a_jump_with_nothing_after_it_waits_only_a_second():
     assert len(found(watching, [*burst([0, 1, 2, 500], 1), tick(1e7 + 0.5)])) == 3
     assert watching.due < NOW + 1e7 + 1.1
     assert times_of(found(watching, [tick(1e7 + 1.1)])) == ["stale k", 500]
+
+
+@pytest.mark.parametrize("sent", [burst, backlog, rows])
+def test_a_late_reading_after_a_silence_does_not_undo_it(sent):
+    times = [*range(50), *range(500, 505), 49.5, *range(505, 550)]
+    items = times_of(found(intake(), [*sent(times, 1), End()]))
+    assert items == [*range(50), "stale k", *range(500, 505), 504.5, *range(505, 550)]
+
+
+@every_way
+@pytest.mark.parametrize("runs", [0, 10])
+def test_a_clock_that_is_lost_for_long_dates_nothing_1970(sent, runs):
+    times = [UNSET + runs * (n - 30) if 30 <= n < 70 else 10 * n for n in range(100)]
+    assert times_of(found(intake(every=10), [*sent(times, 10), End()])) == list(range(0, 1000, 10))
+
+
+@pytest.mark.parametrize(("sent", "wrong"), [(live, 0), (backlog, 0), (backlog, 99)])
+def test_a_first_or_last_time_far_in_the_future_is_not_believed(sent, wrong):
+    times = [2e8 if n == wrong else 10 * n for n in range(100)]
+    assert times_of(found(intake(every=10), [*sent(times, 10), End()])) == list(range(0, 1000, 10))
+
+
+def test_nothing_is_held_from_a_time_saved_at_shutdown_to_the_present():
+    times = [-86_400, *range(10, 1000, 10)]
+    assert times_of(found(intake(every=10), [*live(times, 10), End()])) == times
+
+
+def test_a_simulation_that_starts_at_the_present_is_soon_believed():
+    times = [200_000 * n for n in range(50)]
+    items = times_of(found(intake(), [*(timed(n / 100, t) for n, t in enumerate(times)), End()]))
+    assert [item for item in items if item != "stale k"][3:] == times[3:]
+
+
+def test_a_crowd_of_silences_cuts_the_readings_into_few_batches():
+    times = [0, 1, 2, *range(5000, 5020), *range(900_000, 900_020)]
+    sent = [timed(1e7, time, key=f"k{n}", waited=True) for time in times for n in range(100)]
+    assert sum(isinstance(item, Readings) for item in intake().feed(sent, print)) == 3
+    right = [*times[:3], "stale k7", *times[3:23], "stale k7", *times[23:]]
+    assert times_of(found(intake(), sent, "k7")) == right
