@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--lag",
         type=checked_as("lag", int),
         metavar="N",
-        help=f"how many later readings a smoothed state waits for (default: {DEFAULT_LAG})",
+        help=f"how many later readings a smoothed state waits for (default: {DEFAULT_LAG}; with a "
+        "window, its delay and as many hops)",
     )
     add("--no-learn", action="store_true", help="keep the model as it is")
     add(

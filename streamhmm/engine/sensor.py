@@ -164,7 +164,7 @@ class WindowedSensor(Sensor):
     def pending_path(self) -> IntArray:
         if not len(path := self._chain.pending_path()):
             best = self.field("viterbi/best" if self._chain.count else "front/filtered")
-            path = best.argmax(keepdims=True)
+            path = np.array([best.argmax()], np.int64)
         return path[self._back_from(int(self.field("front/decided")[0])).clip(-len(path))]
 
     def forecast(self, steps: int) -> Forecast:

@@ -160,6 +160,12 @@ class HMM(Immutable):
         """The readings in one step of the chain."""
         return self.front.hop if self.front else 1
 
+    def lag_of(self, hops: int) -> int:
+        """The lag, in readings, that covers the delay and so many steps of the chain."""
+        return (
+            min(self.delay + (hops + 1) * self.hop, arguments.LONGEST_LAG) if self.front else hops
+        )
+
     @property
     def plain(self) -> HMM:
         """The model of the window's features, whose step is a hop; with no window, this one."""

@@ -28,6 +28,7 @@ class Encoder:
         self._count = emission.channel_count
         self._names = [f"channel {name!r}" for name in channels or range(self._count)]
         self._symbols = emission.channel_symbols
+        self.has_symbols = any(self._symbols)
         self._positions = [symbols and _positions(symbols) for symbols in self._symbols]
 
     def one(self, reading: Any) -> Array:

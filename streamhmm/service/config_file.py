@@ -59,7 +59,8 @@ def route_from_flags(fields: dict[str, Any]) -> Route:
     for name, flag in ("learn", learn), ("no_learn", no_learn := fields.pop("no_learn", False)):
         if not isinstance(flag, bool):
             raise FieldError(f"{name}: give true or false")
-    fields.setdefault("lag", DEFAULT_LAG)
+    model = fields.get("model")
+    fields.setdefault("lag", model.lag_of(DEFAULT_LAG) if model else DEFAULT_LAG)
     return Route(**fields, learn=OnlineEM() if learn > no_learn else None)
 
 

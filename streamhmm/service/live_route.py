@@ -16,6 +16,7 @@ from streamhmm.service.config import Route
 from streamhmm.service.intake import stored
 from streamhmm.service.intake.intake import Ended, Intake, Reject
 from streamhmm.service.intake.ledger import Silent
+from streamhmm.service.limits import DEFAULT_LAG
 from streamhmm.service.tracking import new_tracker
 from streamhmm.service.tracking.tracker import Tracker
 
@@ -143,7 +144,9 @@ class LiveRoute:
 def replaced(route: Route, replacement: Replacement) -> Route:
     model = HMM.from_bytes(replacement.model)
     rest = [name for name in route.rest or () if name in model.states] or None
-    return dataclasses.replace(route, model=model, states=None, rest=rest)
+    usual = route.model.lag_of(DEFAULT_LAG) if route.model else DEFAULT_LAG
+    lag = model.lag_of(DEFAULT_LAG) if route.lag == usual else route.lag
+    return dataclasses.replace(route, model=model, states=None, rest=rest, lag=lag)
 
 
 def keep(bookmarks: dict[str, Any], bookmark: Bookmark) -> None:

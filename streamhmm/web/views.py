@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamhmm.engine.estimates import Drift
+from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.recorder.record import Record, moment
 from streamhmm.kernels.records import panel as at
+from streamhmm.presentation.describe import portrayed
 from streamhmm.presentation.terminal import printable
 from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.runner import Runner
@@ -105,11 +107,13 @@ class Views:
         sensor, drift, route = self.board.glimpse(name), self._drift(name), self.routes[name[0]]
         self.board.watch(name)
         recent, model = sensor.recent, route.route.model
+        fleet = self._fleet(name)
         notices = [n for n in self.board.latest_notices() if (n.route or "", n.key) == name]
         return self._summary(name, sensor, drift) | {
             "channels": sensor.channels,
             "symbols": model and model.raw_emission.channel_symbols,
-            "lag": route.route.lag,
+            "lag": fleet.lag if fleet is not None else route.route.lag,
+            "portraits": list(portrayed(fleet.model)) if fleet is not None else [],
             "counts": sensor.standing[at.COUNTS :].astype(int).tolist(),
             "history": {part: column.T.tolist() for part, column in recent._asdict().items()}
             | {"state": recent.states().tolist()},
@@ -139,6 +143,12 @@ class Views:
         if alarm:
             summary |= {"alarm_kind": alarm.kind, "alarm_message": alarm.message}
         return _routed(route) | summary
+
+    def _fleet(self, name: SensorName) -> Fleet | None:
+        try:
+            return self.routes[name[0]].fleet_of(name[1])
+        except (ValueError, KeyError):  # in a warm-up
+            return None
 
     def _drift(self, name: SensorName) -> Drift | None:
         route, key = self.routes[name[0]], name[1]

@@ -46,6 +46,7 @@ class Recorder:
             states=states,
             channels=channels,
             lag=lag,
+            hop=model.hop if settings.by_hop else 1,
             count=memory.reserve("count", 1, whole=(0, _MOST)),
             behind=memory.reserve("behind", 1, whole=(0, lag)),
             state=memory.reserve("state", 1, start=-1, whole=(-1, _MOST)),

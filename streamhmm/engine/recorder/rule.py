@@ -21,6 +21,7 @@ class RecorderSettings(NamedTuple):
     types: Collection[str] = RECORD_TYPES  # that may ever be wanted; other rules then cost nothing
     rest: Sequence[str] | None = None  # the resting states, where they are not to be learned
     wait: float | None = None  # likewise the seconds of rest that end a job
+    by_hop: bool = False  # behind a window, filtered and smoothed records come once a hop
 
 
 class Turn(NamedTuple):

@@ -93,7 +93,7 @@ class AnyChannels:
 
     def in_fields(self, fields: Mapping[Any, Any], others: Collection[str] = ()) -> Values:
         values: dict[str, Value] = {}
-        for name, cell in _flattened(fields):
+        for name, cell in flattened(fields):
             with suppress(ValueError):
                 if name not in others:
                     values[name] = _value(cell)
@@ -159,12 +159,12 @@ def _value(cell: Any) -> float:
     return number if isfinite(number) else nan
 
 
-def _flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for field, cell in fields.items():
         name = f"{prefix}{field}"
         if len(name) > _LONGEST_NAME or not name.isprintable():
             continue
         if isinstance(cell, Mapping):
-            yield from _flattened(cell, f"{name}.")
+            yield from flattened(cell, f"{name}.")
         else:
             yield name, cell

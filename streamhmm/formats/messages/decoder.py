@@ -12,6 +12,7 @@ import numpy as np
 
 from streamhmm.formats.events import Messages, Rejection
 from streamhmm.formats.messages import columns
+from streamhmm.formats.messages.blocks import Samples, samples_in
 from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, NoValueError, find
 from streamhmm.formats.messages.payloads import Unparsed, parse_payloads
 from streamhmm.formats.messages.reports import Report, Reports, flags_of
@@ -68,6 +69,7 @@ class MessageDecoder:
         self._time_names = _spellings(time or "time")
         self._other_names = self._key_names + self._time_names
         self._timezone, self._wants = timezone or UTC, wants
+        self._encoder = model.encoder if model else None
         self._ignored: set[str] = set()
 
     def read(
@@ -121,17 +123,20 @@ class MessageDecoder:
                 odd |= [key is None for key in keys]
 
         flags, rows = np.array(envelopes.flags), cast(Any, values)
+        blocks = None
         if odd.any():
-            rows, kept = values.tolist(), ~odd
+            rows, kept, samples = values.tolist(), ~odd, dict[int, Samples | None]()
             at = np.flatnonzero(odd).tolist()
             for row, *envelope in zip(at, *envelopes.take(at), strict=True):
                 if report := self._report(reject, items[row], *envelope):
-                    keys[row], rows[row], times[row], _, _, flags[row], _ = report
+                    keys[row], rows[row], times[row], _, _, flags[row], _, samples[row] = report
                     kept[row] = True
             at = np.flatnonzero(kept).tolist()
             keys, rows = [keys[row] for row in at], [rows[row] for row in at]
+            blocks = {n: each for n, each in enumerate(map(samples.get, at)) if each}
             times, flags, envelopes = times[at], flags[at], envelopes.take(at)
-        return Reports(keys, rows, times, envelopes.origins.__getitem__, envelopes.arrivals, flags)  # type: ignore[arg-type]
+        origin = envelopes.origins.__getitem__
+        return Reports(keys, rows, times, origin, envelopes.arrivals, flags, None, blocks)  # type: ignore[arg-type]
 
     def _report(
         self,
@@ -148,7 +153,7 @@ class MessageDecoder:
                 self._ignored.add(channel)
                 log.info("ignoring %.100r: it is no channel of the model", channel)
             return None
-        time = nan
+        time, samples = nan, None
         try:
             if type(item) is Unparsed:
                 reason, item = item.reason, item.payload
@@ -164,7 +169,10 @@ class MessageDecoder:
             if channel is not None:
                 values = self.channels.in_fields({channel: item})
             elif named:
-                values = self.channels.in_fields(item, self._other_names)
+                samples = samples_in(item, self.channels, self._other_names, self._encoder)
+                values = (
+                    samples.first() if samples else self.channels.in_fields(item, self._other_names)
+                )
             else:
                 values = self.channels.in_row(_cells(item))
         except ValueError as error:
@@ -174,7 +182,7 @@ class MessageDecoder:
                 return None
             values, flags, channel = self.channels.in_row([nan]), flags | REFUSED, None
         key = origin if key is None else key
-        return Report(key, values, time, origin, arrival, flags, channel is not None)
+        return Report(key, values, time, origin, arrival, flags, channel is not None, samples)
 
     def _time(self, given: Any) -> float:
         """An unset clock, or a number that no calendar has, must not cost the reading."""

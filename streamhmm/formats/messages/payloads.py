@@ -110,6 +110,7 @@ def _is_small_msgpack_integer(payload: bytes) -> bool:
 def _check_nesting(container: Any, levels: int) -> None:
     if levels == 0:
         raise ValueError(TOO_DEEP)
-    for item in container.values() if type(container) is dict else container:
+    items = container.values() if type(container) is dict else container
+    for item in () if _CONTAINERS.isdisjoint(map(type, items)) else items:
         if type(item) in _CONTAINERS:
             _check_nesting(item, levels - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamhmm.formats.events import Messages
+from streamhmm.formats.messages.blocks import Samples
 from streamhmm.kernels.intake.desk import INPUT_SHIFT, STAMPED, WAITED
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
@@ -20,6 +21,7 @@ class Report(NamedTuple):
     arrival: float
     flags: int
     part: bool = False  # whether it is one channel of a reading
+    samples: Samples | None = None  # of a block, whose `values` only name its channels
 
 
 class Reports(Struct):
@@ -32,11 +34,13 @@ class Reports(Struct):
     arrivals: Array | Sequence[float] | float
     flags: IntArray | Sequence[int] | int
     owners: IntArray | None = None
+    blocks: dict[int, Samples] | None = None  # by row
 
     @classmethod
     def of(cls, reports: Sequence[Report]) -> Self:
-        keys, values, times, origins, arrivals, flags, _ = zip(*reports, strict=True)
-        return cls(keys, values, times, origins.__getitem__, arrivals, flags)
+        keys, values, times, origins, arrivals, flags, _, samples = zip(*reports, strict=True)
+        blocks = {row: each for row, each in enumerate(samples) if each} if any(samples) else None
+        return cls(keys, values, times, origins.__getitem__, arrivals, flags, None, blocks)
 
     def key(self, row: int) -> str:
         return self.keys[row if self.owners is None else self.owners[row]]

@@ -35,18 +35,22 @@ STARTS = {
     "idle": 0.0,  # whether its silence says only that it still rests
     "longest": 0.0,  # that it has idled
     "regular": 0.0,  # how often it has idled about as long
+    "block": NAN,  # the time shown for the first sample of its last block
+    "sample": NAN,  # and for the last
 }
 FIELDS = len(STARTS)
 TIME, ARRIVAL, OFFSET, PACE, IN_STEP, DOUBTS, DOUBTED, SINCE, USUAL, BLANKS, STALE = range(11)
 START, STEPS, UNUSED, LEFT, EXCUSED, RESUME, PARKED, INPUT, ROW = range(11, 20)
-REPORTS, GAP, SWING, LOAD, RESTS, STEADY, IDLE, LONGEST, REGULAR = range(20, FIELDS)
+REPORTS, GAP, SWING, LOAD, RESTS, STEADY, IDLE, LONGEST, REGULAR = range(20, 29)
+BLOCK, SAMPLE = range(29, FIELDS)
 
 # A report's flags.
 STAMPED = 1  # its arrival is its time, if it gives none
 WAITED = 2  # it lay somewhere while the service was away, so its arrival says nothing
 REFUSED = 4  # it is no reading, and no sign of life
 UNDECIDED = 8  # set here: it must come again, with later ones
-INPUT_SHIFT = 4  # the bits above those are its INPUT
+LEADS, FOLLOWS = 16, 32  # a block's first sample, and the others, whose times count from it
+INPUT_SHIFT = 6  # the bits above those are its INPUT
 
 NOW, BACK, DUE = range(3)  # BACK: when the service's last absence ended; infinite during one
 WENT_STALE, FORGOTTEN = 0, -1  # in place of a run's length

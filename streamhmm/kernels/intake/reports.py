@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.intake.clock import RESET, WAITING, date, set_clock
+from streamhmm.kernels.intake.clock import CORRECTED, RESET, WAITING, date, set_clock
 from streamhmm.kernels.intake.desk import (
     ARRIVAL,
     BACK,
     BLANKS,
+    BLOCK,
     DUE,
     EXCUSED,
     FIELDS,
+    FOLLOWS,
     FORGOTTEN,
     INPUT,
     INPUT_SHIFT,
+    LEADS,
     LEFT,
     NOW,
     OFFSET,
@@ -20,12 +23,15 @@ from streamhmm.kernels.intake.desk import (
     REFUSED,
     RESUME,
     ROW,
+    SAMPLE,
     SINCE,
     STALE,
     STAMPED,
     START,
     STEPS,
+    TIME,
     UNDECIDED,
+    USUAL,
     WAITED,
     WENT_STALE,
     Desk,
@@ -42,6 +48,7 @@ from streamhmm.kernels.intake.silence import MOST_BLANKS, deadline, hear_blank, 
 from streamhmm.kernels.runtime.language import INFINITY, NAN, Floats, is_finite, kernel, routine
 
 _SETTLE = 1.0  # seconds of silence before a sensor's own clock is taken to run on without it
+_BURST = 60.0  # seconds by which blocks with no times may run ahead of their arrivals
 LIVE, REPLAYED, ENDED = range(3)
 
 
@@ -53,13 +60,16 @@ def take_reports(desk: Desk, size: int, patient: int) -> None:
         sensor[ROW], sensor[PARKED] = -1.0, 0.0
     for row in range(size - 1, -1, -1):
         sensor = desk.sensors + desk.owners[row] * FIELDS
-        desk.later[row], sensor[ROW] = int(sensor[ROW]), float(row)
+        if not desk.flags[row] & FOLLOWS:
+            desk.later[row], sensor[ROW] = int(sensor[ROW]), float(row)
     for row in range(size):
         owner = desk.owners[row]
         sensor = desk.sensors + owner * FIELDS
         if not sensor[PARKED]:
             if desk.flags[row] & REFUSED:
                 hear_blank(sensor, NAN)
+            elif desk.flags[row] & FOLLOWS:
+                _take_sample(desk, owner, row)
             else:
                 _take(desk, owner, row, patient != 0)
         if sensor[PARKED]:
@@ -118,9 +128,33 @@ def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
     if not desk.every or time != time:
         sensor[ROW] = float(row)
         shown = time if timed else desk.arrivals[row] if flags & STAMPED else NAN
+        if flags & LEADS:
+            # The network's jitter is no gap in the signal, and nor is a burst an overlap.
+            following = sensor[SAMPLE] + desk.times[row + 1]
+            if verdict == CORRECTED and -_BURST <= shown - following <= _SETTLE:
+                shown = following
+            sensor[BLOCK] = shown
         add_run(desk, owner, 1, shown, 0.0, values)
     elif not sensor[STALE]:
         hold(desk, owner, row, time, afresh)
+
+
+@kernel
+def _take_sample(desk: Desk, owner: int, row: int) -> None:
+    """A block is one report to the clock, so its samples keep their distances from the first."""
+    sensor, values = desk.sensors + owner * FIELDS, desk.values + row * desk.channels
+    offset = desk.times[row]
+    time = sensor[TIME] + offset
+    sensor[USUAL] = max(sensor[USUAL], offset)
+    if desk.every:
+        _advance(desk, owner, time)
+    if _has_value(values, desk.channels):
+        hear_value(desk, sensor, desk.held + owner * desk.channels, values, time)
+    if not desk.every or time != time:
+        sensor[ROW], sensor[SAMPLE] = float(row), sensor[BLOCK] + offset
+        add_run(desk, owner, 1, sensor[SAMPLE], 0.0, values)
+    elif not sensor[STALE]:
+        hold(desk, owner, row, time, False)
 
 
 @kernel

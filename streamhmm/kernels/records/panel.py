@@ -63,12 +63,16 @@ def post_records(panel: PanelArrays, size: int, table: Floats, values: Floats, s
             for state in range(states):
                 filtered[state], filtered[states + state] = shares[state], NAN
         elif record[TYPE] == SMOOTHED:
-            standing[SETTLED] = index
-            standing[COUNTS + int(record[STATE])] += 1
+            # Behind a window, one record stands for all of its hop's readings.
+            first = int(standing[SETTLED]) + 1 if standing[SMOOTHED_STAY] >= 0 else index
+            first, standing[SETTLED] = min(first, index), index
+            standing[COUNTS + int(record[STATE])] += index + 1 - first
             _stay(standing + SMOOTHED_STAY, record)
-            if index >= standing[END] - panel.capacity:
+            for each in range(max(first, int(standing[END]) - panel.capacity), index + 1):
+                apart = each % panel.capacity - index % panel.capacity
+                smoothed = filtered + (apart * (FACTS + channels + 2 * states) + states)
                 for state in range(states):
-                    filtered[states + state] = shares[state]
+                    smoothed[state] = shares[state]
 
 
 @kernel

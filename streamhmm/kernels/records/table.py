@@ -19,6 +19,7 @@ class Logbook(Struct):
     states: int  # K
     channels: int  # D
     lag: int
+    hop: int  # if over 1, only each hop's last reading has a filtered and a smoothed record
     rows: Floats
     row_size: int
     count: int  # of the sensor's readings
@@ -56,13 +57,15 @@ def record_batch(
             flips[logbook.filled[2]] = t
             logbook.filled[2] += 1
 
-        facts = _facts(logbook, row, index)
-        facts[0], facts[1], facts[2] = times[t], surprise[t], on
+        facts, latest = _facts(logbook, row, index), surprise[t]
+        if latest == 0 and logbook.hop > 1:  # within a hop
+            latest = _facts(logbook, row, index - 1)[SURPRISE - TIME]
+        facts[0], facts[1], facts[2] = times[t], latest, on
         _copy(facts + FACTS, values + t * channels, channels)
         _copy(row + logbook.filtered, filtered + t * states, states)
         row[logbook.count] = index + 1
         for kind in range(SMOOTHED):
-            if wanted >> kind & 1:
+            if wanted >> kind & 1 and (kind == READING or _ends_hop(logbook, index)):
                 line = _add(logbook, table, kind, filtered + t * states)
                 _describe(line, t, sensors[t], index, facts, _likeliest(line + VALUES, states))
 
@@ -113,11 +116,18 @@ def _settle(
     _copy(line + VALUES, facts + FACTS, logbook.channels)
 
     for kind in range(SMOOTHED, CHANGE + 1):
-        if wanted >> kind & 1 and (kind == SMOOTHED or state != previous):
+        if wanted >> kind & 1 and (
+            _ends_hop(logbook, index) if kind == SMOOTHED else state != previous
+        ):
             line = _add(logbook, table, kind, probabilities)
             _describe(line, cause, sensor, index, facts, state)
             if kind == CHANGE:
                 line[PREVIOUS] = previous
+
+
+@kernel
+def _ends_hop(logbook: Logbook, index: int) -> bool:
+    return logbook.hop <= 1 or (index + 1) % logbook.hop == 0
 
 
 @kernel

@@ -31,6 +31,7 @@ from streamhmm.kernels.intake import desk
 from streamhmm.kernels.intake.reports import ENDED, LIVE, REPLAYED
 from streamhmm.kernels.intake.silence import MOST_BLANKS
 from streamhmm.service.config import Route
+from streamhmm.service.intake.blocks import with_samples
 from streamhmm.service.intake.checking import checked, empty_cells_unchanged, own_columns
 from streamhmm.service.intake.joining import WINDOW, Joiner
 from streamhmm.service.intake.ledger import Ledger, Silent
@@ -64,6 +65,7 @@ class Intake:
         )
         interval = model.interval if model else None
         width = model.channel_count if model else len(route.channels or ()) or 1
+        self._step = interval or every or 0.0  # between the samples of a block with no rate
         patience = Patience.of(model, every, route.lag)
         self.ledger = Ledger(width, patience, every, interval, cast(float, route.forget_after))
         if isinstance(self._decoder.channels, AnyChannels):
@@ -162,6 +164,7 @@ class Intake:
         numbers = list(map(ledger.numbers.get, reports.keys, repeat(-1)))
         owners = numbers if reports.owners is None else np.array(numbers)[reports.owners]
         times, arrivals, flags = reports.times, reports.arrivals, reports.flags
+        blocks = {row: each for row, each in (reports.blocks or {}).items() if row not in refused}
         if refused or -1 in numbers:
             owners, flags = np.array(owners), np.array(np.broadcast_to(flags, size))
             for row, reason in refused.items():
@@ -174,10 +177,19 @@ class Intake:
                 columns = owners, times, np.broadcast_to(arrivals, size), flags
                 owners, times, arrivals, flags = (np.asarray(each)[kept] for each in columns)
                 values = [values[row] for row in kept] if type(values) is list else values[kept]
+                blocks = (
+                    {n: blocks[row] for n, row in enumerate(kept.tolist()) if row in blocks}
+                    if blocks
+                    else {}
+                )
         if ledger.fields is not None:
             values = own_columns(values, owners, ledger, holds)
         if holds and reports.owners is not None:
             values = empty_cells_unchanged(values)
+        if blocks:
+            reported = owners, values, times, arrivals, flags
+            each = with_samples(blocks, self._step, ledger.fields, *reported)
+            owners, values, times, arrivals, flags = each
         yield from ledger.take(owners, values, times, arrivals, flags)
         if ledger.parked:
             ledger.wake_by(self.latest + _WITNESS_SECONDS)

@@ -31,7 +31,9 @@ def new_tracker(
     Episodes and cycles are followed only if they are among the `types` that may ever be wanted.
     """
     settings = FleetSettings(lag, learn, sensitivity, None, None)
-    recording = RecorderSettings(types, rest_names(rest, model.states if model else None), wait)
+    recording = RecorderSettings(
+        types, rest_names(rest, model.states if model else None), wait, by_hop=True
+    )
     if model is not None:
         tracker = GivenModel(
             model.replace(every=every) if every else model, settings, route, recording

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,12 +52,17 @@ class ColdStart(Tracker):
             most = arguments.whole("states", search.most_states, 1, MOST_STATES_ASKED)
             search = search._replace(most_states=most)
         self._search, self._route = search, route
-        self._new_tracker = partial(GivenModel, settings=settings, route=route, recording=recording)
+        self._settings, self._recording = settings, recording
         self._new_tracker(blank_model(["value"], search.every)).compile()
         self._sensors: dict[str, Newcomer] = {}
         self._fits: dict[str, Future[HMM]] = {}
         self._thread = ThreadPoolExecutor(1, "streamhmm-fit")
         log.info("no model: a sensor's records start once it has sent %d readings", WARM_UP)
+
+    def _new_tracker(self, model: HMM) -> GivenModel:
+        """Nobody knew the window when the lag was chosen, so a lag counts hops."""
+        lag = self._settings.lag and model.lag_of(self._settings.lag)
+        return GivenModel(model, replace(self._settings, lag=lag), self._route, self._recording)
 
     def update(self, readings: Readings, types: Collection[str]) -> list[Records]:
         owners, starts, order = group(np.ascontiguousarray(readings.owners))

@@ -82,8 +82,9 @@ class Findings:
         return [steps[states == state] for state in self.states.kept]
 
     def moves(self) -> IntArray:
-        """How often each state was followed by each, one step later."""
-        rows = np.flatnonzero((self._steps == 1) & (self.live.index > 0))
+        """How often each state was followed by each, one step of the chain later."""
+        hop, index = self.model.hop, self.live.index
+        rows = np.flatnonzero((self._steps == 1) & (index > 0) & (index % hop == 0))
         counts = np.zeros((len(self.counts), len(self.counts)), np.int64)
-        np.add.at(counts, (self.state[rows - 1], self.state[rows]), 1)
+        np.add.at(counts, (self.state[rows - hop], self.state[rows]), 1)
         return counts

@@ -28,7 +28,7 @@ class Histograms(NamedTuple):
 
 def of_channels(findings: Findings, count: int) -> Iterator[Histograms]:
     """For the first `count` channels."""
-    rng, emission = np.random.default_rng(0), findings.model.emission
+    rng, emission = np.random.default_rng(0), findings.model.raw_emission
     size = min(_DRAWS, 20 * _DRAWS // len(findings.channels))
     draws = [
         emission.draw(np.full(size, state), rng)[:, :count].T for state in findings.states.kept
@@ -60,10 +60,9 @@ def of_stays(findings: Findings) -> Histograms:
     ends = np.append(0, 2 ** np.arange(np.ceil(np.log2(longest)) + 1))
     outlasting = (1 - 1 / means[:, None]) ** ends
     if findings.model.stays:
-        ended = findings.model.stays.distribution(int(ends[-1]))[findings.states.kept].cumsum(
-            axis=1
-        )
-        ended = ended[:, ends[1:].astype(np.int64) - 1]
+        hops = np.ceil(ends[1:] / findings.model.hop).astype(np.int64)
+        ended = findings.model.stays.distribution(int(hops[-1]))[findings.states.kept]
+        ended = ended.cumsum(axis=1)[:, hops - 1]
         np.copyto(outlasting[:, 1:], 1 - ended, where=np.isfinite(ended))
     bins = [words.stay(end, findings.model.interval) for end in ends[1:]]
     seen = _shares([np.maximum(each, 1) for each in stays], ends + 0.5)

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from streamhmm.presentation import words
+from streamhmm.presentation.describe import portrayed
 from streamhmm.presentation.markup import Markup, html, table, tag
 from streamhmm.presentation.timeline import Commonest
 from streamhmm.web.report.findings import Findings, ReportedSensor
 
 MOST_ROWS = 100
+MOST_PORTRAYED = 24  # columns: those of eight channels
 
 
 def tiles(findings: Findings) -> Markup:
@@ -38,6 +41,9 @@ def states(findings: Findings) -> Markup:
         shares = _noted(seen_share, f"expected {words.share(share)}")
         lengths = _noted(seen_stay, f"expected {words.stay(stay, model.interval)}")
         rows.append([_state(findings, state), shares, lengths])
+    for name, texts in islice(portrayed(model), MOST_PORTRAYED):
+        for row, text in zip(rows, [name, *(texts[state] for state in kept)], strict=True):
+            row.append(text)
     return _scrolling(rows)
 
 

@@ -65,6 +65,18 @@ function showShares({ states, counts }) {
   );
 }
 
+/** For a model with a window: each state's level, spread and frequencies. */
+function showPortraits({ states, portraits }) {
+  const figures = (state) =>
+    portraits.map(([name, texts]) =>
+      make("div", {}, make("span", { class: "muted" }, `${name} `), texts[state]),
+    );
+  const row = (name, state) =>
+    make("tr", {}, make("td", {}, stateLabel(name, states)), make("td", {}, ...figures(state)));
+  byId("portrayed").hidden = !portraits.length;
+  fill("portraits", ...(portraits.length ? states.slice(0, portraits[0][1].length).map(row) : []));
+}
+
 function showLearning({ states, channels, learned }) {
   const moves = (learned?.deviations ?? [])
     .flatMap((row, state) => row.map((deviation, channel) => ({ state, channel, deviation })))
@@ -120,6 +132,7 @@ const refresh = keepLive(async () => {
   );
   fill("lag", `smoothed, ${whole(sensor.lag)} later`);
   showShares(sensor);
+  showPortraits(sensor);
   showLearning(sensor);
   await drawReadings(byId("readings"), sensor, past);
   await drawProbabilities(byId("probabilities"), sensor, past);

@@ -105,7 +105,7 @@ def test_json_as_python_and_windows_write_it():
     ("payload", "reason"),
     [
         (b"[1, 2]", "has 2 values"),
-        (b'{"amps": [1]}', "[1] in channel 'amps' is not a number"),
+        (b'{"amps": {"a": 1}}', "{'a': 1} in channel 'amps' is not a number"),
         (b'{"amps": 1, "probabilities": {}, "surprise": 1}', "own records"),
         (b"{", "not valid JSON"),
         (b"x", "'x' in channel 'amps' is not a number"),
