@@ -161,6 +161,6 @@ def _outputs(args: argparse.Namespace) -> list[Any]:
 
     names = args.to or ["-"]
     broker = next(filter(scheme_of, names), names[0])
-    announced = names.index(broker) if args.home_assistant or args.home_assistant_state else None
-    shown = args.home_assistant_state or "filtered"
-    return [Output(to, args.emit, None, at == announced, shown) for at, to in enumerate(names)]
+    outputs, at = [Output(to, args.emit) for to in names], names.index(broker)
+    outputs[at] = Output(broker, args.emit, None, args.home_assistant, args.home_assistant_state)
+    return outputs

@@ -65,7 +65,7 @@ def sinks_of(config: Config) -> list[Sink]:
         states = list(dict.fromkeys(state for model in models if model for state in model.states))
         wish = sinks.SinkWish(output.to, output.emit, states, "" not in config.routes, from_where)
         try:
-            shown = output.home_assistant_state if output.home_assistant else None
+            shown = output.home_assistant_state or ("filtered" if output.home_assistant else None)
             made = sinks.sinks_for(wish, home_assistant=shown)
             if not scheme_of(output.to) and output.to != sinks.STANDARD_OUTPUT:
                 sinks.check_files(written := [*written, Path(output.to)], from_where)
@@ -93,6 +93,8 @@ def check_paths(config: Config) -> None:
     """Refuse now the files that a start would not find, or could not make."""
     for name, route in config.routes.items():
         for each in map(str, route.origins):
+            if scheme_of(each) == "unix" and not (folder := path_named(each).parent).is_dir():
+                raise FieldError(f"routes.{name}.sources: there is no folder {folder}")
             if scheme_of(each) in ("", "tail") and each != sinks.STANDARD_OUTPUT:
                 path = path_named(each) if scheme_of(each) else Path(each)
                 if not path.exists():

@@ -128,7 +128,7 @@ class Output(_Described):
     emit: frozenset[str] | None = None
     routes: Sequence[str] | None = None
     home_assistant: bool = False
-    home_assistant_state: str = "filtered"
+    home_assistant_state: str | None = None  # implies `home_assistant`
 
 
 @dataclasses.dataclass(frozen=True)

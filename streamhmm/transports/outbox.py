@@ -24,6 +24,7 @@ class Outbox:
         self.name = name  # the state file knows it by this
         self.first = 0  # the number of the oldest parcel that is not yet delivered
         self.size = 0  # roughly, in bytes
+        self.holds_back = True  # whether `put` waits while it is full
         self._capacity = capacity
         self._parcels: deque[Parcel] = deque()
         self._changed = threading.Condition()
@@ -40,7 +41,9 @@ class Outbox:
     def put(self, parcels: Iterable[Parcel]) -> None:
         """Add them, and then wait while it is full, unless the service is stopping."""
         self.restore(parcels)
-        self._wait(self._capacity, "its outbox is full, so all readings wait")
+        self._wait(
+            self._capacity if self.holds_back else inf, "its outbox is full, so all readings wait"
+        )
 
     def restore(self, parcels: Iterable[Parcel]) -> None:
         """Add them without waiting."""
@@ -82,7 +85,7 @@ class Outbox:
         """The service is stopping. From any thread."""
         self._deadline = min(self._deadline, time.monotonic() + _LAST_SECONDS)
 
-    def _wait(self, size: int, why: str) -> None:
+    def _wait(self, size: float, why: str) -> None:
         warning = time.monotonic() + _LAST_SECONDS
         with self._changed:
             while self.size > size and not self._failure and time.monotonic() < self._deadline:

@@ -59,6 +59,8 @@ def refused(capsys):
         (ROUTE + "lag = ", "line 4"),
         (ROUTE.replace("pump.model", "~nobody-here/m"), "routes.pumps.model: "),
         (ROUTE + '[[sinks]]\nto = ""', "sinks[1].to: give a path or a URL"),
+        (ROUTE + '[[sinks]]\nto = "-"\nhome_assistant_state = "smoothed"', "needs its broker"),
+        ('[routes.a]\nsources = "unix://no/socket"', "routes.a.sources: there is no folder"),
         ("", "routes: there is none"),
     ],
 )

@@ -109,6 +109,8 @@ class DurablePipeline(RestoredPipeline):
 
         self._database = self._held.enter_context(closing(database.writing(self._path)))
         self._open_sinks()
+        for outbox in self._outboxes:
+            outbox.holds_back = False  # or a full one would keep the service from starting
         if self._handover:
             self._handover.write(unfinished.unread)
         self._renamed = {old: new for new, old in earlier.items()}
@@ -125,6 +127,8 @@ class DurablePipeline(RestoredPipeline):
         elif unfinished.entries:
             self._backlog = _MOST_JOURNAL_BYTES  # so that kills in a row cannot lengthen it
         self.process([Listening(RESTART, False, nan)])
+        for outbox in self._outboxes:
+            outbox.holds_back = True
 
     def _sinks_of(self, name: str) -> list[Sink]:
         return super()._sinks_of(self._renamed.get(name, name))

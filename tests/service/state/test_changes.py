@@ -162,6 +162,15 @@ def test_a_full_outbox_holds_the_readings_back_until_there_is_room(path, pumps):
         work.join()
 
 
+def test_a_service_starts_though_its_last_batch_overfills_an_outbox(path, pumps):
+    run(path, {"pumps": pumps}, readings(range(20)), killed=True)
+    remote = Remote(1000)
+    (watch := threading.Timer(30, remote.outbox.fail, [TimeoutError("it did not start")])).start()
+    DurablePipeline(path, {"pumps": pumps}, [remote]).close()
+    watch.cancel()
+    assert remote.deliver(100) == list(range(20))
+
+
 @pytest.mark.parametrize(("before", "after"), [(None, 0o600), (0o644, 0o600), (0o660, 0o660)])
 def test_the_state_and_the_dead_letters_are_not_for_everyone(path, pumps, before, after):
     dead = path.with_name("dead")
