@@ -1,7 +1,6 @@
 """A route at work: its events in, its records out."""
 
 import dataclasses
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,10 +16,11 @@ from streamhmm.service.intake import stored
 from streamhmm.service.intake.intake import Ended, Intake, Reject
 from streamhmm.service.intake.ledger import Silent
 from streamhmm.service.limits import DEFAULT_LAG
+from streamhmm.service.replaying import news_log
 from streamhmm.service.tracking import new_tracker
 from streamhmm.service.tracking.tracker import Tracker
 
-log = logging.getLogger(__name__)
+log = news_log(__name__)
 
 ACTIONS = ("accept", "freeze", "resume", "reset", "forget")
 _MOVED_AT_ONCE = 512

@@ -231,9 +231,9 @@ def test_replace_needs_no_name_where_only_one_route_is_in_use(path, pumps):
 
 def test_what_an_earlier_run_has_logged_is_not_logged_again(path, caplog):
     caplog.set_level("INFO")
-    routes = {"pumps": Route(SOURCE, states=2)}
+    routes = {"pumps": Route(SOURCE, states=2, forget_after="1h")}
     start = [Listening(RESTART, True, NOW), *readings(range(30))]
-    run(path, routes, start, [End()], [], killed=True)
+    run(path, routes, start, [End()], [Tick(NOW + 4000)], [], killed=True)
     assert "from reading 0" in caplog.text
     caplog.clear()
     outside.inspect(path).close()
