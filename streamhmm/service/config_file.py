@@ -1,5 +1,6 @@
 """A config file, in TOML. A field has its flag's name and default."""
 
+import dataclasses
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -59,9 +60,9 @@ def route_from_flags(fields: dict[str, Any]) -> Route:
     for name, flag in ("learn", learn), ("no_learn", no_learn := fields.pop("no_learn", False)):
         if not isinstance(flag, bool):
             raise FieldError(f"{name}: give true or false")
-    model = fields.get("model")
-    fields.setdefault("lag", model.lag_of(DEFAULT_LAG) if model else DEFAULT_LAG)
-    return Route(**fields, learn=OnlineEM() if learn > no_learn else None)
+    route = Route(**fields, learn=OnlineEM() if learn > no_learn else None)  # it loads the model
+    lag = route.model.lag_of(DEFAULT_LAG) if route.model else DEFAULT_LAG
+    return route if "lag" in fields else dataclasses.replace(route, lag=lag)
 
 
 def _route(name: str, table: object, folder: Path) -> Route:
