@@ -59,6 +59,7 @@ def time_order(batches: Iterable[Batch], clock: TimeReader) -> IntArray | None:
     for positions in whole.rows_by_key().values():
         times = whole.times[positions]
         times[_wrongly_dated(times)] = np.nan
+        times[_strayed(times)] = np.nan
         steps = np.diff(_filled(times))
         way = -1 if (steps < 0).sum() > (steps > 0).sum() else 1  # -1 is newest first
         ranks[positions[::way]] = own = _ranks(_filled(times[::way]), clock)
@@ -110,6 +111,25 @@ def _wrongly_dated(times: Array) -> NDArray[np.bool_]:
     margin = max(far, min(np.ptp(believed), _YEAR))
     wrong[known] = (times < believed.min() - margin) | (times > believed.max() + margin)
     return wrong
+
+
+def _strayed(times: Array) -> NDArray[np.bool_]:
+    """Marks rows that interrupt an orderly stretch with a time at which the sensor was silent.
+
+    A row that is only late has others within a hundred usual steps of its time.
+    """
+    strayed, known = np.zeros(len(times), bool), np.flatnonzero(~np.isnan(times))
+    moves = np.diff(times := times[known])
+    if not 0 < min((moves < 0).sum(), (moves > 0).sum()) <= 2 + len(times) / 10:
+        return strayed  # in order, or shuffled
+    gaps = np.diff(ordered := np.sort(times))
+    far = max(10.0, 100 * float(np.median(gaps[gaps > 0])))
+    stretches = np.searchsorted(ordered[1:][gaps > far], times, side="right")
+    lonely = np.bincount(stretches)[stretches] <= 10
+    around = np.concatenate([[-1], stretches[~lonely], [-2]])
+    before = np.cumsum(~lonely)
+    strayed[known] = lonely & (around[before] == around[before + 1])
+    return strayed
 
 
 def _unfolded(before: float | None, time: float, clock: TimeReader) -> float:
