@@ -165,7 +165,8 @@ class WindowedSensor(Sensor):
         if not len(path := self._chain.pending_path()):
             best = self.field("viterbi/best" if self._chain.count else "front/filtered")
             path = np.array([best.argmax()], np.int64)
-        return path[self._back_from(int(self.field("front/decided")[0])).clip(-len(path))]
+        rows: IntArray = self._back_from(int(self.field("front/decided")[0])).clip(-len(path))
+        return path[rows]
 
     def forecast(self, steps: int) -> Forecast:
         ahead = self._chain.forecast(steps // self._hop + 1).probabilities

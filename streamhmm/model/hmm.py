@@ -34,7 +34,7 @@ from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
 from streamhmm.model.stays import Stays
 from streamhmm.model.times import all_epoch_seconds, steps_of
-from streamhmm.model.with_window import Rows, checked_portraits, forecast_by_reading
+from streamhmm.model.with_window import ByReading, checked_portraits, forecast_by_reading
 from streamhmm.presentation.describe import describe, describe_in_html
 from streamhmm.presentation.plot import plot
 
@@ -209,8 +209,8 @@ class HMM(Immutable):
             return inference.Series(values)
         return inference.Series(values, steps_of(seconds, self.interval))
 
-    def _rows(self, X: Any, times: Any) -> Rows:
-        return Rows(self._readings(X, times), self.front)
+    def _rows(self, X: Any, times: Any) -> ByReading:
+        return ByReading(self._readings(X, times), self.front)
 
     def log_likelihood(self, X: Any, *, times: Any = None) -> float:
         """log p(X), in nats."""
@@ -299,7 +299,7 @@ class HMM(Immutable):
         readings, steps = self._readings(X, times), arguments.whole("steps", steps)
         if not self.portraits:
             return inference.forecast(self, readings, steps)
-        hops = Rows(readings, self.front).series
+        hops = ByReading(readings, self.front).series
         now = np.vstack([self.initial, inference.filtered(self.plain, hops)])[-1]
         ahead = inference.forecast(self.plain, hops, steps // self.hop + 1).probabilities
         elapsed = len(readings.values) if readings.steps is None else readings.steps.clip(1).sum()

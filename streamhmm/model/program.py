@@ -76,7 +76,7 @@ class Program:
             alarm=np.zeros(self.capacity, bool),
         )
         self.stages: list[Stage] = []
-        self.window: window.Window | None = None
+        self.window: window.LagWindow | None = None
         self.slides = False
 
     def add_forward(self, keep: bool) -> None:

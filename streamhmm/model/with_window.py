@@ -13,7 +13,7 @@ from streamhmm.model.inference import Series
 from streamhmm.model.results import Forecast
 
 
-class Rows:
+class ByReading:
     """What the chain takes of one sequence, and the way back from its rows to the readings.
 
     With no window there is nothing to do.

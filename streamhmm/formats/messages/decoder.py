@@ -40,7 +40,8 @@ class _Envelopes(NamedTuple):
     flags: Sequence[int]
 
     def take(self, rows: Sequence[int]) -> "_Envelopes":
-        return self._make([column[row] for row in rows] for column in self)
+        columns: list[Any] = [[column[row] for row in rows] for column in self]
+        return _Envelopes(*columns)
 
 
 class MessageDecoder:

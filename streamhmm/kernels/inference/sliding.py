@@ -12,7 +12,7 @@ from __future__ import annotations
 from streamhmm.kernels.arithmetic import copy, normalise, row_times_matrix
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.inference.window import (
-    Window,
+    LagWindow,
     remember,
     smoothed_row,
     transitions_at,
@@ -28,7 +28,7 @@ from streamhmm.kernels.runtime.language import (
 )
 
 
-class Sliding(Window):
+class Sliding(LagWindow):
     reverse: Routine
     products: int  # (h + 2) matrices: this stretch's, the last one's, then the ends
     scratch: Floats  # two matrices, then two rows

@@ -14,7 +14,7 @@ from streamhmm.kernels.runtime.language import NAN, Floats, call, kernel, routin
 FITTED = -1.0  # the version of a reading that arrived under the model's own transitions
 
 
-class Window(Stage):
+class LagWindow(Stage):
     chain: Chain
     backward: Backward
     lag: int
@@ -28,7 +28,7 @@ class Window(Stage):
 
 
 @kernel
-def version_in_force(window: Window, block: Block) -> float:
+def version_in_force(window: LagWindow, block: Block) -> float:
     """The version of the block's transitions, which go into the history if they are new."""
     chain, sensor = window.chain, block.sensor
     transitions, revision = block.parameters + chain.transitions, chain.edges + 1
@@ -43,7 +43,7 @@ def version_in_force(window: Window, block: Block) -> float:
 
 
 @kernel
-def remember(window: Window, block: Block, t: int, slot: int, version: float) -> None:
+def remember(window: LagWindow, block: Block, t: int, slot: int, version: float) -> None:
     sensor, width = block.sensor, block.width
     copy(sensor + (window.kept + slot * width), sensor + window.newest, width)
     copy(sensor + window.newest, block.kept + t * width, width)
@@ -53,7 +53,7 @@ def remember(window: Window, block: Block, t: int, slot: int, version: float) ->
 
 
 @kernel
-def transitions_at(window: Window, block: Block, slot: int) -> Floats:
+def transitions_at(window: LagWindow, block: Block, slot: int) -> Floats:
     """The transitions that the reading in `slot` arrived with."""
     if window.history_size and block.sensor[window.versions + slot] != FITTED:
         version = int(block.sensor[window.versions + slot])
@@ -72,7 +72,9 @@ def smoothed_row(block: Block, t: int, lag: int) -> tuple[Floats, bool]:
 
 
 @kernel
-def _walk_back(window: Window, block: Block, slot: int, count: int, out: Floats, all: bool) -> None:
+def _walk_back(
+    window: LagWindow, block: Block, slot: int, count: int, out: Floats, all: bool
+) -> None:
     """Take the posterior back over `count` readings from the newest, which is in `slot`.
 
     `out` gets the last one reached, or with `all` the count + 1 of them, oldest first.
@@ -102,7 +104,7 @@ def _walk_back(window: Window, block: Block, slot: int, count: int, out: Floats,
 
 
 @routine
-def smooth_directly(window: Window, block: Block) -> None:
+def smooth_directly(window: LagWindow, block: Block) -> None:
     """L backward steps a reading."""
     version, slot = version_in_force(window, block), block.first % window.lag
     for t in range(block.size):
@@ -114,6 +116,6 @@ def smooth_directly(window: Window, block: Block) -> None:
 
 
 @routine
-def smooth_pending(window: Window, block: Block, readings: int, out: Floats) -> None:
+def smooth_pending(window: LagWindow, block: Block, readings: int, out: Floats) -> None:
     """The posteriors of the last min(L, readings) readings, of which there is at least one."""
     _walk_back(window, block, (readings - 1) % window.lag, min(readings, window.lag) - 1, out, True)

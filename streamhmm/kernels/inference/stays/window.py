@@ -8,7 +8,7 @@ from streamhmm.kernels.inference.backward import from_kept
 from streamhmm.kernels.inference.stays.forward import PhasedForward
 from streamhmm.kernels.inference.stays.phases import posterior, set_rates, start_back, step_back
 from streamhmm.kernels.inference.window import (
-    Window,
+    LagWindow,
     remember,
     smoothed_row,
     transitions_at,
@@ -17,7 +17,7 @@ from streamhmm.kernels.inference.window import (
 from streamhmm.kernels.runtime.language import NAN, Floats, kernel, routine, routine_by_width
 
 
-class PhasedWindow(Window):
+class PhasedWindow(LagWindow):
     forward: PhasedForward
     phases: int  # (L, size) those of each row of `kept`
     ratios: int  # (L, width) a(t) / p(t)
