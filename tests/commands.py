@@ -11,6 +11,13 @@ import streamhmm
 from tests.brokers import PATIENCE, wait_until
 
 STREAMHMM = [sys.executable, "-m", "streamhmm"]
+PUMP = streamhmm.HMM(
+    [0.5, 0.5],
+    [[0.95, 0.05], [0.05, 0.95]],
+    streamhmm.Gaussian([1.0, 4.0], [1.0, 1.0]),
+    states=["idle", "running"],
+    channels=["amps"],
+)
 
 
 class Command:
@@ -74,11 +81,7 @@ def start(tmp_path):
 
 @pytest.fixture(scope="session")
 def pump():
-    emission = streamhmm.Gaussian([1.0, 4.0], [1.0, 1.0])
-    transitions = [[0.95, 0.05], [0.05, 0.95]]
-    return streamhmm.HMM(
-        [0.5, 0.5], transitions, emission, states=["idle", "running"], channels=["amps"]
-    )
+    return PUMP
 
 
 @pytest.fixture

@@ -222,12 +222,15 @@ def test_only_the_shelves_with_readings_are_opened(monkeypatch):
     assert [("7" in keys, len(keys)) for keys in opened] == [(True, shelf.SENSORS)]
 
 
-def test_a_bucket_that_the_first_release_saved_goes_on():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_bucket_goes_on(version):
     """It holds the first 40 of these readings."""
     times = np.arange(60.0)
     job = job_of(lag=3, learn=OnlineEM(every=16), emit=["smoothed", "change", "alarm"])
     X = np.column_stack([1.5 + 2 * np.sin(times / 4), np.cos(times)])
-    upgraded = Bucket(job, (Path(__file__).parents[1] / "stored/spark-1.bucket").read_bytes())
+    upgraded = Bucket(
+        job, (Path(__file__).parents[1] / f"stored/spark-{version}.bucket").read_bytes()
+    )
     found = Bucket(job, upgraded.save()).update(readings_of(job, "a" * 20, times[40:], X[40:]))
     wanted = listed(Bucket(job).update(readings_of(job, "a" * 60, times, X)))
     found, wanted = listed(found), [record for record in wanted if record.index >= 37]

@@ -1,15 +1,24 @@
-"""Writes this version's model, snapshot and slice files: `python -m tests.stored.remake`.
+"""Writes this version's model, snapshot, slice and state files: `python -m tests.stored.remake`.
 
 Those of a released version are never made again. Until its release, `--again` writes over them.
 """
 
 import json
+import sqlite3
 import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
-from streamhmm import Fleet, OnlineEM, Stream, fit
+from streamhmm import Fleet, OnlineEM, Route, Stream, fit
 from streamhmm.engine.upgrades import VERSION
+from streamhmm.formats.events import RESTART, Bookmark, Command, Fitted, Listening
+from streamhmm.service.state import outside
+from streamhmm.service.state.durable import DurablePipeline
+from tests.commands import PUMP
+from tests.events import message
 from tests.model.cases import ONE_WAY
 from tests.stored.test_models_and_snapshots import (
     EVERY_FAMILY,
@@ -32,6 +41,30 @@ def machine():
     return model, X
 
 
+def killed_service(model, states):
+    """As test_state_files.py describes it."""
+
+    def readings(key, seconds):
+        noise = np.random.default_rng(seconds[0]).normal(0, 0.2, len(seconds)).tolist()
+        pairs = zip(seconds, noise, strict=True)
+        return [message({"amps": 1.5 + 3 * (t // 50 % 2) + x}, key, 1.7e9 + t) for t, x in pairs]
+
+    routes = {"": Route((), model, states=states, lag=3, learn=OnlineEM(every=32))}
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(DurablePipeline(path := Path(folder, "state"), routes, [])) as pipeline:
+            session = Bookmark("mqtt://127.0.0.1/plant/{key}/data", "streamhmm0123456789abcd")
+            pipeline.process([Listening(RESTART, True, 1.7e9), session])
+            pipeline.process([*readings("pump1", range(380)), *readings("pump2", range(370, 380))])
+            pipeline.process([Fitted("pump1", route="")])
+            pipeline.finish()
+            for start in (380, 390):
+                pipeline.process(readings("pump1", range(start, start + 10)))
+        outside.request(path, Command("freeze", "pump1"))
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("VACUUM INTO ?", [f"{path}.small"])
+        return Path(f"{path}.small").read_bytes()
+
+
 def files():
     fleet, stream = Fleet(EVERY_FAMILY, **SETTINGS), Stream(ONE_WAY, lag=2)
     X = EVERY_FAMILY.sample(90, rng=0)[1]
@@ -47,6 +80,8 @@ def files():
         "fleet-{}.snapshot": fleet.snapshot(),
         "sensor-{}.snapshot": fleet.snapshot_of("pump"),
         "stream-{}.snapshot": stream.snapshot(),
+        "service-{}.state": killed_service(PUMP, None),
+        "service-no-model-{}.state": killed_service(None, 2),
         "timed-{}.snapshot": timed.snapshot(),
         "timed-{}.slice": timed.save(timed.keys()),
     }
