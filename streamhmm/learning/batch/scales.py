@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamhmm.kernels.runtime.layout import Array
 
 HELD = 8  # readings in a row that make a level real, however far out it lies
+BURSTS = 3  # briefer runs at one level that do so too
 RARE, FEW = 0.01, 5  # the share, or if more the number, of values at each end that may be wild
 # Changes of a median of HELD values, in their typical size. Gaussian ones hardly ever pass this.
 JUMP = 7.0
@@ -103,5 +104,5 @@ def _burst_level(values: Array, far: NDArray[np.bool_], otherwise: float) -> flo
     changes, level = abs(values[at + 1] - values[at]), values[at]
     held = changes < abs(level - otherwise) / 4
     bursts = np.count_nonzero(np.diff(at[held], prepend=-2) > 1)
-    real = bursts >= HELD and 4 * held.sum() > far.sum() and np.ptp(level[held]) > 0
+    real = bursts >= BURSTS and 4 * held.sum() > far.sum() and np.ptp(level[held]) > 0
     return float(np.median(level[held])) if real else otherwise
