@@ -57,7 +57,7 @@ from streamhmm.kernels.runtime.language import (
 
 LONGEST_PAUSE, BRIEF_WAIT, BRIEF_WORK = 1200.0, 240.0, 300.0  # seconds
 BRIEF_SHARE = 0.25  # of a length that is too short for BRIEF_WAIT
-LEAST_JUMP = 0.125  # of the span, in one reading: a machine switches, where a temperature drifts
+LEAST_JUMP = 0.125  # of the span and the load, in one reading: machines switch, others drift
 FLOOR_READINGS, FLOOR_SECONDS = 32.0, 6 * 3600.0  # the model's own weight, and the memory
 
 # A sensor's fields, after its clock's. All start at zero, but for those that a model remembers.
@@ -67,13 +67,13 @@ FLOOR_READINGS, FLOOR_SECONDS = 32.0, 6 * 3600.0  # the model's own weight, and 
     _FLOOR,  # the load at rest
     _FLOOR_WEIGHT,
     _LOAD,  # above the floor, at the last reading; 0 at rest
-    _LEVEL,  # the same, at rest too
+    _LEVEL,  # the same, at rest too, and unbounded
     PHASE,
     _START,
     _END,  # of the latest work
     _RESUMED,  # when the last long pause ended
     _WORKED,  # seconds
-    JUMP,  # the largest change of the load in one reading, in any job
+    JUMP,  # the largest ever; infinite for work that was under way when a refit found the load
     _WAIT,
     _LIKELY,  # length
     _MINUTES,  # left, as last told; -1 if unknown
@@ -137,7 +137,7 @@ def _read(rule: Cycling, row: Floats, values: Floats, t: int) -> None:
         row[_LOAD] = row[_LAST_STRETCH] = 0.0
         row[_LAST_END] = row[_LAST_END] if is_finite(gap) else row[NOW]
 
-    before, level = row[_LOAD], row[_LEVEL]
+    before, level, measured = row[_LOAD], row[_LEVEL], row[CHANNEL] > 0.0
     load = _load(rule, row, values, rule.states[t], gap)
     if row[PHASE] and not before and row[NOW] - row[_END] >= row[_WAIT]:
         _close(rule, row, t, True)
@@ -150,7 +150,9 @@ def _read(rule: Cycling, row: Floats, values: Floats, t: int) -> None:
         for channel in range(rule.channels):
             if is_finite(values[channel]):
                 row[_METERS + channel * _METER_SIZE + _VALUE] = values[channel]
-        row[JUMP] = max(row[JUMP], 0.0 if lost else abs(row[_LEVEL] - level))
+        jump = abs(row[_LEVEL] - level)
+        if not lost and jump >= LEAST_JUMP * max(row[_LEVEL], level):
+            row[JUMP] = max(row[JUMP], min(jump, 2 * rule.span) if measured else INFINITY)
         if row[PHASE] == _RUNNING or _is_a_job(rule, row):
             left = _remaining(rule, row)
             minutes = -(-left // 60) if is_finite(left) else -1.0
@@ -174,8 +176,8 @@ def _load(rule: Cycling, row: Floats, values: Floats, state: int, gap: float) ->
         return 0.0 if rule.resting[state] else 1.0
     if not row[_FLOOR_WEIGHT]:
         row[_FLOOR], row[_FLOOR_WEIGHT] = rule.floor, FLOOR_READINGS
-    load = min(values[rule.channel] - row[_FLOOR], 2 * rule.span)  # which bounds a wild value
-    row[_LEVEL] = load
+    row[_LEVEL] = values[rule.channel] - row[_FLOOR]
+    load = min(row[_LEVEL], 2 * rule.span)  # which bounds a wild value
     if state == rule.lowest:
         row[_FLOOR_WEIGHT] += 1.0
         share = max(1.0 / row[_FLOOR_WEIGHT], min(gap / FLOOR_SECONDS, 1.0 / FLOOR_READINGS))
@@ -296,7 +298,7 @@ def _wait(row: Floats) -> float:
 def _close(rule: Cycling, row: Floats, t: int, seen: bool) -> None:
     """End the activity, and learn from it if its end was `seen`."""
     job, last, was_job = row + _JOB, row + EARLIER, row[PHASE] == _RUNNING
-    row[PHASE] = _IDLE
+    row[PHASE], row[JUMP] = _IDLE, row[JUMP] if is_finite(row[JUMP]) else 0.0
     if was_job:
         _write_finish(rule, row, t)
     if not seen:

@@ -115,16 +115,21 @@ def test_full_tables_make_room():
     assert found.seconds[1::2].tolist() == [11 * 120] * 10
 
 
-def test_a_drift_stays_no_job_after_a_young_model_took_it_for_one():
+@pytest.mark.parametrize(
+    ("young", "grown"), [(plug(0.01), plug()), (HMM([1], [[1]], Gaussian([0], [1])), plug(0.3))]
+)
+def test_a_drift_stays_no_job_after_a_young_model_took_it_for_one(young, grown):
     day = np.maximum(2000 * np.sin(np.linspace(-np.pi, np.pi, 1440)), 0)  # a solar panel
-    young, grown = (new_tracker(plug(unit, interval=60), types={"cycle"}) for unit in (0.01, 1))
+    day *= np.random.default_rng(0).normal(1, 0.02, len(day))
+    young, grown = (new_tracker(m.replace(interval=60), types={"cycle"}) for m in (young, grown))
 
     def starts(tracker, values):
         readings = Readings(["a"], np.zeros(len(values), int), values[:, None], values * np.nan)
         return sum(r.running for some in tracker.update(readings, {"cycle"}) for r in some)
 
-    assert starts(young, np.append(day, np.zeros(60))) == 1
+    first = starts(young, day[:800])
     grown.take_over(young, ["a"], ())
+    assert first + starts(grown, day[800:]) == 1
     assert starts(grown, np.tile(day, 2)) == 0
 
 
