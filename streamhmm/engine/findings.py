@@ -42,10 +42,9 @@ NOTICES = [  # of a channel, by the figure that left its range
     "{channel} has lately been {value} from its usual level{when}, having kept to {low} to {high}",
 ]
 # Behind a window, of any feature but a channel's level.
-OF_SPREAD = "{channel} has a spread of {value}, usually {low} to {high}{when}"
 OF_FEATURES = {
     "pattern": "{channel} has a rhythm or texture unlike its usual one{when}",
-    "spread": "{channel} has lately had an unusual spread{when}",
+    "spread": "{channel} has a spread of {value}, usually {low} to {high}{when}",
     "stuck": "{channel} has not changed for {low} readings, usually {high} at most",
     "drift": "{channel} has drifted from its usual spread or rhythm{when}",
 }
@@ -94,8 +93,7 @@ def _finding(row: list[float], model: HMM) -> Finding:
     state, channel = model.states[int(row[codes.STATE])], int(row[codes.CHANNEL])
     sentence = SENTENCES.get((type_, kind)) or NOTICES[int(row[codes.EVENT]) - codes.NOTICE]
     if feature != LEVEL:
-        ranged = kind == "spread" and row[codes.EVENT] <= codes.NOTICE + 2
-        sentence = OF_SPREAD if ranged else OF_FEATURES.get(kind, OF_FEATURES["pattern"])
+        sentence = OF_FEATURES.get(kind, OF_FEATURES["pattern"])
     message = sentence.format(
         channel=names[channel] if channel < len(names) else None,
         channels=_listed(channels),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamhmm import HMM, Fleet, OnlineEM, Stream
+from streamhmm import HMM, Fleet, Gaussian, OnlineEM, Stays, Stream
 from streamhmm.features import Window
 from tests.motors import drawn_window, motor, vibration
 from tests.oracle import window as oracle
@@ -63,9 +63,10 @@ def test_a_change_is_put_where_it_happened(model):
     assert model.episodes(X).state.tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("stays", [None, Stays([44, 44], [12, 12])], ids=["plain", "stays"])
 @pytest.mark.parametrize("lag", [0, 5, 70, 71, 87, 200])
-def test_a_stream_agrees_with_the_batch_methods(model, gappy, lag):
-    X, times = gappy
+def test_a_stream_agrees_with_the_batch_methods(model, gappy, lag, stays):
+    model, (X, times) = model.replace(stays=stays), gappy
     stream = Stream(model, lag=lag, viterbi=1024)
     found = stream.update_many(X, times)
     np.testing.assert_allclose(found.filtered, model.filter(X, times=times), atol=1e-9)
@@ -117,6 +118,14 @@ def test_a_louder_motor_is_told_in_its_own_units():
     assert any(each.startswith("shake has a spread of") for each in messages), messages
 
 
+def test_a_knock_is_noticed_and_a_healthy_minute_hardly_is(model):
+    X = vibration(30, 180, each=30_000, seed=7)
+    assert Stream(model).update_many(X).notice.sum() <= 3
+    X[20_000:20_004] += 12
+    found = Stream(model).update_many(X).findings
+    assert {each.channels for each in found if 20_000 <= each.row < 20_128} == {("shake",)}
+
+
 def test_sensors_move_between_lags_and_models(model):
     X, plain = (
         vibration(30, 180, seed=6),
@@ -165,3 +174,7 @@ def test_a_window_that_would_go_astray_is_refused(name, value):
 def test_the_kernels_on_a_small_input():
     window, X = drawn_window(3, tests=5, shapes=2), vibration(70, each=40)
     np.testing.assert_allclose(window.features(X).values, oracle.features(window, X), atol=1e-9)
+    emission, times = Gaussian([[0] * 4, [1] * 4], np.ones((2, 4))), np.r_[0:20, 90:110] * 1.0
+    model = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission, window=window, interval=1)
+    found = Stream(model, lag=20, viterbi=24).update_many(X, times)
+    np.testing.assert_allclose(found.smoothed[20:], model.smooth(X, 20, times=times)[:20])

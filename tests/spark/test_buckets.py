@@ -18,6 +18,7 @@ from streamhmm.service.tracking import new_tracker
 from streamhmm.spark import parcels, shelf, workbench
 from streamhmm.spark.bucket import Bucket
 from streamhmm.spark.job import Job
+from tests.motors import motor, vibration
 
 CHAIN = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]]
 MODEL = HMM(*CHAIN, Gaussian([[0, 0], [3, 1]], np.ones((2, 2))), channels=["a", "b"], interval=1)
@@ -240,3 +241,15 @@ def test_a_stored_bucket_goes_on(version):
         assert (new.surprise, new.confidence) == pytest.approx(
             (old.surprise, old.confidence), abs=1e-9
         )
+
+
+def test_a_window_gives_a_row_for_each_reading_however_they_are_cut():
+    model, X, learn = motor(30, 180), vibration(30, 180, 70, each=500), OnlineEM(every=16)
+    job, times = job_of(model, lag=100, learn=learn), 1.8e9 + np.arange(1500) / 1000
+    saved, found = None, []
+    for rows in np.split(np.arange(1500), [5, 6, 300, 777, 1400]):
+        bucket = Bucket(job, saved)
+        found += listed(bucket.update(readings_of(job, "a" * len(rows), times[rows], X[rows])))
+        saved = bucket.save()
+    wanted = job.new_fleet().update_many("a", X, times).smoothed[100:]
+    assert [list(record.probabilities.values()) for record in found] == wanted.tolist()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.alarms.findings import ALARM_ON, EVENT, FLAGS, POSITION
+from streamhmm.kernels.alarms.findings import ALARM_ON, CHANNEL, EVENT, FLAGS, NOTICE, POSITION
+from streamhmm.kernels.alarms.novelty import AVERAGE
 from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.features.hops import TRAILING, Hopper
 from streamhmm.kernels.inference.drive import Drive
@@ -54,10 +55,19 @@ def follow_hop(job: Following, position: int, steps: int) -> None:
         for feature in range(channel * width, (channel + 1) * width):
             flag = 1.0 if inner.alarm_channels[feature] else flag
         changed, flags[1 + channel] = changed or flag != flags[1 + channel], flag
-    if inner.found[0] and (changed or inner.findings[EVENT] != ALARM_ON):
+    if inner.found[0] and _is_news(job, changed):
         _pass_on_finding(job, position)
     for row in range(inner.decided[0]):
         _pass_on_decision(job, position, row)
+
+
+@kernel
+def _is_news(job: Following, changed: bool) -> bool:
+    """Windows overlap and have many shapes, so those and the averages set records by chance."""
+    event, feature = job.inner.findings[EVENT], int(job.inner.findings[CHANNEL])
+    if event >= NOTICE:
+        return event < NOTICE + AVERAGE and feature % (job.bank.shapes + 2) < 2
+    return changed or event != ALARM_ON
 
 
 @kernel

@@ -177,11 +177,8 @@ class Intake:
                 columns = owners, times, np.broadcast_to(arrivals, size), flags
                 owners, times, arrivals, flags = (np.asarray(each)[kept] for each in columns)
                 values = [values[row] for row in kept] if type(values) is list else values[kept]
-                blocks = (
-                    {n: blocks[row] for n, row in enumerate(kept.tolist()) if row in blocks}
-                    if blocks
-                    else {}
-                )
+                places = enumerate(kept.tolist() if blocks else ())
+                blocks = {place: blocks[row] for place, row in places if row in blocks}
         if ledger.fields is not None:
             values = own_columns(values, owners, ledger, holds)
         if holds and reports.owners is not None:
