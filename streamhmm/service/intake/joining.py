@@ -12,6 +12,7 @@ from streamhmm.kernels.intake.desk import REFUSED, WAITED
 
 WINDOW = 1.0  # seconds to wait for the other channels, if the model has no interval
 _SUREST = 16
+_FEW_AHEAD, _MOST_AHEAD = 3, 12  # readings that show whether a part out of order was a swap
 _PAUSE, _TOGETHER = 0.02, 4  # the least gap that is a pause, and how much closer parts must follow
 
 
@@ -24,6 +25,8 @@ class Joint(Struct):
     trust: int = 0  # in that order
     heard: float = -inf  # the last part's arrival
     pause: float = 0.0  # the time between the report's first part and the part before it
+    lossy: int = 0  # whole readings still to come before its last loss is forgotten
+    doubted: list[Report] = []  # a part that came out of order, and those since
 
 
 class Joiner:
@@ -49,23 +52,12 @@ class Joiner:
                 yield from self.close([key])
                 yield report
                 continue
-            joint = joint or self.joints.setdefault(key, Joint())
-            channels = sorted(mentioned(report.values))
-            if joint.report and self._takes(joint, report, channels, back):
-                values = merged(joint.report.values, report.values)
-                joint.report = joint.report._replace(values=values)
-                joint.parts += channels
-            else:
-                yield from self.close([key])
-                joint.report, joint.parts, self.open[key] = report, channels, joint
-                joint.pause = 0.0 if report.flags & WAITED else report.arrival - joint.heard
-            joint.heard = report.arrival
-            # With no model, more channels may always come.
-            if isinstance(values := joint.report.values, list) and None not in values:
-                yield from self.close([key])
+            yield from self._part(joint or self.joints.setdefault(key, Joint()), report, back)
 
     def close(self, keys: Iterable[str]) -> Iterator[Report]:
         for key in keys:
+            while key in self.open and self.open[key].doubted:
+                yield from self._decide(self.open[key], lost=True)
             if joint := self.open.pop(key, None):
                 _learn_the_order(joint)
                 report, joint.report, joint.parts = joint.report, None, []
@@ -81,27 +73,74 @@ class Joiner:
         self.joints[key] = joint
         if joint.report:
             joint.report, self.open[key] = Report(*joint.report), joint
+            joint.doubted = [Report(*part) for part in joint.doubted]
 
     def _deadline(self, joint: Joint, back: float) -> float:
-        return float(max(joint.report.arrival, back) + self._window)
+        since = joint.doubted[-1] if joint.doubted else joint.report
+        return float(max(since.arrival, back) + self._window)
 
-    def _takes(self, joint: Joint, part: Report, channels: list[Any], back: float) -> bool:
-        waited = part.flags & WAITED
-        late = not waited and part.arrival >= self._deadline(joint, back)
-        apart = abs(part.time - joint.report.time) >= self._window
-        if late or apart or not set(channels).isdisjoint(joint.parts):
-            return False
-        known = [name for name in (*joint.parts[-1:], *channels[:1]) if name in joint.order]
-        if joint.trust <= 0 or known == sorted(known, key=joint.order.index):
-            return True
-        # Unless it came right behind the others, after a pause: then the order has changed.
-        if not waited and joint.pause > max(_PAUSE, _TOGETHER * (part.arrival - joint.heard)):
-            return True
-        joint.trust -= 1
+    def _part(
+        self, joint: Joint, part: Report, back: float, free: bool = False
+    ) -> Iterator[Report]:
+        """If `free`, it may come in any order."""
+        channels = sorted(mentioned(part.values))
+        late = joint.report and not part.flags & WAITED
+        late = late and part.arrival >= self._deadline(joint, back)
+        if joint.doubted and late:
+            yield from self._decide(joint, lost=True)
+            yield from self._part(joint, part, back)
+            return
+        fits = joint.report and not late and set(channels).isdisjoint(joint.parts)
+        fits = fits and not abs(part.time - joint.report.time) >= self._window
+        if joint.doubted or (fits and not (free or _in_order(joint, part, channels))):
+            joint.doubted = [*joint.doubted, part]
+            if (lost := _was_one_lost(joint)) is not None:
+                yield from self._decide(joint, lost)
+            return
+        if fits:
+            joint.report = joint.report._replace(values=merged(joint.report.values, part.values))
+            joint.parts += channels
+        else:
+            yield from self.close([part.key])
+            joint.report, joint.parts, self.open[part.key] = part, channels, joint
+            joint.pause = 0.0 if part.flags & WAITED else part.arrival - joint.heard
+        joint.heard = part.arrival
+        # With no model, more channels may always come.
+        if isinstance(values := joint.report.values, list) and None not in values:
+            yield from self.close([part.key])
+
+    def _decide(self, joint: Joint, lost: bool) -> Iterator[Report]:
+        parts, joint.doubted = joint.doubted, []
+        if lost:
+            joint.trust -= 1
+            yield from self.close([joint.report.key])
+        for part in parts:
+            yield from self._part(joint, part, inf, free=not lost)
+
+
+def _in_order(joint: Joint, part: Report, channels: list[Any]) -> bool:
+    known = [name for name in (*joint.parts[-1:], *channels[:1]) if name in joint.order]
+    if joint.trust <= 0 or known == sorted(known, key=joint.order.index):
+        return True
+    # If it came right behind the others, after a pause, the order has changed.
+    together = joint.pause > max(_PAUSE, _TOGETHER * (part.arrival - joint.heard))
+    return together and not part.flags & WAITED
+
+
+def _was_one_lost(joint: Joint) -> bool | None:
+    """A lost part shifts all later readings alike, and a swap does not. None: too soon to say."""
+    names = joint.parts + [n for part in joint.doubted for n in sorted(mentioned(part.values))]
+    size = len(joint.order)
+    if joint.lossy or len(set(names[:size])) < len(names[:size]):
+        return True
+    if names[size:] != names[: max(0, len(names) - size)]:
         return False
+    readings = _FEW_AHEAD if joint.trust == _SUREST else _MOST_AHEAD
+    return True if len(names) > readings * size else None
 
 
 def _learn_the_order(joint: Joint) -> None:
+    joint.lossy = _SUREST if len(joint.parts) < len(joint.order) else max(joint.lossy - 1, 0)
     if len(joint.parts) > len(joint.order):
         joint.order, joint.trust = joint.parts, 1
     elif joint.parts == joint.order:

@@ -2,7 +2,10 @@ import random
 
 import pytest
 
+from streamhmm import HMM, Gaussian
 from streamhmm.formats.events import End
+from streamhmm.service.intake import stored
+from streamhmm.service.state.packing import pack, unpack
 from tests.service.intake.feeding import BOILER, away, back, found, intake, message, tick
 
 
@@ -70,3 +73,27 @@ def test_a_device_may_change_its_order_or_have_none():
     mixed = [part for n in range(60, 200) for part in parts([n], rng.sample("ab", 2), pace=0.2)]
     later = [part for n in range(200, 260) for part in parts([n], rng.sample("ab", 2), 50)]
     assert pairs(found(intake(BOILER), changed + mixed + later)) == [(n, n) for n in range(260)]
+
+
+@pytest.mark.parametrize("how", [{"waited": True}, {"pace": 0.003}], ids=["backlog", "burst"])
+@pytest.mark.parametrize(("channels", "share"), [("ab", 1), ("abc", 1), ("ab", 0.1), ("abc", 0.1)])
+def test_parts_in_no_order_are_joined_with_no_pause_to_tell_by(how, channels, share):
+    rng, size = random.Random(1), len(channels)
+    orders = [rng.sample(channels, size) if rng.random() < share else channels for _ in range(200)]
+    events = [p for n, order in enumerate([*orders, channels]) for p in parts([n], order, **how)]
+    model = HMM([1], [[1]], Gaussian([[0] * size], [[1] * size]), channels=list(channels))
+    assert pairs(found(intake(model), [*events, End()])) == [(n,) * size for n in range(201)]
+
+
+def test_parts_that_wait_to_be_told_apart_survive_a_restart():
+    events = [*parts(range(5)), *parts([5], "ba"), *parts(range(6, 9))]
+    before, after = intake(BOILER), intake(BOILER)
+    items = found(before, events[:12])
+    stored.restore(after, unpack(pack(stored.saved(before))))
+    assert pairs(items + found(after, events[12:])) == [(n, n) for n in range(9)]
+
+
+def test_frequent_losses_are_not_taken_for_swaps():
+    sent = parts(range(100), waited=True)
+    events = [part for at, part in enumerate(sent) if at < 45 or at % 7]
+    assert all(None in (a, b) or a == b for a, b in pairs(found(intake(BOILER), events)))
