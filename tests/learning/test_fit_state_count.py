@@ -40,6 +40,7 @@ KINDS = {
     "evenly spaced settings": (5, lambda r: 30 * path(r, 5)),
     "noise in proportion": (3, lambda r: np.array([1, 10, 2e3])[path(r, 3)] * (1 + noise(r) / 20)),
     "six levels": (6, lambda r: 5 * path(r, 6, 0.93) + noise(r)),
+    "twelve speeds in turn": (12, lambda r: 100 * (TIME // 20 % 12) + noise(r)),
 }
 
 

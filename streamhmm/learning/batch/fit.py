@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.emissions.base import shares_of
+from streamhmm.emissions.base import Emission, shares_of
 from streamhmm.emissions.guessing import moments
+from streamhmm.emissions.student import StudentT
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import held_out
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import Form
@@ -107,7 +109,10 @@ def fit(
     model = climb.model
     if initial == "shares":
         visits = climb.found.posteriors.sum(axis=0)
-        model = model.replace(initial=shares_of(visits, model.initial, training.restraints))
+        model = model.replace(
+            initial=shares_of(visits, model.initial, training.restraints),
+            emission=with_fair_tails(model.emission, training.restraints.least_variances),
+        )
     if names is None:
         model = _in_order(model, climb)
     model = with_stays(model, training, timed)
@@ -162,6 +167,19 @@ def _refine(choice: Choice, free: bool, iterations: int, tolerance: float, tell:
         rough = Climb(model, training.broken_at_long_gaps()).run(iterations, tolerance, tell)
         climb = Climb(rough.model, training, free)
     return climb.run(iterations, tolerance, tell)
+
+
+def with_fair_tails(emission: Emission, variances: Array) -> Emission:
+    """A state that is as narrow as these, such as the readings' resolution, gets the heaviest tails.
+
+    It has shown none of its own, and would lose every odd reading, however near, to a state that
+    happened to surge: a fridge's lamp would pass for its compressor.
+    """
+    if not isinstance(emission, StudentT):
+        return emission
+    narrow = emission.scales**2 <= 1.001 * variances
+    dof = np.where(narrow, emission.dof.min(axis=0), emission.dof)
+    return StudentT(emission.means, emission.scales, dof)
 
 
 def _in_order(model: HMM, climb: Climb) -> HMM:

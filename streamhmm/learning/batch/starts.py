@@ -34,13 +34,13 @@ class Starts:
     """Each start clusters one view of the readings, to find states however they differ."""
 
     def __init__(self, training: Training, forms: Sequence[Form], rng: np.random.Generator) -> None:
-        self.training, self._forms, self._rng = training, forms, rng
+        self.training, self.forms, self.rng = training, forms, rng
         level = np.hstack([*map(_features, training.values.T, forms[0].symbols)])
         last = np.vstack([level[:1], level[:-1]])
         change, slow = abs(level - last), _averaged(level, 16)
         spread = _standardised(_averaged(np.sqrt(change), 16))
-        in_noise_units = level / np.maximum(change.mean(axis=0), 1e-3)
-        views = [level, in_noise_units, _averaged(level, 4), slow, np.hstack([slow, spread])]
+        self.in_noise_units = level / np.maximum(change.mean(axis=0), 1e-3)
+        views = [level, self.in_noise_units, _averaged(level, 4), slow, np.hstack([slow, spread])]
         # Rounding, so that other units or an offset break no tie another way.
         self._views = [view.round(3) for view in views]
         self._further_views = [view.round(3) for view in (spread, np.hstack([last, level]))]
@@ -51,7 +51,7 @@ class Starts:
         """`fewer` has one state less. Splitting its states finds those too close for a view of
         all the readings to part, such as standby and a fan beside a heater."""
         partitions = self._partitions(states, rounds)
-        guesses = [self.training.guess(form, each) for each in partitions for form in self._forms]
+        guesses = [self.training.guess(form, each) for each in partitions for form in self.forms]
         if fewer and states > 2:
             form, path = Form.of(fewer.model.emission), fewer.found.posteriors.argmax(axis=1)
             splits = self._splits(path, states - 1, states)
@@ -87,13 +87,13 @@ class Starts:
         for state in np.argsort(-np.bincount(path), kind="stable")[:MOST_SPLITS]:
             if len(rows := np.flatnonzero(path == state)) > 1:
                 moved = path.copy()
-                moved[rows[_k_means(self._views[0][rows], 2, self._rng) == 1]] = freed
+                moved[rows[k_means(self._views[0][rows], 2, self.rng) == 1]] = freed
                 yield np.eye(states)[moved]
 
     def _partitions(self, states: int, rounds: int) -> Iterator[Array]:
         seen = set()
         for view in self._views + (self._views + self._further_views) * (rounds - 1):
-            clusters = _k_means(view, states, self._rng)
+            clusters = k_means(view, states, self.rng)
             if (sizes := tuple(np.sort(np.bincount(clusters)))) not in seen:
                 seen.add(sizes)
                 yield np.eye(states)[clusters]
@@ -137,7 +137,7 @@ def _averaged(values: Array, reach: int) -> Array:
     return np.asarray((totals[high] - totals[low]) / (high - low)[:, None])
 
 
-def _k_means(points: Array, count: int, rng: np.random.Generator) -> IntArray:
+def k_means(points: Array, count: int, rng: np.random.Generator) -> IntArray:
     """Greedy k-means++ on all the points, then Lloyd's rounds on a sample."""
     norms = (points**2).sum(axis=1)
     seeds, nearest = [], np.full(len(points), 1e100)

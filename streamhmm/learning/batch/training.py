@@ -82,23 +82,23 @@ class Training:
 
     def for_search(self) -> Training:
         """Of a bounded size, and without the gaps, which make an E-step slow."""
-        return replace(self, steps=np.minimum(self.broken_at_long_gaps().steps, 1.0))._excerpt()
+        return replace(self, steps=np.minimum(self.broken_at_long_gaps().steps, 1.0)).excerpt()
 
-    def _excerpt(self) -> Training:
+    def excerpt(self, size: int = STRETCH, count: int = STRETCHES) -> Training:
         """Evenly spaced stretches, with those that hold a rare level or label."""
-        starts = np.arange(0, len(self), STRETCH)
-        if len(starts) <= STRETCHES:
+        starts = np.arange(0, len(self), size)
+        if len(starts) <= count:
             return self
         means, variances = moments(self.values, np.ones((len(self), 1)))
         scaled = np.nan_to_num((self.values - means) / np.sqrt(variances + 1e-300))
-        levels = (np.add.reduceat(scaled, starts) / STRETCH).round(3)
-        chosen = [*np.linspace(0, len(starts) - 1, STRETCHES).astype(int)]
+        levels = (np.add.reduceat(scaled, starts) / size).round(3)
+        chosen = [*np.linspace(0, len(starts) - 1, count).astype(int)]
         chosen += [*levels.argmin(axis=0), *levels.argmax(axis=0)]
         if self.labels is not None:
             labelled = np.flatnonzero(np.isfinite(self.labels))
-            chosen += [*labelled[np.unique(self.labels[labelled], return_index=True)[1]] // STRETCH]
-            chosen += [*labelled[:: len(labelled) // STRETCHES + 1] // STRETCH]
-        return self.take(np.flatnonzero(np.isin(np.arange(len(self)) // STRETCH, chosen)))
+            chosen += [*labelled[np.unique(self.labels[labelled], return_index=True)[1]] // size]
+            chosen += [*labelled[:: len(labelled) // count + 1] // size]
+        return self.take(np.flatnonzero(np.isin(np.arange(len(self)) // size, chosen)))
 
     def guess(self, form: Form, weights: Array) -> HMM:
         """A start for EM, where (T, K) `weights` say which readings each state has."""

@@ -15,7 +15,7 @@ from streamhmm.model.hmm import HMM
 STRETCH = 16  # readings
 MOST_KNOWN, THINNED = 256, 192  # stretches
 MOST_VISITS, LONGEST_VISIT = 8, 16  # the latter in stretches
-FLICKER_VALUES, FLICKER_WIDTHS = 4, 20.0
+FLICKER_VALUES, DWARFING_WIDTHS = 4, 20.0
 
 
 class Stretch(NamedTuple):
@@ -62,7 +62,7 @@ class Memory:
         self.low = np.fmin(self.low, np.fmin.reduce(values))
         self.high = np.fmax(self.high, np.fmax.reduce(values))
 
-    def count_beyond_range(self, values: Array, widths: float = 1.0) -> int:
+    def count_beyond_range(self, values: Array, widths: float) -> int:
         """The readings further outside it than it is wide, or than so many times that.
 
         This needs no unit, which a model has to make up for a channel that was constant.
@@ -71,10 +71,12 @@ class Memory:
         within = (values >= self.low - margin) & (values <= self.high + margin)
         return int((~within & ~np.isnan(values)).any(axis=1).sum())
 
-    def is_flicker_beside(self, values: Array) -> bool:
-        """Whether all that is known was a last digit wavering, by the scale of these readings."""
-        if self.count_beyond_range(values, FLICKER_WIDTHS) < len(values) / 2:
-            return False
+    def is_dwarfed_by(self, values: Array) -> bool:
+        """Whether all that is known is one level, by the scale of these readings."""
+        return self.count_beyond_range(values, DWARFING_WIDTHS) >= len(values) / 2
+
+    def is_flicker(self) -> bool:
+        """Whether all that is known was a last digit wavering."""
         columns = (column[~np.isnan(column)] for column in values_of(self.known).T)
         return all(len(np.unique(column)) <= FLICKER_VALUES for column in columns)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamhmm.emissions.student import StudentT
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.batch.fit import fit
+from streamhmm.learning.batch.fit import fit, with_fair_tails
 from streamhmm.learning.discovery.memory import Stretch, values_of
 from streamhmm.model.hmm import HMM
 
@@ -47,7 +47,9 @@ class Refit:
         )
         try:
             with np.errstate(all="ignore"):
-                best = _with_fair_tails(self._best(fit_these))
+                best = self._best(fit_these)
+                narrowest = _family(best).scales.min(axis=0) ** 2  # its surges may be yet to come
+                best = best.replace(emission=with_fair_tails(best.emission, narrowest))
                 found = fit_these(start=best, max_iterations=1)  # calibrates the alarm
         except ValueError:
             return self.model
@@ -110,18 +112,6 @@ def far_from_all(model: HMM, values: Array) -> NDArray[np.bool_]:
     means, deviations = moments_of(model)
     outside = abs(values[:, None] - means) > FAR * deviations
     return np.asarray(np.all(outside.any(axis=2), axis=1))
-
-
-def _with_fair_tails(model: HMM) -> HMM:
-    """The narrowest state of each channel gets its heaviest tails.
-
-    A quiet state has shown none yet, and would lose every odd reading, however near, to a state
-    that happened to surge.
-    """
-    family = _family(model)
-    narrowest = family.scales == family.scales.min(axis=0)
-    dof = np.where(narrowest, family.dof.min(axis=0), family.dof)
-    return model.replace(emission=StudentT(family.means, family.scales, dof))
 
 
 def _extended(model: HMM, other: HMM, added: list[int]) -> HMM:

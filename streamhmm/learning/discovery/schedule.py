@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.discovery.memory import STRETCH, Memory, Stretch, values_of
+from streamhmm.learning.discovery.memory import DWARFING_WIDTHS, STRETCH, Memory, Stretch, values_of
 from streamhmm.learning.discovery.refit import Refit, far_from_all, moments_of
 from streamhmm.model.hmm import HMM
 
@@ -59,11 +59,13 @@ class Discovery:
         if self.count <= self.warm_up:
             self.memory.add_known(stretch)
             return False
-        if alarm and len(fitted.states) > 1 and self.memory.is_flicker_beside(stretch.values):
+        dwarfed = alarm and len(fitted.states) > 1 and self.memory.is_dwarfed_by(stretch.values)
+        if dwarfed and (self.memory.is_flicker() or self._has_come_back()):
             self._open()
         settling = self._is_settling(fitted)
         eager = settling or self._lacks_states(fitted)
-        far = self.memory.count_beyond_range(stretch.values) if eager else 0
+        # The first readings of a vast change come before its alarm, and must not pass for known.
+        far = self.memory.count_beyond_range(stretch.values, 1.0 if eager else DWARFING_WIDTHS)
         if alarm and (unexplained := far_from_all(now(), stretch.values).sum()) >= STRETCH / 4:
             far = max(far, int(unexplained))
 
@@ -127,6 +129,11 @@ class Discovery:
 
     def _open(self) -> None:
         self.opened, self.schedule = self.count, [self.count + later for later in REFITS]
+
+    def _has_come_back(self) -> bool:
+        """Whether a visit that has ended dwarfed the known readings too. A lone fault does not."""
+        ended = self.memory.visits[: -1 if self.visiting else None]
+        return any(len(v) > 1 and self.memory.is_dwarfed_by(values_of(v)) for v in ended)
 
     def _returning_visits(self, now: HMM) -> list[int]:
         """The last visit and those like it, if there are any: much nearer to it than any state."""

@@ -17,8 +17,9 @@ from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import AUTOMATIC, Form
-from streamhmm.learning.batch.starts import ROUGH, Starts
+from streamhmm.learning.batch.starts import ROUGH, Starts, race
 from streamhmm.learning.batch.training import Training
+from streamhmm.learning.discovery import ladder
 from streamhmm.model import inference
 
 PATIENCE = 2  # counts in a row that may fail before the search ends
@@ -31,8 +32,11 @@ WINDOWS = (1, 2, 4, 16, 64)  # a wandering level is foretold by the means of so 
 def choose(starts: Starts, most: int, progress: Progress) -> tuple[Climb, int]:
     """The chosen model, and the largest count that was tried."""
     best = climb = starts.best(1, progress)
-    states, top = 1, best.score
-    for states in range(2, min(most, len(starts.training) // scales.HELD) + 1):
+    most = min(most, len(starts.training) // scales.HELD)
+    if most > 2 and (leap := _from_above(starts, most, progress)) and leap.score > best.score:
+        best = climb = leap
+    states, top = len(best.model.states), best.score
+    for states in range(len(best.model.states) + 1, most + 1):
         climb = starts.best(states, progress, fewer=climb)
         if climb.score > best.score and all_distinct(climb):
             best = climb
@@ -43,31 +47,49 @@ def choose(starts: Starts, most: int, progress: Progress) -> tuple[Climb, int]:
     return best, states
 
 
+def _from_above(starts: Starts, most: int, progress: Progress) -> Climb | None:
+    """The ladder's count, if gulfs part all. From below, many levels look like one that wanders."""
+    rungs = ladder.rungs_of(starts.in_noise_units.round(3), 1, most, starts.rng)
+    rung = next(rung for rung in rungs if rung.by_stay > ladder.EVIDENCE)
+    if rung.states <= 2:
+        return None
+    guesses = [starts.training.guess(form, np.eye(rung.states)[rung.path]) for form in starts.forms]
+    climb = race(guesses, starts.training, progress)
+    widest = _apart(climb)[0].max(axis=2)[np.triu_indices(rung.states, 1)]
+    return climb if widest.min() > GULF and all_distinct(climb) else None
+
+
+def _apart(climb: Climb) -> tuple[Array, Array]:
+    """(K, K, D) distances between means, and (K, D) whether a state holds one exact value."""
+    values = climb.training.values
+    means, variances = moments(values, climb.found.posteriors)
+    steps = [scales.resolution(column[np.isfinite(column)]) / 2 + 1e-300 for column in values.T]
+    deviations = np.maximum(np.sqrt(variances), steps)
+    apart = abs(means[:, None] - means) / (deviations[:, None] + deviations)
+    apart *= [not symbols for symbols in Form.of(climb.model.emission).symbols]
+    return apart, np.sqrt(variances) < deviations / 2
+
+
 def all_distinct(climb: Climb) -> bool:
     """Whether each state has readings enough, and is more than a part of another."""
     form = Form.of(climb.model.emission)
     values, posteriors = climb.training.values, climb.found.posteriors
     if posteriors.sum(axis=0).min() < scales.HELD - 0.5:
         return False
-    means, variances = moments(values, posteriors)
     columns = [column[np.isfinite(column)] for column in values.T]
-    resolutions = [scales.resolution(column) for column in columns]
-    varying = [at for at, step in enumerate(resolutions) if step]
+    varying = [at for at, column in enumerate(columns) if scales.resolution(column)]
     if varying and all(
         form.families[at] in AUTOMATIC and scales.flickers_along(columns[at]) for at in varying
     ):
         return False
-    deviations = np.maximum(np.sqrt(variances), [step / 2 + 1e-300 for step in resolutions])
-    apart = abs(means[:, None] - means) / (deviations[:, None] + deviations)
-    apart *= [not symbols for symbols in form.symbols]
+    apart, exact = _apart(climb)
     # Between the values of a coarse channel there are valleys that mean nothing.
     valleys = (apart > VALLEY) @ np.array([not scales.repeats(column) for column in columns])
     widest = apart.max(axis=2)
     for at in filter(lambda at: scales.switches(columns[at]), varying):
         # Exact settings are told apart for sure, even if they are one step of the resolution apart.
-        exact = np.sqrt(variances[:, at]) < deviations[:, at] / 2
-        widest[np.outer(exact, exact) & (apart[..., at] > 0.5)] = np.inf
-    pairs = sorted(itertools.combinations(range(len(means)), 2), key=lambda pair: widest[pair])
+        widest[np.outer(exact[:, at], exact[:, at]) & (apart[..., at] > 0.5)] = np.inf
+    pairs = sorted(itertools.combinations(range(len(apart)), 2), key=lambda pair: widest[pair])
     return all(
         (valleys[pair] or _differ_in_time(climb, list(pair)))
         and (widest[pair] > GULF or not _one_level(climb, form, list(pair)))

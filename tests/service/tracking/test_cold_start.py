@@ -100,6 +100,21 @@ def test_a_wavering_standby_does_not_use_up_the_states():
     assert ((states == states[3650]) == running)[3650:].all()
 
 
+def test_runs_that_dwarf_a_noisy_standby_take_a_state_when_they_come_back():
+    levels = np.concatenate([cycles(0, 20, times=15), cycles(20_000, 20, 0, times=5)])
+    plant = Plant(2).send((np.array(noisy(levels)) * (levels > 0) / 10).tolist()).finish()
+    states = plant.column("state")
+    assert plant.column("alarm")[1810:1860].all()
+    assert ((states == states[-150]) == (levels > 20))[2030:].all()
+
+
+def test_one_vast_fault_does_not_merge_the_states():
+    levels = np.concatenate([SETTLED, np.full(500, 9999), SETTLED])
+    plant = Plant(2).send(noisy(levels)).finish()
+    assert plant.column("alarm")[1210:1700].all()
+    assert (plant.column("state").astype(int) * 10 == levels)[1710:].all()
+
+
 def test_a_state_keeps_its_name_when_a_lower_one_comes():
     levels = np.concatenate([np.full(1500, 10), cycles(0, 10, times=4)])
     states = Plant().send(noisy(levels)).finish().column("state")

@@ -1,0 +1,107 @@
+"""Cut readings into pieces, and merge them from many states down to one.
+
+The points may be levels or the features of windows. They are in units of their own noise, and
+`overlap` of them in a row are worth one independent point.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from streamhmm.emissions.gaussian import Gaussian
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.learning.batch.starts import k_means
+from streamhmm.model import inference
+from streamhmm.model.hmm import HMM
+
+CHANGE = 8.0  # nats that a change of state costs
+EVIDENCE = 25.0  # the t squared at which a usual stay in one state is told from one in another
+MOST_PIECES = 64  # more are clustered before they are merged
+
+
+class Rung(NamedTuple):
+    path: IntArray
+    states: int
+    # The t squared of the two states that are most alike: between a usual stay in each, which
+    # does not grow with the recording, and between all their points.
+    by_stay: float
+    in_all: float
+
+
+def rungs_of(points: Array, overlap: int, most: int, rng: np.random.Generator) -> list[Rung]:
+    """From `most` states or fewer, down to one."""
+    path, rungs = _pieces(points, overlap), list[Rung]()
+    if path[-1] >= max(MOST_PIECES, 2 * most):
+        path = k_means(_means(points, path)[1].round(3), max(MOST_PIECES, 2 * most), rng)[path]
+    while not rungs or rungs[-1].states > 1:
+        path = _merged(points, _renumbered(path), rungs[-1].states - 1 if rungs else most)
+        for _ in range(2 if path.any() else 0):
+            means = _means(points, path)[1]
+            model = sticky(Gaussian(means, np.full(means.shape, float(overlap))))
+            path = _renumbered(inference.viterbi(model, inference.Series(points)))
+        rungs.append(Rung(path, int(path.max()) + 1, *_evidence(points, path, overlap)))
+    return rungs
+
+
+def sticky(emission: Gaussian) -> HMM:
+    count = emission.state_count
+    moves = np.where(np.eye(count), 1.0, np.exp(-CHANGE))
+    return HMM(np.full(count, 1 / count), moves / moves.sum(axis=1, keepdims=True), emission)
+
+
+def _pieces(points: Array, reach: int) -> IntArray:
+    """A cut wherever the points before and after differ more than they do anywhere near."""
+    totals = np.vstack([np.zeros(points.shape[1]), points.cumsum(axis=0)])
+    steps = ((totals[2 * reach :] - 2 * totals[reach:-reach] + totals[: -2 * reach]) ** 2).sum(1)
+    highest = sliding_window_view(np.pad(steps, reach), 2 * reach + 1).max(axis=1)
+    cuts = np.pad((steps >= highest) & (steps > 1e-6), (reach, reach - 1))
+    return np.asarray(cuts.cumsum())
+
+
+def _renumbered(path: IntArray) -> IntArray:
+    return np.asarray((np.bincount(path) > 0).cumsum()[path] - 1)
+
+
+def _means(points: Array, path: IntArray) -> tuple[Array, Array]:
+    counts = np.bincount(path).astype(np.float64)
+    return counts, np.column_stack([np.bincount(path, each) / counts for each in points.T])
+
+
+def _merged(points: Array, path: IntArray, states: int) -> IntArray:
+    """Ward's rule: the two states whose union adds least to the squared error go first."""
+    counts, means = _means(points, path)
+    owners = np.arange(len(counts))
+    while len(counts) > states:
+        losses = ((means[:, None] - means) ** 2).sum(axis=2) * _joint(counts)
+        np.fill_diagonal(losses, np.inf)
+        kept, gone = sorted(divmod(int(losses.argmin()), len(counts)))
+        counts[kept] += counts[gone]
+        means[kept] += (means[gone] - means[kept]) * counts[gone] / counts[kept]
+        counts, means = np.delete(counts, gone), np.delete(means, gone, axis=0)
+        owners = np.where(owners == gone, kept, owners - (owners > gone))
+    return np.asarray(owners[path])
+
+
+def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float]:
+    """The variance along a gap is the geometric mean of the noise's and the two states' own."""
+    if not path.any():
+        return np.inf, np.inf
+    counts, means = _means(points, path)
+    residuals, gaps = points - means[path], means[:, None] - means
+    scatters = np.array([(own := residuals[path == k]).T @ own for k in range(len(counts))])
+    scatters += 2 * overlap * scatters.sum(axis=0) / len(points)  # a brief state has shown little
+    squares = (gaps**2).sum(axis=2) + 1e-12
+    along = ((gaps @ scatters) * gaps).sum(axis=2) / squares / (counts + 2 * overlap)[:, None]
+    deviations = np.sqrt(abs(along) + 1e-9)
+    apart = 2 * squares / (deviations + deviations.T) / overlap
+    np.fill_diagonal(apart, np.inf)
+    stays = counts / np.bincount(path[np.diff(path, prepend=-1) != 0])
+    return float((apart * _joint(stays)).min()), float((apart * _joint(counts)).min())
+
+
+def _joint(sizes: Array) -> Array:
+    """For every two means of so many points, one over the variance of their difference."""
+    return np.asarray(1 / (1 / sizes + 1 / sizes[:, None]))
