@@ -15,6 +15,7 @@ SECTIONS = [
     "learning",
     "stays",
     "accuracy",
+    "segments",
     "alarms",
     "alarm_tuning",
     "no_model",

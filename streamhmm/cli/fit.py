@@ -14,6 +14,7 @@ from streamhmm.cli.progress import progress_bar
 log = logging.getLogger(__name__)
 
 STAYS: dict[str, str | bool] = {"auto": "auto", "on": True, "off": False}
+WINDOWS = {"auto": "auto", "off": None}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=STAYS,
         help="use how long each state lasts in inference (default: auto, where that helps)",
     )
+    parser.add_argument(
+        "--window",
+        default="auto",
+        type=lambda text: WINDOWS[text] if text in WINDOWS else _count(text),
+        metavar="N",
+        help="the readings in which a rhythm is told, or off (default: auto, if levels won't do)",
+    )
     fields.add_every(parser)
     table_options.add_arguments(parser)
 
@@ -70,6 +78,7 @@ def execute(args: argparse.Namespace) -> int:
             emission=args.emission,
             channels=channels,
             stays=STAYS[args.stays],
+            window=args.window,
             progress=progress,
         )
     if args.every:

@@ -16,6 +16,8 @@ class FitReport:
     wild: int = 0  # values that were left out
     states_tried: int = 0  # the largest count, if `fit` chose one
     accuracies: dict[str, float] = field(default_factory=dict)  # held out, by family
+    window: int = 0  # its readings, if the states are rhythms
+    muted: list[str] = field(default_factory=list)  # slow channels that tell no states apart
 
     def __str__(self) -> str:
         ending = "converged after" if self.converged else "NOT converged: stopped at the cap of"
@@ -23,6 +25,12 @@ class FitReport:
             f"fitted to {self.readings:,} readings as {self.emission}; {ending} "
             f"{self.iterations} iterations; log-likelihood {self.log_likelihood:.4f}"
         ]
+        if self.window:
+            lines = [
+                f"fitted to {self.readings:,} readings as rhythms, in windows of {self.window}"
+            ]
+        if self.muted:
+            lines.append(f"slow channels that only the alarm watches: {', '.join(self.muted)}")
         if self.states_tried:
             lines.append(f"the number of states was chosen from 1 to {self.states_tried}")
         if self.accuracies:

@@ -37,6 +37,15 @@ def test_with_labels_the_more_accurate_family_is_chosen():
     assert fit(X, labels=PATH).report.emission == "gaussian"
 
 
+def test_labels_stand_up_to_a_week_whose_slow_channel_has_moved():
+    rng = np.random.default_rng(0)
+    busy = np.repeat([0, 1, 0, 1, 0, 1], [500, 100, 400, 400, 100, 500])
+    amps, warming = 3 * busy + rng.normal(size=2000), np.linspace(20, 24, 2000)
+    model = fit(np.c_[amps, warming], labels=busy, channels=["amps", "heat"])
+    assert model.report.muted == ["heat"]
+    assert np.mean(model.viterbi(np.c_[amps, warming + 15]) == busy) > 0.99
+
+
 def test_a_fit_repeats_and_its_order_does_not_depend_on_the_seed():
     model = fit(X, 2)
     assert model == fit(X, 2) == HMM.from_bytes(model.to_bytes())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from streamhmm.emissions.base import Emission, shares_of
 from streamhmm.emissions.guessing import moments
 from streamhmm.emissions.student import StudentT
+from streamhmm.features import Window
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import held_out
 from streamhmm.learning.batch.baum_welch import Climb, Progress
@@ -21,12 +23,17 @@ from streamhmm.learning.batch.stays import with_stays
 from streamhmm.learning.batch.training import LONG_GAP, Training
 from streamhmm.learning.calibration import calibrate
 from streamhmm.learning.discovery import unlabelled
+from streamhmm.learning.windows import search as windows
+from streamhmm.learning.windows.design import OVERLAP
+from streamhmm.learning.windows.fitted import model_of
+from streamhmm.learning.with_window import with_window
 from streamhmm.model import arguments, inference
 from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
 
 MOST_STATES = 1000
+SLOWEST_FOR_WINDOWS = 1.0  # seconds between readings, beyond which "auto" keeps to levels
 # What is added to every count, and the gain in nats a reading at which EM has converged.
 # "free" is the textbook's maximum likelihood, with only enough prior to keep zeros out.
 PRECISION = {"shares": (0.1, 1e-6), "free": (1e-5, 1e-8)}
@@ -46,6 +53,7 @@ def fit(
     components: int = 2,
     start: HMM | None = None,
     stays: str | bool | None = "auto",
+    window: str | int | None = "auto",
     max_iterations: int = 500,
     progress: Progress | None = None,
 ) -> HMM:
@@ -64,6 +72,9 @@ def fit(
     How long the states last is always noted, as `lengths`. With `stays` "auto", inference uses it
     if held-out readings say that it helps, unless an `emission`, a `start` with no stays or a
     "free" `initial` is named. True uses it regardless, and None never.
+
+    `window` is for states that are rhythms: "auto" chooses one where levels will not do, unless
+    the plain model is named as above; a number of readings fixes it; None keeps to levels.
     """
     if initial not in tuple(PRECISION):
         raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
@@ -73,8 +84,9 @@ def fit(
     ):
         raise ValueError(f"stays is {stays!r:.40}, but must be 'auto', True or None")
     timed: bool | None = bool(stays)
+    plain = start is not None or emission != "auto" or initial == "free"
+    hop = None if window in (None, "auto") else _hop_of(window)
     if stays == "auto":
-        plain = start is not None or emission != "auto" or initial == "free"
         timed = bool(getattr(start, "stays", None)) if plain else None
     arguments.whole("max_iterations", max_iterations, 1)
     arguments.whole("most_states", most_states, 1, MOST_STATES)
@@ -88,7 +100,7 @@ def fit(
             raise ValueError(
                 f"the starting model's channels are {start.channels}: leave channels out"
             )
-        channels, like = start.channels or channels, start.emission
+        channels, like = start.channels or channels, start.raw_emission
     else:
         raise ValueError("start must be an HMM, and sets the family: give no emission with it")
     given, interval, known, names = recordings.encoded(
@@ -97,14 +109,47 @@ def fit(
     _check_count(states, names, len(given.values), start)
     titles = channels or range(like.channel_count)
     training = Training.of(given, known, Form.of(like).families, titles, pseudocount)
+    wild = int(np.isfinite(given.values).sum() - np.isfinite(training.values).sum())
 
+    if hop and (start or timed or set(form.families) - {"auto", "gaussian"}):
+        raise ValueError("a window takes channels of numbers, and no other family, start or stays")
+    generator, count = np.random.default_rng(rng), len(names) if names else states
+    is_open = window == "auto" and not (plain or timed) and set(form.families) == {"auto"}
+    found = None
+    if hop or (is_open and (interval or 0.0) <= SLOWEST_FOR_WINDOWS):
+        seed = rng if isinstance(rng, int) else int(generator.integers(2**31))
+        found = windows.search(training, count, most_states, hop, seed, tell)
+        if hop and not found:
+            raise ValueError(f"X has too few readings in a row for a window of {window}")
+
+    def windowed(model: HMM, front: Window, **report: Any) -> HMM:
+        model = with_window(
+            model.replace(states=names), front, training.readings, channels, interval
+        )
+        told = {"converged": True, "iterations": 0, "emission": "gaussian", "wild": wild} | report
+        likelihood = inference.log_likelihood(model.plain, _hops(front, training).readings)
+        summary = FitReport(
+            log_likelihood=likelihood, readings=len(training), window=front.size, **told
+        )
+        tell("done", 1.0)
+        return model.replace(every=start.every if start else None, anchored=True, report=summary)
+
+    choice = None
+    if start is not None and start.front:
+        choice = Choice(start.plain, _hops(start.front, training))
+        climb = _refine(choice, False, max_iterations, tolerance, tell)
+        return windowed(climb.model, start.front, converged=climb.converged)
     if start is not None:
         choice = Choice(start.replace(transitions=start.chain_edges, stays=None), training)
-    elif names is not None:
-        choice = held_out.search(training, form, len(names), tell)
-    else:
-        generator = np.random.default_rng(rng)
-        choice = unlabelled.search(training, form, states, most_states, generator, tell)
+    elif not (found and (hop or found.sure)):
+        choice = (
+            held_out.search(training, form, len(names), tell)
+            if names
+            else unlabelled.search(training, form, states, most_states, generator, tell)
+        )
+    if found and not (choice and _levels_do(choice, found)):
+        return windowed(model_of(found, ordered=not names), found.view.front)
+    assert choice
     climb = _refine(choice, initial == "free", max_iterations, tolerance, tell)
     model = climb.model
     if initial == "shares":
@@ -123,9 +168,10 @@ def fit(
         history=climb.history,
         emission=str(Form.of(model.emission)),
         readings=len(training),
-        wild=int(np.isfinite(given.values).sum() - np.isfinite(training.values).sum()),
+        wild=wild,
         states_tried=choice.states_tried,
         accuracies=dict(choice.accuracies),
+        muted=[str(titles[at]) for at in choice.muted],
     )
     model = model.replace(
         states=names,
@@ -139,6 +185,25 @@ def fit(
     model = model.replace(jobs=jobs_of(model, given))
     tell("done", 1.0)
     return model
+
+
+def _hop_of(window: Any) -> int:
+    return max(1, round(arguments.whole("window", window, OVERLAP) / OVERLAP))
+
+
+def _hops(front: Window, training: Training) -> Training:
+    """The features, each with the label of the reading in the middle of its window."""
+    values, steps, ends, _ = front.features(*training.readings)
+    labels = None if training.labels is None else training.labels[(ends - front.delay).clip(0)]
+    least = np.nan_to_num(np.nanvar(values, axis=0)) / 1e4 + 1e-12
+    return Training(values, steps, labels, replace(training.restraints, least_variances=least))
+
+
+def _levels_do(choice: Choice, found: windows.Found) -> bool:
+    """With labels, a window must at least halve the errors, and by more than a few readings."""
+    if not choice.accuracies:
+        return len(choice.start.states) > 1
+    return 1 - max(choice.accuracies.values()) < 2 * (1 - found.accuracy) + 0.02
 
 
 def _check_count(
@@ -170,7 +235,7 @@ def _refine(choice: Choice, free: bool, iterations: int, tolerance: float, tell:
 
 
 def with_fair_tails(emission: Emission, variances: Array) -> Emission:
-    """A state that is as narrow as these, such as the readings' resolution, gets the heaviest tails.
+    """A state that is as narrow as these, such as the floor, gets the heaviest tails.
 
     It has shown none of its own, and would lose every odd reading, however near, to a state that
     happened to surge: a fridge's lamp would pass for its compressor.

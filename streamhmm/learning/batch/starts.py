@@ -28,6 +28,7 @@ class Choice(NamedTuple):
     training: Training
     states_tried: int = 0
     accuracies: Mapping[str, float] = {}
+    muted: Sequence[int] = ()  # the channels that are alike in every state
 
 
 class Starts:

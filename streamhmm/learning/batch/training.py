@@ -73,6 +73,11 @@ class Training:
         restraints = replace(self.restraints, least_variances=least)
         return replace(self, values=self.values.take(channels, axis=1), restraints=restraints)
 
+    def without(self, channels: list[int]) -> Training:
+        """With every value of these channels missing."""
+        hidden = np.isin(np.arange(self.values.shape[1]), channels)
+        return replace(self, values=np.where(hidden, np.nan, self.values))
+
     def labelled_only(self) -> Training:
         assert self.labels is not None
         return replace(self, values=np.where(np.isnan(self.labels)[:, None], np.nan, self.values))

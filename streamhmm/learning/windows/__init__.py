@@ -1,0 +1,1 @@
+"""Fitting states that are rhythms and textures."""

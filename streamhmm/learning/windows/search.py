@@ -1,0 +1,195 @@
+"""Whether the states are rhythms, and if so the window and the states.
+
+A window that is too short takes the phases of a rhythm for states, and one too long blurs stays.
+So windows of many lengths vote, and the states that most of them agree on are taken.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamhmm.emissions.gaussian import Gaussian
+from streamhmm.emissions.guessing import moments
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.learning.batch.baum_welch import Progress
+from streamhmm.learning.batch.held_out import FOLDS
+from streamhmm.learning.batch.training import Training
+from streamhmm.learning.discovery import ladder
+from streamhmm.learning.windows import signs
+from streamhmm.learning.windows.design import OVERLAP, View, filled, view_of
+from streamhmm.model import inference
+
+HOPS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+FEWEST_WINDOWS = 8  # end to end in the readings
+FEWEST_READINGS, AMPLE_READINGS = 200, 1000  # between the two, a period must show
+STRETCH, STRETCHES = 8192, 16  # of the excerpt of a long recording
+MINOR = 0.1  # of the evidence for the main division: a division with less is a state's variety
+TOLERANCE = 0.02  # a shorter window answers sooner, so it may agree less by this share
+SPOTS = 500  # readings at which two paths are compared
+
+
+class Found(NamedTuple):
+    view: View
+    path: Array  # the state of each of its points, or NaN
+    states: int
+    sure: bool = True  # if not, it stands only if the readings show no levels
+    accuracy: float = 0.0  # held out, with labels
+
+
+class _Vote(NamedTuple):
+    view: View
+    rung: ladder.Rung
+    weight: float
+
+
+def search(
+    training: Training, states: int | None, most: int, hop: int | None, seed: int, tell: Progress
+) -> Found | None:
+    """None if levels will do. With a `hop`, they never will."""
+    training = training.excerpt(STRETCH, STRETCHES)
+    values = filled(training.values)
+    values = values[:, np.ptp(values, axis=0) > 0]
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    if not hop and (len(values) < FEWEST_READINGS or _has_levels(values)):
+        return None
+    fine, coarse = (not hop and any(signs.has_rhythm(each, n) for each in values.T) for n in (1, 4))
+    if not (hop or fine or coarse) and max(signs.running_median(v).var() for v in values.T) > 1 / 3:
+        return None  # levels under noise, which have no texture to search
+    period = 0 if hop else signs.period_of(values)
+    views = _views(training, [hop] if hop else _hops(len(values), period), seed, tell)
+    if training.labels is not None:
+        assert states
+        return _from_labels(views, training.labels, states)
+    if not (hop or period or len(values) >= AMPLE_READINGS):
+        return None
+    if not (votes := _votes(views, states, most, seed)):
+        return None
+    view, rung, _ = _elected(votes, len(values))
+    found = Found(view, rung.path.astype(np.float64), states or rung.states)
+    if rung.states > 1:
+        path = rung.path[_nearest(view, np.arange(len(values)))]
+        if hop or fine or coarse:
+            real = rung.in_all > 1.4 * _bar(view) and not _are_beats(values, path, period)
+        else:
+            real = rung.by_stay > 2 * _bar(view) and not _are_levels(values, path)
+        if real:
+            return found
+    if not states:
+        found = Found(view, np.zeros(len(rung.path)), 1)
+    if hop:
+        return found
+    is_hum = (fine or coarse) and 0 < period <= view.front.size and len(values) >= AMPLE_READINGS
+    return found._replace(sure=fine) if is_hum and found.states == 1 else None
+
+
+def _bar(view: View) -> float:
+    """The evidence that noise reaches: with more channels, it has more ways to differ."""
+    return float(ladder.EVIDENCE * view.front.channel_count**0.75)
+
+
+def _has_levels(values: Array) -> bool:
+    """A coarse reading of a slow channel, such as a temperature beside a vibration, is none."""
+    steps = [np.ptp(each) / 4 < abs(each[OVERLAP:] - each[:-OVERLAP]).max() for each in values.T]
+    return not values.size or any(map(signs.holds_levels, values.T[steps]))
+
+
+def _hops(size: int, period: int) -> list[int]:
+    """Of the windows that fit, those that hold a period."""
+    hops = [hop for hop in HOPS if FEWEST_WINDOWS * OVERLAP * hop <= size]
+    return [hop for hop in hops if OVERLAP * hop >= period] or hops[-1:]
+
+
+def _views(training: Training, hops: Sequence[int], seed: int, tell: Progress) -> Iterator[View]:
+    for at, hop in enumerate(hops):
+        tell("trying windows", at / len(hops))
+        if len((view := view_of(training, hop, seed + hop)).centres) > 2 * OVERLAP:
+            yield view
+
+
+def _votes(views: Iterator[View], states: int | None, most: int, seed: int) -> list[_Vote]:
+    """A window's vote is shared among its rungs, and weighs as its main division is clear.
+
+    Windows longer than all that see states have no vote, so a recording's length adds none.
+    """
+    votes, counted, blind = list[_Vote](), 0, 0
+    for view in views:
+        points = view.points - view.points.mean(axis=0)
+        rungs = ladder.rungs_of(
+            points, OVERLAP, max(16, states or most), np.random.default_rng(seed)
+        )
+        main = rungs[-2] if len(rungs) > 1 else rungs[0]._replace(by_stay=0.0, in_all=0.0)
+        left = whole = np.sqrt(max(main.by_stay, _bar(view)))
+        for rung in (rung for rung in rungs if rung.states <= (states or most)):
+            doubt = _bar(view) / rung.by_stay + MINOR * main.in_all / rung.in_all
+            share = 1.0 if states else 1 / (1 + doubt**4)
+            if weight := left * share:
+                votes.append(_Vote(view, rung, weight))
+                left -= weight
+        if votes[-1].rung.states > 1 or votes[-1].weight < whole / 2:
+            counted, blind = len(votes), 0
+        elif counted and (blind := blind + 1) == 2:
+            break
+    return votes[: counted or None]
+
+
+def _elected(votes: list[_Vote], size: int) -> _Vote:
+    """The path whose mutual information with the others, as a share of their entropy, is most."""
+    heaviest = max(vote.weight for vote in votes)
+    votes = [vote for vote in votes if vote.weight > heaviest / 100]
+    spots = (np.arange(SPOTS) * (np.sqrt(5) - 1) / 2 % 1 * size).astype(np.int64)
+    paths = [vote.rung.path[_nearest(vote.view, spots)] for vote in votes]
+    joint = np.array([[_entropy(a * (b.max() + 1) + b) for b in paths] for a in paths])
+    apart = joint.diagonal() + joint.diagonal()[:, None]
+    support = (1 - (2 * joint - apart) / (apart + 1e-9)) @ [vote.weight for vote in votes]
+    view = votes[int(np.argmax(support >= (1 - TOLERANCE) * support.max()))].view
+    return votes[int(np.argmax(support * [vote.view is view for vote in votes]))]
+
+
+def _entropy(path: IntArray) -> float:
+    shares = np.bincount(path) / len(path)
+    return float(-shares @ np.log(shares + 1e-300))
+
+
+def _nearest(view: View, readings: IntArray) -> IntArray:
+    return np.searchsorted(view.centres, readings - view.front.hop // 2).clip(
+        max=len(view.centres) - 1
+    )
+
+
+def _are_levels(values: Array, path: IntArray) -> bool:
+    """Whether the states differ in some channel's mean or spread."""
+    means, variances = moments(values, np.eye(path.max() + 1)[path])
+    deviations = np.sqrt(variances) + 1e-9
+    return bool(max(np.ptp(means, axis=0).max(), np.ptp(np.log(deviations), axis=0).max()) > 0.4)
+
+
+def _are_beats(values: Array, path: IntArray, period: int) -> bool:
+    """Whether they are one quick, clean rhythm, which slips past the instants of the readings."""
+    if not 0 < period <= 4 * signs.LAGS:
+        return False
+    weights = np.eye(path.max() + 1)[path]
+    echoes = (moments(values * np.roll(values, lag, 0), weights)[0] for lag in range(signs.LAGS))
+    return bool(max(np.ptp(echo, axis=0).max() for echo in echoes) < 0.025)
+
+
+def _from_labels(views: Iterator[View], labels: Array, states: int) -> Found | None:
+    """The window that best tells, live, the labels of stretches that it has not seen."""
+    found = []
+    for view in views:
+        path, right = labels[view.centres], 0
+        now = labels[view.centres + OVERLAP * view.front.hop // 2]
+        weights, known = path[:, None] == np.arange(states), np.flatnonzero(np.isfinite(now))
+        if len(known) < FOLDS or not weights.any(axis=0).all():
+            break
+        for tested in np.array_split(known, FOLDS):
+            others = weights.astype(np.float64)
+            others[max(tested[0] - OVERLAP, 0) : tested[-1] + OVERLAP] = 0.0
+            means = moments(view.points, others)[0]
+            model = ladder.sticky(Gaussian(means, np.full(means.shape, float(OVERLAP))))
+            told = inference.filtered(model, inference.Series(view.points))[tested].argmax(axis=1)
+            right += np.count_nonzero(told == now[tested])
+        found.append(Found(view, path, states, sure=False, accuracy=right / len(known)))
+    return max(found, key=lambda each: each.accuracy, default=None)
