@@ -122,14 +122,18 @@ def fit(
         if hop and not found:
             raise ValueError(f"X has too few readings in a row for a window of {window}")
 
-    def windowed(model: HMM, front: Window, **report: Any) -> HMM:
+    def windowed(model: HMM, front: Window, climb: Climb | None = None) -> HMM:
         model = with_window(
             model.replace(states=names), front, training.readings, channels, interval
         )
-        told = {"converged": True, "iterations": 0, "emission": "gaussian", "wild": wild} | report
-        likelihood = inference.log_likelihood(model.plain, _hops(front, training).readings)
         summary = FitReport(
-            log_likelihood=likelihood, readings=len(training), window=front.size, **told
+            converged=climb is None or climb.converged,
+            iterations=len(climb.history) if climb else 0,
+            log_likelihood=inference.log_likelihood(model.plain, _hops(front, training).readings),
+            emission=str(Form.of(model.emission)),
+            readings=len(training),
+            wild=wild,
+            window=front.size,
         )
         tell("done", 1.0)
         return model.replace(every=start.every if start else None, anchored=True, report=summary)
@@ -138,7 +142,7 @@ def fit(
     if start is not None and start.front:
         choice = Choice(start.plain, _hops(start.front, training))
         climb = _refine(choice, False, max_iterations, tolerance, tell)
-        return windowed(climb.model, start.front, converged=climb.converged)
+        return windowed(climb.model, start.front, climb)
     if start is not None:
         choice = Choice(start.replace(transitions=start.chain_edges, stays=None), training)
     elif not (found and (hop or found.sure)):
@@ -154,10 +158,10 @@ def fit(
     model = climb.model
     if initial == "shares":
         visits = climb.found.posteriors.sum(axis=0)
-        model = model.replace(
-            initial=shares_of(visits, model.initial, training.restraints),
-            emission=with_fair_tails(model.emission, training.restraints.least_variances),
-        )
+        model = model.replace(initial=shares_of(visits, model.initial, training.restraints))
+    if not plain:
+        floors = training.restraints.least_variances
+        model = model.replace(emission=with_fair_tails(model.emission, floors))
     if names is None:
         model = _in_order(model, climb)
     model = with_stays(model, training, timed)

@@ -11,6 +11,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array
@@ -59,7 +60,7 @@ def _from_above(starts: Starts, most: int, progress: Progress) -> Climb | None:
     return climb if widest.min() > GULF and all_distinct(climb) else None
 
 
-def _apart(climb: Climb) -> tuple[Array, Array]:
+def _apart(climb: Climb) -> tuple[Array, NDArray[np.bool_]]:
     """(K, K, D) distances between means, and (K, D) whether a state holds one exact value."""
     values = climb.training.values
     means, variances = moments(values, climb.found.posteriors)

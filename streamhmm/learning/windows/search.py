@@ -43,6 +43,7 @@ class _Vote(NamedTuple):
     view: View
     rung: ladder.Rung
     weight: float
+    main: ladder.Rung  # the view's two states
 
 
 def search(
@@ -58,24 +59,27 @@ def search(
     fine, coarse = (not hop and any(signs.has_rhythm(each, n) for each in values.T) for n in (1, 4))
     if not (hop or fine or coarse) and max(signs.running_median(v).var() for v in values.T) > 1 / 3:
         return None  # levels under noise, which have no texture to search
+    hops = [hop] if hop else [n for n in HOPS if FEWEST_WINDOWS * OVERLAP * n <= len(values)]
     period = 0 if hop else signs.period_of(values)
-    views = _views(training, [hop] if hop else _hops(len(values), period), seed, tell)
+    needed = min(period, OVERLAP * hops[-1])
+    views = _views(training, [n for n in hops if 4 * OVERLAP * n >= needed], seed, tell)
     if training.labels is not None:
         assert states
         return _from_labels(views, training.labels, states)
     if not (hop or period or len(values) >= AMPLE_READINGS):
         return None
-    if not (votes := _votes(views, states, most, seed)):
+    if not (votes := _votes(views, states, most, needed, seed)):
         return None
-    view, rung, _ = _elected(votes, len(values))
+    view, rung, _, main = _elected(votes, len(values))
     found = Found(view, rung.path.astype(np.float64), states or rung.states)
     if rung.states > 1:
         path = rung.path[_nearest(view, np.arange(len(values)))]
-        if hop or fine or coarse:
-            real = rung.in_all > 1.4 * _bar(view) and not _are_beats(values, path, period)
-        else:
-            real = rung.by_stay > 2 * _bar(view) and not _are_levels(values, path)
-        if real:
+        rhythmic = hop or fine or coarse
+        likely = hop or (rhythmic and len(values) >= AMPLE_READINGS)
+        clear = (main.in_all / 1.4 if likely else main.by_stay / 2) > _chance(view)
+        if clear and not (
+            _are_beats(values, path, period) if rhythmic else _are_levels(values, path)
+        ):
             return found
     if not states:
         found = Found(view, np.zeros(len(rung.path)), 1)
@@ -85,7 +89,7 @@ def search(
     return found._replace(sure=fine) if is_hum and found.states == 1 else None
 
 
-def _bar(view: View) -> float:
+def _chance(view: View) -> float:
     """The evidence that noise reaches: with more channels, it has more ways to differ."""
     return float(ladder.EVIDENCE * view.front.channel_count**0.75)
 
@@ -96,12 +100,6 @@ def _has_levels(values: Array) -> bool:
     return not values.size or any(map(signs.holds_levels, values.T[steps]))
 
 
-def _hops(size: int, period: int) -> list[int]:
-    """Of the windows that fit, those that hold a period."""
-    hops = [hop for hop in HOPS if FEWEST_WINDOWS * OVERLAP * hop <= size]
-    return [hop for hop in hops if OVERLAP * hop >= period] or hops[-1:]
-
-
 def _views(training: Training, hops: Sequence[int], seed: int, tell: Progress) -> Iterator[View]:
     for at, hop in enumerate(hops):
         tell("trying windows", at / len(hops))
@@ -109,7 +107,9 @@ def _views(training: Training, hops: Sequence[int], seed: int, tell: Progress) -
             yield view
 
 
-def _votes(views: Iterator[View], states: int | None, most: int, seed: int) -> list[_Vote]:
+def _votes(
+    views: Iterator[View], states: int | None, most: int, period: int, seed: int
+) -> list[_Vote]:
     """A window's vote is shared among its rungs, and weighs as its main division is clear.
 
     Windows longer than all that see states have no vote, so a recording's length adds none.
@@ -121,18 +121,27 @@ def _votes(views: Iterator[View], states: int | None, most: int, seed: int) -> l
             points, OVERLAP, max(16, states or most), np.random.default_rng(seed)
         )
         main = rungs[-2] if len(rungs) > 1 else rungs[0]._replace(by_stay=0.0, in_all=0.0)
-        left = whole = np.sqrt(max(main.by_stay, _bar(view)))
+        bar = ladder.EVIDENCE * view.front.channel_count**0.25
+        if view.front.size < period and not (
+            main.by_stay > 4 * bar and _usual_stay(main.path) * view.front.hop > 2 * period
+        ):
+            continue  # it sees the phases of the rhythm, or too little of it
+        left = whole = np.sqrt(max(main.by_stay, bar))
         for rung in (rung for rung in rungs if rung.states <= (states or most)):
-            doubt = _bar(view) / rung.by_stay + MINOR * main.in_all / rung.in_all
+            doubt = bar / rung.by_stay + MINOR * main.in_all / rung.in_all
             share = 1.0 if states else 1 / (1 + doubt**4)
             if weight := left * share:
-                votes.append(_Vote(view, rung, weight))
+                votes.append(_Vote(view, rung, weight, main))
                 left -= weight
         if votes[-1].rung.states > 1 or votes[-1].weight < whole / 2:
             counted, blind = len(votes), 0
         elif counted and (blind := blind + 1) == 2:
             break
     return votes[: counted or None]
+
+
+def _usual_stay(path: IntArray) -> float:
+    return len(path) / (1 + np.count_nonzero(np.diff(path))) if path.any() else 0.0
 
 
 def _elected(votes: list[_Vote], size: int) -> _Vote:
@@ -190,6 +199,6 @@ def _from_labels(views: Iterator[View], labels: Array, states: int) -> Found | N
             means = moments(view.points, others)[0]
             model = ladder.sticky(Gaussian(means, np.full(means.shape, float(OVERLAP))))
             told = inference.filtered(model, inference.Series(view.points))[tested].argmax(axis=1)
-            right += np.count_nonzero(told == now[tested])
+            right += int(np.count_nonzero(told == now[tested]))
         found.append(Found(view, path, states, sure=False, accuracy=right / len(known)))
     return max(found, key=lambda each: each.accuracy, default=None)
