@@ -92,8 +92,8 @@ def viterbi(
         read = np.clip(steps, 1, stage.get("longest_gap")).astype(np.int64).cumsum() - 1
         size = int(read[-1]) + 1
     throughout = program.beam or (steps is not None and not steps[1:].all())
-    last = 0 if throughout else max(size - 1, 0)
-    stage.set(pointers=np.empty((size, program.width)), dropped=dropped, last=last)
+    open_from = 0 if throughout else max(size - stage.get("length"), 0)
+    stage.set(pointers=np.empty((size, program.width)), dropped=dropped, open_from=open_from)
     path = np.empty(size, np.int64)
     trace_path(stage, program.run(values, steps), path, size)
     stage.set(pointers=None, dropped=None)

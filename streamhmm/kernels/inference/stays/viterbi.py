@@ -42,7 +42,7 @@ class PhasedViterbi(Viterbi):
     tables: Floats
     slopes: Floats  # (width,) those lines'
     longest_gap: int  # a longer one counts as this
-    last: int  # the only step at which the open queues are asked; 0 if it may be any
+    open_from: int  # the open queues are kept from this step, at least `length` before the end
     rows: Floats  # (5, width) scratch
     clock: int  # (2,) in the sensor's row: the steps so far, and the sequence's first
     sums: int  # (width,) of each state's scores and slopes
@@ -152,23 +152,26 @@ def _arrive(stage: PhasedViterbi, block: Block, pointers: Floats, starts: bool) 
     for j in range(chain.states):
         _add(stage, sensor, j, -INFINITY if starts else stage.rows[3 * width + j] - top)
         pointers[j] = stays[int(sources[j])]
-        if arrived[j] > -INFINITY:
-            value = arrived[j] - sensor[stage.sums + j]
-            for kind in range(1 if stage.last else 2):
-                _enqueue(stage, sensor, 2 * j + kind, int(step), value)
-            if stage.last:
-                _keep_best(stage, sensor, 2 * j + OPEN, int(step), value)
+        if step == stage.open_from and not starts:
+            _open_last(stage, sensor, j)
+        for kind in range(2 if starts or step >= stage.open_from else 1):
+            if arrived[j] > -INFINITY:
+                _enqueue(
+                    stage, sensor, 2 * j + kind, int(step), arrived[j] - sensor[stage.sums + j]
+                )
     sensor[stage.clock] += 1
 
 
 @kernel
-def _keep_best(stage: PhasedViterbi, sensor: Floats, queue: int, step: int, value: float) -> None:
-    """An open queue that is asked only at the last step needs only the stay that leads there."""
-    ends, at = sensor + (stage.ends + 2 * queue), queue * stage.length
-    table = stage.tables + (queue + (queue & -2)) * stage.length
-    final = value + table[min(stage.last - step, stage.length - 1)]
-    if not ends[1] or final > _score(stage, sensor, queue, 0, stage.last):
-        sensor[stage.times + 2 * at], sensor[stage.values + at], ends[1] = step, value, 1.0
+def _open_last(stage: PhasedViterbi, sensor: Floats, state: int) -> None:
+    """Of the stays so far, only the last to take over can lead once all have outrun the tables."""
+    ended, opened = 2 * state + ENDED, 2 * state + OPEN
+    ends = sensor + (stage.ends + 2 * ended)
+    source = ended * stage.length + (int(ends[0] + ends[1]) - 1 & stage.length - 1)
+    target, began = opened * stage.length, sensor[stage.times + 2 * source]
+    sensor[stage.times + 2 * target] = sensor[stage.times + 2 * target + 1] = began
+    sensor[stage.values + target] = sensor[stage.values + source]
+    sensor[stage.ends + 2 * opened], sensor[stage.ends + 2 * opened + 1] = 0.0, min(ends[1], 1.0)
 
 
 @kernel
