@@ -77,16 +77,16 @@ def notice_rows(rows: Array) -> list[int]:
 def _finding(row: list[float], model: HMM) -> Finding:
     names, kind, position = channel_names(model), KINDS[int(row[codes.KIND])], row[codes.POSITION]
     channels = tuple(compress(names, row[codes.FLAGS :]))
+    feature: float = LEVEL
+    if model.front and kind not in ("long stay", "cycling"):
+        row[codes.CHANNEL], feature = divmod(row[codes.CHANNEL], model.front.width)
+        kind = _in_own_units(row, kind, feature, model.hop)
     if row[codes.EVENT] == codes.ALARM_OFF:
         subject = f"{_listed(channels)} {'is' if len(channels) == 1 else 'are'} " * bool(channels)
         return Finding(int(position), "alarm", False, kind, channels, f"{subject}back to normal")
     type_: Literal["alarm", "notice"] = "notice" if row[codes.EVENT] >= codes.NOTICE else "alarm"
     if kind in ("long stay", "cycling"):
         return Finding(int(position), type_, True, kind, channels, _of_timing(row, kind, model))
-    feature: float = LEVEL
-    if model.front:
-        row[codes.CHANNEL], feature = divmod(row[codes.CHANNEL], model.front.width)
-        kind = _in_own_units(row, kind, feature, model.hop)
     value, low, high = _figures(row[codes.VALUE], row[codes.LOW], row[codes.HIGH])
     if kind == "stuck":  # the other two are counts
         value, low, high = f"{row[codes.VALUE]:.10g}", *(f"{n:.0f}" for n in row[codes.LOW :][:2])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamhmm.features.window import COUNTED, Window
-from streamhmm.kernels.alarms.findings import FLAGS
+from streamhmm.kernels.alarms.findings import FLAGS, LEVEL
 from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.features.bank import HOPS
 from streamhmm.kernels.features.following import Following, follow_hop, give_rows
@@ -50,6 +50,7 @@ def add_window(program: Program, window: Window, lag: int, viterbi: int | None) 
         wait=viterbi or 0,
         filtered=program.memory.add("front/filtered", program.model.initial),
         flags=reserve("front/flags", 1 + window.channel_count),
+        cause=reserve("front/cause", 2, start=(LEVEL, 0)),
         settled=reserve("front/settled", kept, states),
         settled_size=padded(states),
         told=reserve("front/told", 1, whole=COUNTED),

@@ -108,6 +108,8 @@ def test_an_unknown_rhythm_raises_an_alarm_that_names_the_channel():
     assert found.alarm_channels[6500:].all()
     (alarm,) = [each for each in found.findings if each.type == "alarm"]
     assert alarm.message == "shake has a rhythm or texture unlike its usual one"
+    (end,) = Stream.restore(stream.snapshot()).update_many(vibration(30)).findings
+    assert (end.on, end.kind, end.channels) == (False, "pattern", ("shake",))
     stream.accept()
     assert not stream.update_many(vibration(180, seed=4)).alarm.any()
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from streamhmm.formats.tables.batch import BadRow
+from streamhmm.formats.tables.blocks import Blocks
 from streamhmm.formats.tables.cells import MANY_CELLS, CellColumn, count_lines, cut_plain
 from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.text import Lines, Text
@@ -26,7 +27,7 @@ def is_json(head: Sequence[str]) -> bool:
     return any(starts) and (starts[0] or 2 * sum(starts) >= len(starts))
 
 
-def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
+def json_grid(text: Text, blocks: Blocks) -> Grid | None:
     """A column for every field of the text, or None while no line is a reading."""
     if text.head[0].strip() in ("[", "{"):
         raise ValueError("this JSON is spread over many lines: write one reading on each line")
@@ -34,7 +35,7 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
     spellings = dict.fromkeys(plain.names)
     for lines in text:
         if not plain.objects(lines):
-            for _, fields in _rows(lines, wanted, []):
+            for _, fields in _rows(lines, blocks, []):
                 spellings.update(dict.fromkeys(fields))
         if len(spellings) > _MOST_FIELDS:
             raise ValueError(f"the readings have more than {_MOST_FIELDS:,} different fields")
@@ -44,7 +45,7 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
     named = not all(map(str.isdecimal, names))
     if text.live and named:  # a field may come only later
         seen = set(map(fold, names))
-        names += [name for name in (*wanted, "time", "key") if fold(name) not in seen]
+        names += [name for name in (*blocks.wanted, "time", "key") if fold(name) not in seen]
     exact = {name: index for index, name in enumerate(names)}
     folded = {fold(name): index for index, name in enumerate(names)}
 
@@ -55,7 +56,7 @@ def json_grid(text: Text, wanted: Sequence[str]) -> Grid | None:
                 yield piece._replace(columns=[*piece.columns, *others])
                 continue
             numbers, rows, bad = [], [], list(lines.bad)
-            for line, fields in _rows(lines, wanted, bad):
+            for line, fields in _rows(lines, blocks, bad):
                 row = [""] * (len(names) + 1)  # the last takes the fields that have no column
                 for name, cell in fields.items():
                     row[exact[name] if name in exact else folded.get(fold(name), -1)] = cell
@@ -76,7 +77,7 @@ class _PlainLines:
         with suppress(ValueError, RecursionError):
             if isinstance(example := _decode(first_line), dict) and len(example) <= _MOST_FIELDS:
                 self._decode = msgspec.json.Decoder(self._shape(example, "")).decode
-                self.names = list(dict(_cells(example)))
+                self.names = list(dict(_flat(example)))
 
     def objects(self, lines: Lines) -> list[Any]:
         """None at all unless every line is plain: no field is a list, or has an escape."""
@@ -113,9 +114,7 @@ class _PlainLines:
         return msgspec.defstruct("Fields", fields, rename=names, **strict)
 
 
-def _rows(
-    lines: Lines, wanted: Sequence[str], bad: list[BadRow]
-) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(lines: Lines, blocks: Blocks, bad: list[BadRow]) -> Iterator[tuple[int, dict[str, str]]]:
     for line, text in enumerate(lines.texts, lines.first):
         if not text.strip():
             continue
@@ -123,9 +122,12 @@ def _rows(
             value = _decode(text)
             many = isinstance(value, list) and any(isinstance(item, dict) for item in value)
             for reading in value if many else [value]:
-                yield line, dict(_cells(_by_name(reading, wanted)))
+                for row in blocks.rows(dict(_flat(_by_name(reading, blocks.wanted)))):
+                    yield line, {name: _cell(value) for name, value in row.items()}
         except json.JSONDecodeError as error:
             bad.append(BadRow(line, f"not JSON: {error.msg}, at character {error.colno}"))
+        except ValueError as error:
+            bad.append(BadRow(line, str(error)))
         except RecursionError:
             bad.append(BadRow(line, "the JSON is nested too deeply"))
 
@@ -139,9 +141,13 @@ def _by_name(reading: Any, wanted: Sequence[str]) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _cells(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in fields.items():
         if isinstance(value, dict):
-            yield from _cells(value, f"{prefix}{name}.")
+            yield from _flat(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, (value or "null") if isinstance(value, str) else json.dumps(value)
+            yield prefix + name, value
+
+
+def _cell(value: Any) -> str:
+    return (value or "null") if isinstance(value, str) else json.dumps(value)

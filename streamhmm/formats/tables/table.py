@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from streamhmm.formats.tables import order
 from streamhmm.formats.tables.batch import Batch
+from streamhmm.formats.tables.blocks import Blocks
 from streamhmm.formats.tables.delimited import delimited_grid
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import Grid, Piece
@@ -71,7 +72,8 @@ class Table:
             self._text = text = _text(source)
             live = text is not None and text.live
             expected = Expected.of(model, options)
-            grid = _text_grid(text, options, expected) if text else parquet_grid(Path(str(source)))
+            blocks = Blocks(expected.names, options, (model and model.interval) or 0.0)
+            grid = _text_grid(text, blocks, expected) if text else parquet_grid(Path(str(source)))
             if grid and not grid.sparse:
                 if not grid.named and len(header) == len(grid.names):
                     grid = replace(grid, names=list(header), named=True)
@@ -182,13 +184,13 @@ def _text(source: Path | io.BufferedIOBase) -> Text | None:
     return Text(partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, source, "rb"), live=False)
 
 
-def _text_grid(text: Text, options: TableOptions, expected: Expected) -> Grid | None:
+def _text_grid(text: Text, blocks: Blocks, expected: Expected) -> Grid | None:
     """The text's grid, as soon as a row of data has come. None for a stream that had none."""
     while text.extend_head():
         if is_json(text.head):
-            grid = json_grid(text, expected.names)
+            grid = json_grid(text, blocks)
         else:
-            grid = delimited_grid(text, options.separator, expected)
+            grid = delimited_grid(text, blocks.options.separator, expected)
         if grid:
             return grid
     lines = [line for line in text.head if line.strip()]

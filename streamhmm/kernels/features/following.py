@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.alarms.findings import ALARM_ON, CHANNEL, EVENT, FLAGS, NOTICE, POSITION
+from streamhmm.kernels.alarms.findings import (
+    ALARM_OFF,
+    ALARM_ON,
+    CHANNEL,
+    EVENT,
+    FLAGS,
+    KIND,
+    NOTICE,
+    POSITION,
+)
 from streamhmm.kernels.alarms.novelty import AVERAGE
 from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.features.hops import TRAILING, Hopper
@@ -25,6 +34,7 @@ class Following(Hopper):
     # In the sensor's row.
     filtered: int  # (K,) of the last hop
     flags: int  # (1 + C,) its alarm, and the channels behind that
+    cause: int  # (2,) the kind and the feature that it was last told with
     settled: int  # (kept, K) the smoothed rows, by hop
     settled_size: int
     told: int  # the hop whose smoothed row was given last
@@ -80,7 +90,11 @@ def _pass_on_finding(job: Following, position: int) -> None:
     finding = batch.findings + (batch.found[0] - 1) * size
     for column in range(size):
         finding[column] = found[column] if column < FLAGS else 0.0
-    finding[POSITION] = position
+    finding[POSITION], cause = position, job.sensor + job.cause
+    if found[EVENT] == ALARM_ON:
+        cause[0], cause[1] = found[KIND], found[CHANNEL]
+    elif found[EVENT] == ALARM_OFF:
+        finding[KIND], finding[CHANNEL] = cause[0], cause[1]
     for feature in range(channels * width):
         if found[FLAGS + feature]:
             finding[FLAGS + feature // width] = 1.0

@@ -1,0 +1,66 @@
+"""A JSON line that is a block of samples, as a row for each. Its numbers are still text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from typing import Any, NamedTuple
+
+from streamhmm.formats.tables.grid import fold
+from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.times import parse_time
+
+_NUMBER = re.compile(r"-?(\d+(\.\d*)?([eE][-+]?\d+)?|Infinity)|NaN")
+
+
+class Blocks(NamedTuple):
+    """What a line is read by."""
+
+    wanted: Sequence[str]  # the channels, if they are known
+    options: TableOptions
+    step: float  # between samples that have no rate
+
+    def rows(self, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Any other line is one row. ValueError says what is wrong with a block."""
+        if not (arrays := self._arrays(fields)):
+            yield fields
+            return
+        if len(lengths := set(map(len, arrays.values()))) > 1:
+            raise ValueError(f"a block's channels must have one length, not {sorted(lengths)}")
+        named = {fold(name): name for name in fields if name not in arrays}
+        rate, time = fields.get(named.get("rate", "")), named.get(fold(self.options.time or "time"))
+        if rate is not None and not (_is_number(rate) and 1e-6 <= float(rate) <= 1e9):
+            raise ValueError(f"the rate {rate!r:.60} is not a number of samples a second")
+        shared = {name: fields[name] for name in named.values() if not self._counts(name, fields)}
+        start = (
+            parse_time(fields[time], self.options.timezone or UTC)
+            if time and fields[time]
+            else None
+        )
+        for number, samples in enumerate(zip(*arrays.values(), strict=True)):
+            if time and start is not None:
+                shared[time] = repr(start + (number / float(rate) if rate else number * self.step))
+            yield shared | dict(zip(arrays, samples, strict=True))
+
+    def _arrays(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The channels, if all of them are arrays."""
+        if list not in map(type, fields.values()):
+            return {}
+        wanted = set(map(fold, self.wanted))
+        if not (found := {name: cell for name, cell in fields.items() if fold(name) in wanted}):
+            rated = any(fold(name) == "rate" and _is_number(fields[name]) for name in fields)
+            found = {
+                name: cell
+                for name, cell in fields.items()
+                if (type(cell) is list and cell and (cell[0] is None or _is_number(cell[0])))
+                or (not rated and self._counts(name, fields))
+            }
+        return found if all(type(cell) is list and cell for cell in found.values()) else {}
+
+    def _counts(self, name: str, fields: dict[str, Any]) -> bool:
+        """Whether the field is a single number that could be a channel."""
+        own = self.options.time or "time", self.options.key or "key", self.options.labels or "label"
+        return _is_number(fields[name]) and fold(name) not in map(fold, own)
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) is str and bool(_NUMBER.fullmatch(cell))
