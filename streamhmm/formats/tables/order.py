@@ -15,6 +15,7 @@ from streamhmm.formats.tables.clock import TimeReader
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
 _HOUR, _DAY, _YEAR = 3600, 86_400, 365 * 86_400
+_Y2K = 946_684_800
 _BATCH_ROWS = 16_384
 
 
@@ -107,7 +108,11 @@ def _wrongly_dated(times: Array) -> NDArray[np.bool_]:
     eras = np.searchsorted(ordered[1:][gaps > far], times, side="right")
     runs = np.cumsum(np.diff(eras, prepend=-1) != 0)
     long = np.bincount(runs)[runs] > max(10, len(times) / 10)
-    believed = times[long | (eras == np.bincount(eras).argmax())]
+    # An era that ends in 1970 or 2000, ten years before the next, is an unset clock's.
+    ends, leaps = ordered[:-1][gaps > far], gaps[gaps > far]
+    unset = (np.minimum(abs(ends), abs(ends - _Y2K)) < _YEAR) & (leaps >= 10 * _YEAR)
+    is_set = np.append(~unset, True)[eras]
+    believed = times[is_set & (long | (eras == np.bincount(eras[is_set]).argmax()))]
     margin = max(far, min(np.ptp(believed), _YEAR))
     wrong[known] = (times < believed.min() - margin) | (times > believed.max() + margin)
     return wrong

@@ -30,3 +30,10 @@ def test_wrong_times_neither_fill_a_silence_nor_make_one(tmp_path, way):
 def test_a_late_row_is_put_in_its_place(tmp_path):
     times = [*RIGHT[:40], *RIGHT[41:120], 40, *RIGHT[120:]]
     assert read(tmp_path / "k.csv", times) == [*RIGHT[:100], "stale k", *RIGHT[100:]]
+
+
+@pytest.mark.parametrize("start", [3, 946_684_803])
+@pytest.mark.parametrize("length", [15, 70])
+def test_a_long_run_with_an_unset_clock_is_not_sorted_to_the_front(tmp_path, start, length):
+    times = [start - NOW + n - 10 if 10 <= n < 10 + length else n for n in range(100)]
+    assert read(tmp_path / "k.csv", times) == list(range(100))
