@@ -14,6 +14,7 @@ SECTIONS = [
     "peak",
     "learning",
     "stays",
+    "windows",
     "accuracy",
     "segments",
     "alarms",

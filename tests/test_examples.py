@@ -84,3 +84,12 @@ def test_the_asyncio_application_sees_the_pump_start_and_stop():
 def test_the_office_example_tells_occupied_from_empty(data):
     output = python(ROOT / "examples/office.py", data / "occupancy")
     assert float(re.search(r"([\d.]+)% of 9,752 minutes", output)[1]) >= 97.5
+
+
+@pytest.mark.slow
+def test_the_motor_example_names_each_speed_where_it_began_and_raises_an_alarm():
+    output = python(ROOT / "examples/motor.py")
+    states, starts = zip(*re.findall(r"motor1 is (\w+) from ([\d.]+) s", output), strict=True)
+    assert states[:3] == ("slow", "fast", "medium")
+    assert [*map(float, starts[:3])] == pytest.approx([0, 4, 8], abs=0.1)
+    assert 12 < float(re.search(r"alarm at ([\d.]+) s: shake has a rhythm", output)[1]) < 13
