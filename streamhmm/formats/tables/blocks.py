@@ -51,7 +51,7 @@ class Blocks(NamedTuple):
             found = {
                 name: cell
                 for name, cell in fields.items()
-                if (type(cell) is list and cell and (cell[0] is None or _is_number(cell[0])))
+                if (type(cell) is list and any(each is None or _is_number(each) for each in cell))
                 or (not rated and self._counts(name, fields))
             }
         return found if all(type(cell) is list and cell for cell in found.values()) else {}

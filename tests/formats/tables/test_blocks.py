@@ -13,12 +13,12 @@ def read(tmp_path, lines, model=None, **options):
 
 
 def test_a_block_is_a_row_for_each_sample(tmp_path):
-    block = {"key": "m", "seq": 4, "rate": 4, "a": {"x": [1.5, None, 3]}, "mode": "on"}
+    block = {"key": "m", "seq": 4, "rate": 4, "a": {"x": ["n/a", None, 3]}, "mode": "on"}
     lines = [{"time": f"1970-01-02T00:00:0{n}Z"} | block for n in range(2)]
     channels, found = read(tmp_path, lines, labels="mode")
     assert (channels, found.keys[0], set(found.given_labels)) == (("a.x",), "m", {"on"})
     assert (found.times - 86_400).tolist() == [0, 0.25, 0.5, 1, 1.25, 1.5]
-    np.testing.assert_array_equal(found.values.ravel(), [1.5, np.nan, 3] * 2)
+    np.testing.assert_array_equal(found.values.ravel(), [np.nan, np.nan, 3] * 2)
 
 
 def test_with_no_rate_samples_are_a_step_apart_and_a_bad_block_costs_only_itself(tmp_path):
