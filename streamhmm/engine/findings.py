@@ -137,7 +137,13 @@ def _listed(names: tuple[str, ...] | list[str]) -> str:
 
 
 def _figures(*numbers: float) -> list[str]:
-    """Rounded alike, to two digits of the second least difference between them, or of the only."""
+    """Rounded alike, to two digits of the second least difference between them, or of the only.
+
+    The first is the figure found, and gets the digits that it needs to differ from the others.
+    """
     gaps = sorted(abs(a - b) for a in numbers for b in numbers if 0 < a - b < math.inf)
     decimals = 1 - math.floor(math.log10(gaps[min(1, len(gaps) - 1)])) if gaps else 3
-    return [f"{round(number, max(decimals, 0)) + 0.0:.10g}" for number in numbers]
+    for other in numbers[1:]:
+        if 0 < (gap := abs(numbers[0] - other)) < math.inf:
+            decimals = max(decimals, -math.floor(math.log10(gap)))
+    return [f"{round(number, max(decimals, 0)) + 0.0:.12g}" for number in numbers]

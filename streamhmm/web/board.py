@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from math import nan
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamhmm.engine.recorder.records import FEW, Records
 from streamhmm.formats.records import READING, Record
@@ -77,7 +78,9 @@ class Board(Sink):
             own = standing[at.CLOCK :]
             own[[clock.HEARD, clock.DATED, clock.NOW]] = (1, 1, time) if last.time else (1, 0, 0)
             if last.alarm:
-                self._in_alarm[name] = last
+                what = ", ".join(last.channels or ()) or "the sensor"
+                message = f"{what}, since before the service restarted"
+                self._in_alarm[name] = replace(last, message=message)
 
     def watch(self, name: SensorName) -> None:
         """Keep a full history of a sensor that someone looks at, however many there are."""

@@ -113,6 +113,34 @@ def test_a_glitch_gives_one_notice_and_its_repeats_seldom_another(value, length,
     assert estimates.findings[0].channels == ("temperature",)
 
 
+@pytest.mark.parametrize("learn", [None, OnlineEM()])
+@pytest.mark.parametrize("huge", [65535, -1e6, 3.4e38])
+def test_a_huge_glitch_does_not_hide_smaller_ones(huge, learn):
+    X = running(1200)
+    X[[200, 400, 600, 800, 1000], 1] = huge, 90, huge, -20, 90
+    notices = Stream(PUMP, learn=learn).update_many(X).notice
+    assert np.flatnonzero(notices).tolist() == [200, 400, 800]
+
+
+@pytest.mark.parametrize("learn", [None, OnlineEM()])
+@pytest.mark.parametrize("fault", ["step", "stuck"])
+def test_one_channels_fault_gives_no_notice_of_a_sound_one(fault, learn):
+    model = PUMP.replace(emission=Gaussian([[0, 1], [5, 3]], [[0.1, 0.1], [0.5, 0.2]]))
+    X = model.sample(4000, rng=2)[1]
+    X[500:, 1] = X[500:, 1] + 8 if fault == "step" else X[500, 1]
+    findings = Stream(model, learn=learn).update_many(X).findings
+    assert {finding.channels for finding in findings} == {("temperature",)}
+
+
+def test_a_figure_never_reads_the_same_as_the_bound_that_it_passed():
+    X = np.random.default_rng(1).normal(20, 0.2, 3000) + 8 * (1 - np.exp(-np.arange(3000) / 1500))
+    findings = Stream(fit(X[:400])).update_many(X[400:]).findings
+    figures = [re.findall(r"-?[\d.]+", each.message)[1:] for each in findings]
+    figures = [(float(each[0]), float(each[-2]), float(each[-1])) for each in figures]
+    assert len(figures) > 3
+    assert all(value not in (low, high) for value, low, high in figures)
+
+
 def test_a_value_that_only_another_state_has_shown_is_noticed():
     X = running(200)
     X[100, 1] = 40

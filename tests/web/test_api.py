@@ -107,6 +107,8 @@ def test_restored_sensors_are_listed_before_their_next_reading(serve, tmp_path):
     listed = serve(state=tmp_path / "state").json("/api/sensors")
     facts = [[each[name] for name in ("key", "readings", "alarm", "stale")] for each in listed]
     assert facts == [["hot", len(FAULT), True, False], ["dead", 26, False, True]]
+    why = [listed[0][f"alarm_{name}"] for name in ("kind", "channels", "message")]
+    assert why == ["level", ["amps"], "amps, since before the service restarted"]
 
 
 def test_a_stay_from_before_a_restart_is_not_passed_off_as_exact(serve, tmp_path):

@@ -29,15 +29,18 @@ class AlarmRule(Rule):
         if not (findings or len(batch.flips)):
             return
         said = {finding.row for finding in findings if finding.type == "alarm"}
-        unsaid = [(row, None) for row in batch.flips.tolist() if row not in said]
+        flips = set(batch.flips.tolist())
+        unsaid = [(row, None) for row in flips - said]
         for row, found in sorted([*unsaid, *((f.row, f) for f in findings)], key=lambda e: e[0]):
             memory = turn.rows[turn.sensors[row]]
             finding = found or self._recalled(row, memory, bool(batch.estimates.alarm[row]))
             flags = [name in finding.channels for name in self._found_as]
+            words = {"kind": finding.kind, "message": finding.message}
             if finding.type == "alarm":
+                if finding.on and row not in flips:
+                    words["previous"] = KINDS[int(memory[self._kind])]
                 memory[self._flags], memory[self._kind] = flags, _CODES[finding.kind]
             if finding.type in turn.types:
-                words = {"kind": finding.kind, "message": finding.message}
                 channels = tuple(compress(self._names, flags))
                 yield row, as_filtered(finding.type, row, turn, batch, channels=channels, **words)
 
@@ -46,6 +49,10 @@ class AlarmRule(Rule):
         for name, flags in zip(earlier.channels, earlier.fields["alarm/channels"].T, strict=True):
             if name in self._names:
                 fields["alarm/channels"][:, self._names.index(name)] = flags
+
+    def standing(self, memory: Array) -> tuple[str, tuple[str, ...]]:
+        """The kind and the channels of a sensor's last alarm."""
+        return KINDS[int(memory[self._kind])], tuple(compress(self._names, memory[self._flags]))
 
     def _recalled(self, row: int, memory: Array, on: bool) -> Finding:
         channels = tuple(compress(self._found_as, memory[self._flags]))

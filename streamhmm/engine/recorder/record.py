@@ -34,7 +34,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     probabilities: dict[str, float] = {}
     surprise: float = nan
     alarm: bool | None = None
-    previous: str | None = None  # of a change: the state that it ends
+    previous: str | None = None  # of a change: the state it ends; of a changed alarm: its last kind
     channels: tuple[str, ...] | None = None  # of an alarm or a notice: those behind it
     values: list[float] | None = None  # of a READING, with all the channels
     route: str | None = None  # of a service that has a config
@@ -61,7 +61,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def __str__(self) -> str:
         when = f"{self.time:%Y-%m-%d %H:%M:%S}Z" if self.time else f"reading {self.index}"
         if self.type == "alarm":
-            what = f"alarm {'started' if self.alarm else 'ended'}"
+            what = f"alarm {'changed' if self.previous else 'started' if self.alarm else 'ended'}"
             what += f" ({', '.join(self.channels)})" if self.channels else ""
             what += f": {self.message}" if self.message else ""
         elif self.type == "notice":

@@ -54,7 +54,8 @@ class Recorder:
             waiting=memory.reserve("waiting", (lag + 1) * (FACTS + channels)),
             filled=np.zeros(3, np.int64),
         )
-        self._rules: list[Rule] = [AlarmRule(model, memory)]  # in the order of their records
+        self._alarms = AlarmRule(model, memory)
+        self._rules: list[Rule] = [self._alarms]  # in the order of their records
         if "cycle" in settings.types or "progress" in settings.types:
             self._rules.append(CycleRule(model, memory, settings.rest, settings.wait))
         if "episode" in settings.types:
@@ -115,7 +116,10 @@ class Recorder:
         return self._records(table[: self._logbook.get("filled")[0]], rare, None)
 
     def last(self, key: str, kind: str = "filtered") -> Record:
-        """What the sensor's last filtered record said. It has no state if no model now knows it."""
+        """What the sensor's last filtered record said, with a standing alarm's kind and channels.
+
+        It has no state if no model now knows it.
+        """
         row, names = self._roster.rows[self._roster.positions[key]], self._names
         index, waiting = int(row[self._logbook.get("count")]) - 1, self._memory.view(row, "waiting")
         start = index * (FACTS + len(names.channels)) % len(waiting)
@@ -125,7 +129,8 @@ class Recorder:
             return stale_with_no_state(key, index, time, names.route)
         by_name = dict(zip(names.states, shares, strict=True))
         facts = moment(time), max(by_name, key=by_name.__getitem__), by_name, surprise, alarm > 0
-        return Record(kind, key, index, *facts, route=names.route)
+        why, off = self._alarms.standing(row) if alarm > 0 and kind == "filtered" else (None, None)
+        return Record(kind, key, index, *facts, channels=off, route=names.route, kind=why)
 
     def forget(self, keys: Iterable[str]) -> None:
         self._roster.remove(keys)

@@ -2,12 +2,15 @@
 
 Four figures of each signal are watched: its value, its deviation, and the average of each. An event
 gives one notice, however many of them it takes out of range. A range shrinks, ever more slowly.
+
+A huge glitch is remembered by the value's range alone, so the deviation's still finds smaller ones.
 """
 
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.findings import (
     CHANNEL,
+    DRIFT,
     FLAGS,
     LEVEL,
     NOTICE,
@@ -16,7 +19,7 @@ from streamhmm.kernels.alarms.findings import (
     give,
     new_finding,
 )
-from streamhmm.kernels.alarms.stage import QUIET_UNTIL, Alarm, size
+from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, Alarm, size
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.arithmetic import copy, row_argmax
 from streamhmm.kernels.block import Block
@@ -30,6 +33,7 @@ from streamhmm.kernels.runtime.language import (
     load,
     maximum,
     minimum,
+    ramp,
     store,
     where,
 )
@@ -37,6 +41,8 @@ from streamhmm.kernels.runtime.language import (
 VALUE, DEVIATION, AVERAGE, MEAN_DEVIATION = 0, 1, 2, 3  # the order of the ranges
 FIGURES = 4
 LARGEST = 1e300
+HUGE = 100.0  # times the deviation's range
+ALIKE = 10.0  # a huge glitch repeats one that was up to this many times larger
 
 
 @kernel
@@ -75,11 +81,13 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
 @kernel
 def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
     """Whether any signal does. `job.marks` says which."""
-    now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
+    lows = block.sensor + (job.ranges + 2 * figure * job.span)
     margin, passes = job.margin * (0.5 if figure >= AVERAGE else 1.0), False
     for j in range(0, job.span, LANES):
         low, high = load(lows + j), load(lows + (job.span + j))
-        excess = _excess(lows + j, job.span, load(now + j)) - margin * (high - low)
+        excess = _excess(lows + j, job.span, _counted(job, block, figure, j)) - margin * (
+            high - low
+        )
         store(job.marks + j, where(excess > 0.0, 1.0, 0.0))
         passes |= any_lane(excess > 0.0)
     return passes
@@ -87,13 +95,41 @@ def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
 
 @kernel
 def _widen(job: Alarm, block: Block, figure: int, rate: float, loss: float) -> None:
-    now, lows = _figure(job, block, figure), block.sensor + (job.ranges + 2 * figure * job.span)
+    lows = block.sensor + (job.ranges + 2 * figure * job.span)
     for j in range(0, job.span, LANES):
         low, high = load(lows + j), load(lows + (job.span + j))
-        seen = where(size(load(now + j)) < LARGEST, load(now + j), NAN)
+        now = _counted(job, block, figure, j)
+        seen = where(size(now) < LARGEST, now, NAN)
         low, high = low + loss * (high - low), high - loss * (high - low)
         store(lows + j, low + rate * minimum(seen - low, 0.0))
         store(lows + (job.span + j), high + rate * maximum(seen - high, 0.0))
+
+
+@kernel
+def _counted(job: Alarm, block: Block, figure: int, j: int) -> Lanes:
+    """The figure, or NaN where it may neither give a notice nor widen its range."""
+    now, row = load(_figure(job, block, figure) + j), block.sensor + j
+    if figure == DEVIATION:
+        ranges, residual = row + job.ranges, load(job.residuals + j)
+        width = maximum(load(ranges + 3 * job.span) - load(ranges + 2 * job.span), 1.0)
+        end = where(residual > 0.0, load(ranges + job.span), load(ranges))
+        times = 1.0 + (end - load(job.values + j)) / residual
+        repeat = where(times > 0.5, where(times < ALIKE, NAN, now), now)
+        now = where(size(now) > HUGE * width, repeat, now)
+    if figure in (DEVIATION, MEAN_DEVIATION) and _state_in_doubt(job, block):
+        sound = where(ramp(j) < block.channels, load(row + job.kinds), DRIFT + 1.0) <= DRIFT
+        now = where(sound, NAN, now)
+    return now
+
+
+@kernel
+def _state_in_doubt(job: Alarm, block: Block) -> bool:
+    """A channel in alarm can drag the filter to a state in which the sound ones look new."""
+    off = False
+    if block.states > 1 and block.sensor[job.status + DOUBTFUL]:
+        for channel in range(block.channels):
+            off |= block.sensor[job.kinds + channel] > DRIFT
+    return off
 
 
 @kernel

@@ -47,7 +47,7 @@ export function stateLabel(name, states) {
 export const pageOf = ({ key, route }) =>
   `sensor?${new URLSearchParams(route ? { route, key } : { key })}`;
 
-/** An alarm's or a notice's kind and sentence. One from before a restart has neither. */
+/** An alarm's or a notice's kind and sentence. */
 export const inWords = (kind, message) => (kind ? [make("strong", {}, kind), `: ${message}`] : []);
 
 export function noticeRow({ time, index, kind, message }, ...about) {

@@ -1,6 +1,7 @@
 """The records of a given model, against rules written out a reading at a time."""
 
 import json
+import re
 from collections import Counter, deque
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -42,7 +43,7 @@ def flat(batches):
 
 
 def expected(lag, learn=None):
-    fleet, records, states = Fleet(MODEL, lag=lag, learn=learn), [], {}
+    fleet, records, states, kinds = Fleet(MODEL, lag=lag, learn=learn), [], {}, {}
     waiting = {key: deque() for key in KEYS}
 
     def record(type_, key, facts, shares, **further):
@@ -72,6 +73,9 @@ def expected(lag, learn=None):
         records.append(record("filtered", *said))
         if found := now.finding:
             words = {"channels": found.channels, "kind": found.kind, "message": found.message}
+            if found.type == "alarm":
+                words["previous"] = kinds.get(key) if found.on else None
+                kinds[key] = found.kind if found.on else None
             records.append(record(found.type, *said, **words))
         waiting[key].append(facts)
         if now.smoothed is not None:
@@ -105,6 +109,25 @@ def test_some_types_are_those_among_all(types):
     later = new_tracker(MODEL, lag=3)
     send(later, 0, 450)
     assert send(tracker, 450, SIZE, types) == [r for r in send(later, 450) if r.type in types]
+
+
+def test_an_alarm_starts_once_however_its_channels_change_across_restarts():
+    X, tracker, said = np.random.default_rng(0).normal(size=(400, 2)), new_tracker(MODEL), []
+    X[50:250, 1] -= 30
+    X[150:350, 0] -= 30
+    for piece in np.split(X, 4):
+        readings = Readings(["pump"], np.zeros(100, np.int64), piece, np.full(100, np.nan))
+        said += flat(tracker.update(readings, {"alarm"}))
+        saved, tracker = tracker.save(["pump"]), new_tracker(MODEL)
+        tracker.restore(saved)
+        last = tracker.last("pump")
+        assert last.channels == (said[-1].channels if last.alarm else None)
+    assert [re.search(r"alarm (.*?):", str(record))[1] for record in said] == [
+        "started (heat)",
+        "changed (amps, heat)",
+        "changed (amps)",
+        "ended (amps)",
+    ]
 
 
 def test_a_route_is_in_every_record_and_its_json():
