@@ -15,6 +15,7 @@ from pathlib import Path
 
 from streamhmm.formats.events import Rejection
 from streamhmm.kernels.runtime.files import sync_folder
+from streamhmm.presentation.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ class Rejections:
             self._period_end, self._count_before = now + _SECONDS, self.count - 1
         in_period = self.count - self._count_before
         if in_period <= _LINES:
-            log.warning("%s", text)
+            log.warning("%s", printable(text))
         elif in_period == _LINES + 1:
             log.warning("further rejections within %d s are counted, but not shown", _SECONDS)
 
