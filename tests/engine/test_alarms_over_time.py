@@ -114,3 +114,10 @@ def test_hundreds_of_glitches_of_three_readings_raise_no_alarm(learn):
     X = noise(50_000)
     X[np.arange(50_000) % 100 < 3] = 1000
     assert not Stream(fitted(5000, 0), learn=learn).update_many(X).alarm.any()
+
+
+def test_a_gross_step_of_a_slow_channel_is_not_learned_as_a_warm_up():
+    noise = np.random.default_rng(4).normal(0, 0.19**0.5, 4000)
+    X = 50 + np.convolve(noise, 0.9 ** np.arange(400))[:4000]  # of standard deviation 1
+    X[500:] -= 20
+    assert Stream(fit(X[:400], 1), learn=OnlineEM()).update_many(X[400:]).alarm[120:].all()

@@ -39,7 +39,8 @@ def follow_centres(job: Alarm, block: Block, t: int, state: int, j: int) -> None
     centres, z = block.sensor + (job.centres + state * job.span + j), load(job.deviations + j)
     step = z / (load(job.inverses + j) * job.following.rules.memory)
     if block.sensor[job.status + DOUBTFUL]:
-        step *= where(load(block.sensor + (job.kinds + j)) > DRIFT, _relents(job, block, t, j), 1.0)
+        relents = _relents(job, block, t, state, j)
+        step *= where(load(block.sensor + (job.kinds + j)) > DRIFT, relents, 1.0)
     step = where(ramp(j) < block.channels, where(size(z) < job.tuning.clip, step, 0.0), 0.0)
     store(centres, load(centres) + step)
 
@@ -53,7 +54,7 @@ def follow_limits(job: Alarm, block: Block, t: int, state: int) -> None:
         usual = tuning.noise * distance + tuning.wander * size(load(row + job.level))
         usual = minimum(usual / load(job.inverses + j), tuning.clip * limit)
         calm = where(distance * job.scale < tuning.release, 1.0, 0.0)
-        trust = where(load(row + job.kinds) > DRIFT, _relents(job, block, t, j), calm)
+        trust = where(load(row + job.kinds) > DRIFT, _relents(job, block, t, state, j), calm)
         limit += where(size(load(job.deviations + j)) >= 0.0, (usual - limit) * rate * trust, 0.0)
         if block.first + t < job.warm_up:
             moved = load(block.sensor + (job.centres + cell)) - load(job.fitted_centres + cell)
@@ -63,11 +64,12 @@ def follow_limits(job: Alarm, block: Block, t: int, state: int) -> None:
 
 
 @kernel
-def _relents(job: Alarm, block: Block, t: int, j: int) -> Lanes:
+def _relents(job: Alarm, block: Block, t: int, state: int, j: int) -> Lanes:
     """1 for a signal that is followed though it is in alarm, else 0."""
     if block.first + t >= job.warm_up:
         return splat(0.0)
     condition = block.sensor + (job.condition + j)
-    offset = size(load(condition) * load(job.inverses + j))
+    limit = load(block.sensor + (job.limits + state * job.span + j))
+    offset = size(load(condition)) / (limit * job.scale)  # no allowance excuses a gross step
     lasting = where(load(condition + 2 * job.span) > LASTING, 1.0, 0.0)
     return where(offset < job.tuning.clip, lasting, 0.0)
