@@ -87,7 +87,7 @@ BAD = [
     b"{",
     {"volts": 230},
     {"amps": "high"},
-    {"amps": [1, 2]},
+    {"amps": [1, "high"]},
     [1, 2],
     {"amps": 1, "time": "soon"},
 ]
