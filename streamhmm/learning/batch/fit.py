@@ -205,9 +205,9 @@ def _hops(front: Window, training: Training) -> Training:
 
 def _levels_do(choice: Choice, found: windows.Found) -> bool:
     """With labels, a window must at least halve the errors, and by more than a few readings."""
-    if not choice.accuracies:
+    if found.states == 1:
         return len(choice.start.states) > 1
-    return 1 - max(choice.accuracies.values()) < 2 * (1 - found.accuracy) + 0.02
+    return 1 - max(choice.accuracies.values(), default=1.0) < 2 * (1 - found.accuracy) + 0.02
 
 
 def _check_count(

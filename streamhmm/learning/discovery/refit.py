@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from streamhmm.emissions.student import StudentT
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.batch.fit import fit, with_fair_tails
+from streamhmm.learning.batch.fit import SLOWEST_FOR_WINDOWS, fit, with_fair_tails
 from streamhmm.learning.discovery.memory import Stretch, values_of
+from streamhmm.learning.windows.search import is_promising
 from streamhmm.model.hmm import HMM
 
 # Heavy tails, because a state is fitted before its surges and its full range have been seen.
@@ -47,6 +48,8 @@ class Refit:
         )
         try:
             with np.errstate(all="ignore"):
+                if windowed := self._windowed(fit_these):
+                    return windowed.replace(every=self.model.every)
                 best = self._best(fit_these)
                 narrowest = _family(best).scales.min(axis=0) ** 2  # its surges may be yet to come
                 best = best.replace(emission=with_fair_tails(best.emission, narrowest))
@@ -54,6 +57,21 @@ class Refit:
         except ValueError:
             return self.model
         return found.replace(every=self.model.every)
+
+    def _windowed(self, fit_these: Callable[..., HMM]) -> HMM | None:
+        """None if the states are levels. A sensor that has a window keeps one."""
+        own = self.model if self.model.window else None
+        is_quick = (self.model.interval or 0.0) <= SLOWEST_FOR_WINDOWS
+        if not (own or (is_quick and is_promising(values_of(self.stretches)))):
+            return None
+        found = fit_these(most_states=self.most_states)
+        if not found.window:
+            return own
+        return self._named(found, self._inherited_names(found)) if own else found
+
+    def _named(self, found: HMM, names: list[str]) -> HMM:
+        unused = (str(number) for number in range(self.most_states) if str(number) not in names)
+        return found.replace(states=[name or next(unused) for name in names])
 
     def _best(self, fit_these: Callable[..., HMM]) -> HMM:
         most, room = self.most_states, self.most_states - len(self.model.states)
@@ -64,8 +82,7 @@ class Refit:
             return found
         names = self._inherited_names(found)
         if set(self.model.states) <= set(names) or (self.may_regroup and len(names) == most):
-            unused = (str(number) for number in range(most) if str(number) not in names)
-            return found.replace(states=[name or next(unused) for name in names])
+            return self._named(found, names)
         # The search has lost a state, so only what it adds is taken from it.
         added = [at for at, name in enumerate(names) if not name][:room]
         return fit_these(start=_extended(self.model, found, added) if added else self.model)
@@ -103,6 +120,8 @@ def blank_model(channels: Sequence[str], every: float | None) -> HMM:
 
 def moments_of(model: HMM) -> tuple[Array, Array]:
     """(K, D) means and standard deviations."""
+    if model.portraits:
+        return model.portraits.levels, model.portraits.spreads
     family = _family(model)
     return family.means, family.scales * np.sqrt(family.dof / (family.dof - 2))
 

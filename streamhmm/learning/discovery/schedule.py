@@ -4,6 +4,7 @@ A new state and a fault look alike at first, so the rules go by what is known of
 - While it lacks states (it has one, or fewer than were asked for), a new condition is the next one.
 - For SETTLING readings after that, and after its start, all that it does is taken as normal.
 - Later a new condition is an alarm, however long it lasts, until it has come and gone twice.
+- Once it has a window, all that it does is normal until the last of WINDOW_REFITS, and then none.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from streamhmm.model.hmm import HMM
 
 WARM_UP, SETTLING = 256, 1024  # readings
 REFITS = (64, WARM_UP, SETTLING, 4096)  # readings after a state has come, as its evidence grows
+WINDOW_REFITS = (1024, 3072, 7168, 15_360)  # readings after the first model with a window
 MOST_STATES = 16  # unless a number is asked for
 BACK_OFF = 4  # what the evidence that a refit needs is multiplied by, when one finds no state
 
@@ -59,6 +61,8 @@ class Discovery:
         if self.count <= self.warm_up:
             self.memory.add_known(stretch)
             return False
+        if fitted.window:
+            return self._review_rhythm(stretch)
         dwarfed = alarm and len(fitted.states) > 1 and self.memory.is_dwarfed_by(stretch.values)
         if dwarfed and (self.memory.is_flicker() or self._has_come_back()):
             self._open()
@@ -90,6 +94,16 @@ class Discovery:
             return True
         return bool(self.on_trial)
 
+    def _review_rhythm(self, stretch: Stretch) -> bool:
+        """A rhythm shows only in long stretches, so all are kept until the last refit."""
+        if not self.schedule:
+            self.memory.known = []
+            return False
+        self.memory.known.append(stretch)
+        if due := self.schedule[0] <= self.count:
+            self.schedule, self.trusted = self.schedule[1:], True
+        return due
+
     def accept(self, fitted: HMM) -> bool:
         """Whether a refit is due, to take in the present visit. If not, the alarm has to."""
         if self.visiting and self._has_room(fitted):
@@ -105,6 +119,7 @@ class Discovery:
         """The one that is due. A search is slow, so it looks for no more states than are likely."""
         settling = self._is_settling(now)
         further = 2 if self.on_trial else int(settling or self._lacks_states(now))
+        further = MOST_STATES if now.window else further
         most = min(len(now.states) + further, self.most_states or MOST_STATES)
         stretches = self.memory.with_visits(self.on_trial)
         return Refit(now, stretches, most, may_regroup=settling and most == self.most_states)
@@ -119,12 +134,15 @@ class Discovery:
             for visit in self.memory.visits[: -1 if self.visiting else None]:
                 self.memory.widen(values_of(visit))  # or each blip would call for a refit
             return False
-        if grown and self._lacks_states(fitted):
+        if found.window:
+            if not fitted.window:
+                self.schedule = [self.count + later for later in WINDOW_REFITS]
+        elif grown and self._lacks_states(fitted):
             self._open()
         elif grown and not self._is_settling(fitted):
             self.schedule = [self.count + later for later in REFITS]
         self.memory.take_in(self.on_trial)
-        self.visiting = False
+        self.visiting, self.on_trial = False, []
         return True
 
     def _open(self) -> None:

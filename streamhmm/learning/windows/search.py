@@ -27,7 +27,8 @@ FEWEST_WINDOWS = 8  # end to end in the readings
 FEWEST_READINGS, AMPLE_READINGS = 200, 1000  # between the two, a period must show
 STRETCH, STRETCHES = 8192, 16  # of the excerpt of a long recording
 MINOR = 0.1  # of the evidence for the main division: a division with less is a state's variety
-TOLERANCE = 0.02  # a shorter window answers sooner, so it may agree less by this share
+ALIKE = 0.9  # the agreement of two paths that are the same but for their edges
+AMPLE_HOP, WINDOWS_A_STAY = 16, 16  # how far a window is lengthened without need
 SPOTS = 500  # readings at which two paths are compared
 
 
@@ -51,9 +52,7 @@ def search(
 ) -> Found | None:
     """None if levels will do. With a `hop`, they never will."""
     training = training.excerpt(STRETCH, STRETCHES)
-    values = filled(training.values)
-    values = values[:, np.ptp(values, axis=0) > 0]
-    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    values = _standardised(training.values)
     if not hop and (len(values) < FEWEST_READINGS or _has_levels(values)):
         return None
     fine, coarse = (not hop and any(signs.has_rhythm(each, n) for each in values.T) for n in (1, 4))
@@ -63,8 +62,7 @@ def search(
     period = 0 if hop else signs.period_of(values)
     needed = min(period, OVERLAP * hops[-1])
     views = _views(training, [n for n in hops if 4 * OVERLAP * n >= needed], seed, tell)
-    if training.labels is not None:
-        assert states
+    if training.labels is not None and states and states > 1:
         return _from_labels(views, training.labels, states)
     if not (hop or period or len(values) >= AMPLE_READINGS):
         return None
@@ -87,6 +85,20 @@ def search(
         return found
     is_hum = (fine or coarse) and 0 < period <= view.front.size and len(values) >= AMPLE_READINGS
     return found._replace(sure=fine) if is_hum and found.states == 1 else None
+
+
+def is_promising(values: Array) -> bool:
+    """Whether these are ample readings of a rhythm, at a glance."""
+    if len(values) < AMPLE_READINGS or _has_levels(values := _standardised(values)):
+        return False
+    return any(signs.has_rhythm(each, pooled) for each in values.T for pooled in (1, 4))
+
+
+def _standardised(values: Array) -> Array:
+    """The channels that vary."""
+    values = filled(values)
+    values = values[:, np.ptp(values, axis=0) > 0]
+    return np.asarray((values - values.mean(axis=0)) / values.std(axis=0))
 
 
 def _chance(view: View) -> float:
@@ -145,16 +157,28 @@ def _usual_stay(path: IntArray) -> float:
 
 
 def _elected(votes: list[_Vote], size: int) -> _Vote:
-    """The path whose mutual information with the others, as a share of their entropy, is most."""
+    """The path whose mutual information with the others, as a share of their entropy, is most.
+
+    Of the windows that see that path, a longer one costs less and gives a keener alarm.
+    """
     heaviest = max(vote.weight for vote in votes)
     votes = [vote for vote in votes if vote.weight > heaviest / 100]
     spots = (np.arange(SPOTS) * (np.sqrt(5) - 1) / 2 % 1 * size).astype(np.int64)
     paths = [vote.rung.path[_nearest(vote.view, spots)] for vote in votes]
     joint = np.array([[_entropy(a * (b.max() + 1) + b) for b in paths] for a in paths])
     apart = joint.diagonal() + joint.diagonal()[:, None]
-    support = (1 - (2 * joint - apart) / (apart + 1e-9)) @ [vote.weight for vote in votes]
-    view = votes[int(np.argmax(support >= (1 - TOLERANCE) * support.max()))].view
-    return votes[int(np.argmax(support * [vote.view is view for vote in votes]))]
+    agreement = 1 - (2 * joint - apart) / (apart + 1e-9)
+    best = int(np.argmax(agreement @ [vote.weight for vote in votes]))
+    path, hop = votes[best].rung.path, votes[best].view.front.hop
+    stay = hop * _usual_stay(path) or size
+    longer = [
+        vote
+        for vote, agrees in zip(votes, agreement[best] > ALIKE, strict=True)
+        if agrees
+        and vote.rung.states == votes[best].rung.states
+        and vote.view.front.hop <= min(AMPLE_HOP, stay / WINDOWS_A_STAY / OVERLAP)
+    ]
+    return max([votes[best], *longer], key=lambda vote: vote.view.front.hop)
 
 
 def _entropy(path: IntArray) -> float:
@@ -201,4 +225,7 @@ def _from_labels(views: Iterator[View], labels: Array, states: int) -> Found | N
             told = inference.filtered(model, inference.Series(view.points))[tested].argmax(axis=1)
             right += int(np.count_nonzero(told == now[tested]))
         found.append(Found(view, path, states, sure=False, accuracy=right / len(known)))
-    return max(found, key=lambda each: each.accuracy, default=None)
+    best = max(found, key=lambda each: each.accuracy, default=None)
+    near = [f for f in found if best and f.accuracy > best.accuracy - 0.015]
+    longer = [f for f in near if f is best or f.view.front.hop <= AMPLE_HOP]
+    return longer[-1] if longer else None

@@ -115,6 +115,20 @@ def test_one_vast_fault_does_not_merge_the_states():
     assert (plant.column("state").astype(int) * 10 == levels)[1710:].all()
 
 
+@pytest.mark.slow
+def test_a_motor_gets_a_window_and_a_state_for_each_pitch():
+    hertz = np.concatenate([cycles(30, 70, 180, times=3, stay=2200), np.full(1000, 320)])
+    values = np.sin(2 * np.pi * hertz.cumsum() / 1000) + np.array(noisy(0 * hertz)) / 2
+    plant = Plant().send(values).finish()
+    states, told = plant.column("state"), hertz[plant.column("index")]
+    later = plant.column("index") > 9000
+    assert plant.cold.fleet_of("pump").model.window
+    assert sorted(plant.states) == ["0", "1", "2"]
+    for pitch in (30, 70, 180):
+        assert np.mean(states[later & (told == pitch)] == states[told == pitch][-20]) > 0.9
+    assert plant.column("alarm")[-1]
+
+
 def test_a_state_keeps_its_name_when_a_lower_one_comes():
     levels = np.concatenate([np.full(1500, 10), cycles(0, 10, times=4)])
     states = Plant().send(noisy(levels)).finish().column("state")
