@@ -41,7 +41,7 @@ def main(sensors=MAX_SENSORS):
             peak = running.memory("VmHWM")
         disk = sum(file.stat().st_size for file in folder.iterdir())
         killed = time.perf_counter()
-        with service(folder, f"tcp://:{port}", "--emit", "stale") as running:
+        with service(folder, f"tcp://:{port}", "--emit", "filtered", "--to", os.devnull) as running:
             ready, peak = time.perf_counter() - killed, max(peak, running.memory("VmHWM"))
     rows = [
         ["The longest pause", f"{max(b - a for a, b in pairwise(moments)):.2f} s", "0.25 s"],

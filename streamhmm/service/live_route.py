@@ -23,7 +23,7 @@ from streamhmm.service.tracking.tracker import Tracker
 log = news_log(__name__)
 
 ACTIONS = ("accept", "freeze", "resume", "reset", "forget")
-_MOVED_AT_ONCE = 512
+_MOVED_AT_ONCE, _SENSORS_AT_ONCE = 512, 1024
 
 
 class LiveRoute:
@@ -94,10 +94,11 @@ class LiveRoute:
             tracker = self.tracker
             match item:
                 case Readings():
-                    if self.before_change:
-                        self._touch(map(item.keys.__getitem__, np.unique(item.owners).tolist()))
-                    self.readings += len(item)
-                    yield from tracker.update(item, types)
+                    for part in _parts(item):
+                        if self.before_change:
+                            self._touch(map(part.keys.__getitem__, set(part.owners.tolist())))
+                        self.readings += len(part)
+                        yield from tracker.update(part, types)
                 case Silent(key, time, False):
                     self._touch([key])
                     yield from tracker.stale(key, time)
@@ -139,6 +140,14 @@ class LiveRoute:
 
     def _new_tracker(self, route: Route) -> Tracker:
         return new_tracker(**_tracking(route), route=self.name or None, types=self.types)
+
+
+def _parts(readings: Readings) -> Iterable[Readings]:
+    """Making or saving thousands of sensors would hold up the first ones' records."""
+    size = len(readings)
+    if size <= _SENSORS_AT_ONCE or len(readings.keys) <= 4 * _SENSORS_AT_ONCE:
+        return [readings]
+    return map(readings.at, np.array_split(np.arange(size), -(-size // _SENSORS_AT_ONCE)))
 
 
 def replaced(route: Route, replacement: Replacement) -> Route:
