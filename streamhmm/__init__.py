@@ -16,14 +16,20 @@ if TYPE_CHECKING:
     from streamhmm.engine.estimates import Estimate as Estimate
     from streamhmm.engine.estimates import Estimates as Estimates
     from streamhmm.engine.fleet import Fleet as Fleet
+    from streamhmm.engine.recorder.record import RecordType as RecordType
     from streamhmm.engine.stream import Stream as Stream
     from streamhmm.formats.records import Record as Record
     from streamhmm.learning.batch.fit import fit as fit
+    from streamhmm.learning.evaluation import Evaluation as Evaluation
+    from streamhmm.learning.evaluation import evaluate as evaluate
     from streamhmm.learning.online.settings import OnlineEM as OnlineEM
+    from streamhmm.model.durations.columns import Cycles as Cycles
+    from streamhmm.model.durations.columns import Episodes as Episodes
     from streamhmm.model.hmm import HMM as HMM
     from streamhmm.model.hmm import load as load
     from streamhmm.model.stays import Stays as Stays
     from streamhmm.service.config import Route as Route
+    from streamhmm.service.monitor import Live as Live
     from streamhmm.service.monitor import monitor as monitor
 
 __version__ = "0.1.0"
@@ -34,20 +40,26 @@ _HOMES = {
     "Autoregressive": "emissions.autoregressive",
     "Bernoulli": "emissions.bernoulli",
     "Categorical": "emissions.categorical",
+    "Cycles": "model.durations.columns",
+    "Episodes": "model.durations.columns",
     "Estimate": "engine.estimates",
     "Estimates": "engine.estimates",
+    "Evaluation": "learning.evaluation",
     "Fleet": "engine.fleet",
     "Gaussian": "emissions.gaussian",
     "GaussianMixture": "emissions.mixture",
+    "Live": "service.monitor",
     "LogLikelihoods": "emissions.log_likelihoods",
     "OnlineEM": "learning.online.settings",
     "Poisson": "emissions.poisson",
     "Product": "emissions.product",
     "Record": "formats.records",
+    "RecordType": "engine.recorder.record",
     "Route": "service.config",
     "Stays": "model.stays",
     "Stream": "engine.stream",
     "StudentT": "emissions.student",
+    "evaluate": "learning.evaluation",
     "fit": "learning.batch.fit",
     "load": "model.hmm",
     "monitor": "service.monitor",

@@ -11,13 +11,14 @@ from streamhmm.model.stays import Stays
 
 class Definition(Protocol):
     initial: Array
-    emission: Emission
     stays: Stays | None
     interval: float | None
     every: float | None
     anchored: bool
     weight: float
 
+    @property
+    def emission(self) -> Emission: ...
     @property
     def chain_edges(self) -> Edges: ...
     @property

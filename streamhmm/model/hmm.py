@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,12 +38,22 @@ from streamhmm.model.with_window import ByReading, checked_portraits, forecast_b
 from streamhmm.presentation.describe import describe, describe_in_html
 from streamhmm.presentation.plot import plot
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    # A model that was fitted or loaded may have any family's parameters.
+    Family = TypeVar("Family", bound=Emission, covariant=True, default=Any)
+else:
+    from typing import TypeVar
+
+    Family = TypeVar("Family")
+
 Seed: TypeAlias = "int | np.random.Generator | None"
 
 LARGEST_FILE = 1 << 30
 
 
-class HMM(Immutable):
+class HMM(Immutable, Generic[Family]):
     """A chain of K hidden states, and the distribution of a reading in each.
 
     `initial` is (K,), the first reading's state distribution. `transitions` is (K, K), dense or
@@ -61,7 +71,7 @@ class HMM(Immutable):
 
     initial: Array
     edges: Edges
-    emission: Emission
+    emission: Family
     states: arguments.Names
     channels: arguments.Names | None
     interval: float | None
@@ -72,7 +82,7 @@ class HMM(Immutable):
     lengths: Lengths | None
     anchored: bool
     calibration: Calibration | None
-    report: FitReport | None
+    report: FitReport | Any  # None unless it was fitted, which a checker cannot know
     jobs: Jobs | None
     front: Window | None
     portraits: Portraits | None
@@ -82,7 +92,7 @@ class HMM(Immutable):
         self,
         initial: ArrayLike,
         transitions: Any,
-        emission: Emission,
+        emission: Family,
         *,
         states: Iterable[str] | None = None,
         channels: Iterable[str] | None = None,

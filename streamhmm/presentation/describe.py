@@ -25,10 +25,11 @@ class Shown(Protocol):
     """What is shown of a model."""
 
     initial: Array
-    emission: Emission
     interval: float | None
     portraits: Portraits | None
 
+    @property
+    def emission(self) -> Emission: ...
     @property
     def raw_emission(self) -> Emission: ...
     @property

@@ -4,19 +4,44 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import tzinfo
 from functools import partial
 from itertools import chain
-from typing import Any, Self
+from typing import Self, TypedDict, Unpack
 
 from streamhmm.engine.estimates import Drift
+from streamhmm.engine.recorder.record import RecordType
 from streamhmm.formats.events import Command, Replacement
 from streamhmm.formats.records import Record, record_types
+from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 from streamhmm.service.assembly import pipeline_of, sinks_of, sources_of
-from streamhmm.service.config import ROUTE_FIELDS, Config, Origin, Route, refuse_unknown
+from streamhmm.service.config import ROUTE_FIELDS, Config, Duration, Origin, Route, refuse_unknown
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
+
+
+class RouteFields(TypedDict, total=False):
+    """A `Route`'s keywords, for type checkers."""
+
+    states: int | None
+    lag: int
+    learn: OnlineEM | None
+    sensitivity: float
+    keys: Sequence[str] | None
+    channels: Sequence[str] | None
+    key: str | None
+    time: str | None
+    timezone: tzinfo | str | None
+    every: Duration | None
+    rest: Sequence[str] | None
+    wait: Duration | None
+    forget_after: Duration | None
+    max_sensors: int | None
+    date_order: str | None
+    decimal: str | None
+    separator: str | None
 
 
 class Live:
@@ -111,10 +136,10 @@ async def monitor(
     source: Origin | Sequence[Origin] | Mapping[str, Route],
     model: HMM | None = None,
     *,
-    emit: str | Iterable[str] = ("smoothed",),
+    emit: RecordType | Iterable[RecordType] = ("smoothed",),
     state: str | os.PathLike[str] | None = None,
     dead_letters: str | os.PathLike[str] | None = None,
-    **fields: Any,
+    **fields: Unpack[RouteFields],
 ) -> AsyncIterator[Live]:
     """Follow every sensor of some sources, and yield the records of the types in `emit`.
 

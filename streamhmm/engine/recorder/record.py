@@ -2,12 +2,13 @@
 
 from datetime import UTC, datetime
 from math import isfinite, isnan, nan
+from typing import Literal, get_args
 
 import msgspec
 
 from streamhmm.presentation.terminal import printable
 
-RECORD_TYPES = (
+RecordType = Literal[
     "filtered",
     "smoothed",
     "change",
@@ -17,7 +18,8 @@ RECORD_TYPES = (
     "episode",
     "cycle",
     "progress",
-)
+]
+RECORD_TYPES: tuple[str, ...] = get_args(RecordType)
 READING = "reading"  # a further type, for the dashboard alone: a filtered record with its values
 
 JSON = msgspec.json.Encoder()

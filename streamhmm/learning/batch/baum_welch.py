@@ -79,4 +79,4 @@ class Climb:
         model, restraints = self.model, self.training.restraints
         initial = log_prior_of(model.initial, restraints) if self._learn_initial else 0.0
         transitions = log_prior_of(model.edges.probabilities, restraints)
-        return initial + transitions + model.emission.log_prior(restraints)
+        return float(initial + transitions + model.emission.log_prior(restraints))

@@ -38,6 +38,10 @@ class Recordings:
         self._labels = self._for_each("labels", labels, several)
         self._times = self._for_each("times", times, several)
 
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        """Each sequence, and its times or None."""
+        return zip(self._sequences, self._times or [None] * len(self._sequences), strict=True)
+
     def _for_each(self, name: str, given: Any, several: bool) -> list[Any] | None:
         count = len(self._sequences)
         if given is not None and several and not (_is_nested(given) and len(given) == count):
@@ -74,7 +78,7 @@ class Recordings:
         if not sum(sizes):
             raise ValueError("X has no readings to fit")
         steps, interval = self._steps(sizes, interval)
-        return Encoded(Series(np.concatenate(parts), steps), interval, *self._known(sizes, states))
+        return Encoded(Series(np.concatenate(parts), steps), interval, *self.known(sizes, states))
 
     def _steps(self, sizes: list[int], interval: float | None) -> tuple[Array, float | None]:
         """The steps to each reading, and the interval: the given one, else the median spacing."""
@@ -88,7 +92,7 @@ class Recordings:
             interval = float(np.median(spacings[spacings > 0]))
         return np.concatenate([steps_of(each, interval or 1.0) for each in seconds]), interval
 
-    def _known(
+    def known(
         self, sizes: list[int], states: Sequence[str] | None
     ) -> tuple[Array | None, Sequence[str] | None]:
         """Each reading's state or NaN, and the states: the given ones, else the sorted labels."""
