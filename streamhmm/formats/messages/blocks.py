@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, find, flattened
+from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, find
+from streamhmm.formats.messages.fields import flattened
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.readings import Encoder
 

@@ -4,18 +4,18 @@ A reading's values are a list in the model's order or, with no model, a dict by 
 None is a channel that the message does not mention, and NaN one that it says is missing.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from math import inf, isfinite, nan
 from typing import Any
 
+from streamhmm.formats.messages.fields import flattened
 from streamhmm.formats.tables.numbers import SWITCHES, is_missing
 from streamhmm.model.readings import to_number
 
 Value = float | str | None
 Values = list[Value] | dict[str, Value]
 _ABSENT = object()
-_LONGEST_NAME = 256
 
 
 class NoValueError(ValueError):
@@ -157,14 +157,3 @@ def _value(cell: Any) -> float:
     except TypeError:
         raise ValueError from None
     return number if isfinite(number) else nan
-
-
-def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for field, cell in fields.items():
-        name = f"{prefix}{field}"
-        if len(name) > _LONGEST_NAME or not name.isprintable():
-            continue
-        if isinstance(cell, Mapping):
-            yield from flattened(cell, f"{name}.")
-        else:
-            yield name, cell

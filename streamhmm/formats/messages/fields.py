@@ -1,0 +1,137 @@
+"""The named fields of a parsed JSON value, for messages and for tables."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, tzinfo
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from streamhmm.formats.times import parse_time
+
+LONGEST_NAME = 256
+MOST_COPIES = 500_000  # of the fields beside a list of metrics, one for each of its readings
+# A string, to be passed over, or what C's printf and Arduino's print write for no number.
+_NO_NUMBER = re.compile(
+    r'("(?:[^"\\]|\\.)*+"?)|(-inf(?:inity)?\b)'
+    r"|[-+]?(?:nan\(\w{0,9}\)|(?:nan|inf|infinity|ovf|1\.#[a-z]{3,4}0*)\b)",
+    re.IGNORECASE | re.DOTALL,
+)
+# Of a metric, as Sparkplug's JSON, SenML and OPC gateways spell them.
+_NAMES, _VALUES = ("name", "n", "tag", "id"), ("value", "v", "vb", "vs")
+_TIMES, _UNITS = ("timestamp", "time", "t"), ("unit", "u")
+
+
+class Measured(str):
+    """A metric's number with its unit, as text: `0.5 kW`."""
+
+    number: Any
+
+    @classmethod
+    def of(cls, number: Any, unit: str) -> "Measured":
+        made = cls(f"{number} {unit}")
+        made.number = number
+        return made
+
+
+def mended(text: str) -> str:
+    """JSON as firmware writes it, for `json.loads`: no NUL at its end, and NaN for nan or inf."""
+    return _NO_NUMBER.sub(
+        lambda found: found[1] or ("-Infinity" if found[2] else "NaN"), text.strip("\0 \t\r\n")
+    )
+
+
+def flattened(
+    fields: Mapping[Any, Any], prefix: str = "", *, lists: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """With dots between the names. With `lists`, items too, by position: ENERGY.Power.1."""
+    for field, cell in fields.items():
+        name = f"{prefix}{field}"
+        if len(name) > LONGEST_NAME or not name.isprintable():
+            continue
+        if lists and cell and type(cell) is list:
+            cell = dict(enumerate(cell, 1))
+        if isinstance(cell, Mapping):
+            yield from flattened(cell, f"{name}.", lists=lists)
+        else:
+            yield name, cell
+
+
+def from_metrics(
+    value: Any, wanted: Collection[str] = (), time: str | None = "time", zone: tzinfo = UTC
+) -> list[dict[str, Any]] | None:
+    """The readings in a list of {"name", "value"} metrics, or in an object with one. Else None.
+
+    A list is no such thing if the `wanted` channels or key name its items' own fields. A reading
+    has its metrics' time, or the object's `timestamp`, in the field `time`.
+    """
+    outer = value if type(value) is dict else {None: value}
+    asked = {part for name in wanted for part in name.casefold().split(".")}
+    for field, metrics in outer.items():
+        if type(metrics) is not list or not metrics or str(field).casefold() in asked:
+            continue
+        if (timed := _timed(metrics, asked if field is None else (), zone)) is None:
+            continue
+        shared = {name: cell for name, cell in outer.items() if name not in (field, "seq")}
+        sent = shared.pop("timestamp", None)
+        if len(rows := in_rows(timed)) * len(shared) > MOST_COPIES:
+            raise ValueError(
+                f"{len(rows):,} readings share {len(shared):,} fields, which is over the limit of "
+                f"{MOST_COPIES:,} in all: send them in smaller parts"
+            )
+        readings = [shared | row for _, row in rows]
+        for reading, (taken, _) in zip(readings, rows, strict=True):
+            if time and (taken or (sent is not None and time not in reading)):
+                reading[time] = taken or sent
+        return readings
+    return None
+
+
+def in_rows(metrics: Sequence[tuple[float, str, Any]]) -> list[tuple[float, dict[str, Any]]]:
+    """(time, name, value) as readings, each with its latest time.
+
+    A gateway stamps the values of one scan a little apart, so only a repeated name starts another.
+    """
+    row = {name: cell for _, name, cell in metrics}
+    if len(row) == len(metrics):
+        return [(max(map(itemgetter(0), metrics)), row)] if row else []
+    rows: list[tuple[float, dict[str, Any]]] = []
+    for time, run in groupby(sorted(metrics, key=itemgetter(0)), itemgetter(0)):
+        together = list(run)
+        if not rows or any(name in rows[-1][1] for _, name, _ in together):
+            rows.append((time, {}))
+        for _, name, cell in together:
+            if name in rows[-1][1]:
+                rows.append((time, {}))
+            rows[-1][1][name] = cell
+            rows[-1] = time, rows[-1][1]
+    return rows
+
+
+def _timed(
+    metrics: list[Any], asked: Collection[str], zone: tzinfo
+) -> list[tuple[float, str, Any]] | None:
+    """The time is 0 where there is none."""
+    found, valued = [], False
+    for metric in metrics:
+        if type(metric) is not dict or "key" in metric:
+            return None
+        name, value = _first(metric, _NAMES), _first(metric, _VALUES)
+        if name is None or type(metric[name]) is not str or name in asked or value in asked:
+            return None
+        cell, valued = metric.get(value), valued or value is not None
+        if metric.get("q") is False:  # its quality
+            cell = None
+        elif type(unit := metric.get(_first(metric, _UNITS))) is str and type(cell) in (int, float):
+            cell = Measured.of(cell, unit) if unit else cell
+        taken = 0.0
+        if own := _first(metric, _TIMES):
+            with suppress(ValueError):
+                taken = parse_time(metric[own], zone)
+        found.append((taken, metric[name], cell))
+    return found if valued else None
+
+
+def _first(metric: dict[Any, Any], spellings: Sequence[str]) -> str | None:
+    return next(filter(metric.__contains__, spellings), None)
