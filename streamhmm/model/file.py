@@ -4,6 +4,7 @@ from streamhmm.model.calibration_upgrade import limits_in_own_units
 from streamhmm.model.durations.jobs import add_no_jobs
 from streamhmm.model.lengths import add_no_stays
 from streamhmm.model.storage import Format
+from streamhmm.model.units import add_no_units
 from streamhmm.model.with_window import add_no_window
 
 MODEL_FILE = Format(
@@ -14,6 +15,7 @@ MODEL_FILE = Format(
         "emission",
         "states",
         "channels",
+        "units",
         "interval",
         "every",
         "patience",
@@ -31,6 +33,7 @@ MODEL_FILE = Format(
         2: [
             add_no_jobs,
             add_no_stays,
+            add_no_units,
             add_no_window,
             limits_in_own_units,
         ],

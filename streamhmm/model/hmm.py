@@ -34,6 +34,7 @@ from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
 from streamhmm.model.stays import Stays
 from streamhmm.model.times import all_epoch_seconds, steps_of
+from streamhmm.model.units import checked_units
 from streamhmm.model.with_window import ByReading, checked_portraits, forecast_by_reading
 from streamhmm.presentation.describe import describe, describe_in_html
 from streamhmm.presentation.plot import plot
@@ -60,7 +61,8 @@ class HMM(Immutable, Generic[Family]):
     scipy.sparse, and each row sums to 1. `interval` is the seconds that a step lasts, and
     `every` the seconds between readings where a device's last value is held on a clock, for up to
     `patience` seconds of silence. `fit` sets the last four: online EM never forgets an `anchored`
-    model's own parameters.
+    model's own parameters. Numbers that files and messages give with a unit are converted to the
+    channels' `units`, of which "" is unknown.
 
     With a `window`, the chain takes one step a hop and the emission is of the window's features,
     while every method takes raw readings. Log-likelihoods count for `weight`, or the window's.
@@ -74,6 +76,7 @@ class HMM(Immutable, Generic[Family]):
     emission: Family
     states: arguments.Names
     channels: arguments.Names | None
+    units: tuple[str, ...] | None
     interval: float | None
     every: float | None
     patience: float | None
@@ -96,6 +99,7 @@ class HMM(Immutable, Generic[Family]):
         *,
         states: Iterable[str] | None = None,
         channels: Iterable[str] | None = None,
+        units: Iterable[str] | None = None,
         interval: float | None = None,
         every: float | None = None,
         patience: float | None = None,
@@ -132,6 +136,7 @@ class HMM(Immutable, Generic[Family]):
             emission=emission,
             states=arguments.names("states", range(count) if states is None else states, count),
             channels=channels,
+            units=checked_units(units, (window or emission).channel_count),
             interval=None if interval is None else arguments.seconds("interval", interval),
             every=None if every is None else arguments.seconds("every", every),
             patience=None if patience is None else arguments.seconds("patience", patience),
@@ -183,7 +188,9 @@ class HMM(Immutable, Generic[Family]):
 
     @functools.cached_property
     def _of_features(self) -> HMM:
-        of_readings = dict.fromkeys(("window", "portraits", "channels", "every", "patience"))
+        of_readings = dict.fromkeys(
+            ("window", "portraits", "channels", "units", "every", "patience")
+        )
         return self.replace(**of_readings, interval=self.interval and self.interval * self.hop)
 
     @functools.cached_property
@@ -361,7 +368,16 @@ class HMM(Immutable, Generic[Family]):
 
     def _arguments(self) -> dict[str, Any]:
         names = ("initial", "emission", "states", "channels", "interval", "every", "patience")
-        fitted = ("stays", "lengths", "anchored", "calibration", "report", "jobs", "portraits")
+        fitted = (
+            "units",
+            "stays",
+            "lengths",
+            "anchored",
+            "calibration",
+            "report",
+            "jobs",
+            "portraits",
+        )
         given = {name: getattr(self, name) for name in (*names, *fitted)}
         return given | {"transitions": self.edges, "window": self.front, "weight": self.weight}
 
