@@ -31,6 +31,7 @@ from streamhmm.kernels.scores.part import MEAN, REACH, Part, Rules
 
 # A state's exits are far rarer than its readings, so they are remembered for longer.
 TRANSITION_MEMORY = 10.0
+ONSET = 10  # readings that an alarm trails its cause by: those not yet learned never are
 
 
 class Learner(Stage):
@@ -65,8 +66,8 @@ def learn(job: Learner, block: Block) -> None:
         ordinary = _is_ordinary(job.part, block.parameters, block.values + t * channels)
         usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.doubtful[t])
         if not usable:
-            for channel in range(channels):
-                values[(first + t) * channels + channel] = NAN
+            since = max(first + t - ONSET, 0) if block.doubtful[t] else first + t
+            fill(values + since * channels, NAN, (first + t + 1 - since) * channels)
     if first + block.size > job.every:
         if not frozen:
             _update(job, block)
