@@ -17,6 +17,7 @@ FAULTY_SHARE = 0.0005  # of the readings: so many may be faults that nobody took
 GLITCH_SHARE = 0.05  # and so many may be single wild ones
 NOISE_REACH = 4.0  # standard deviations
 MEDIAN_STEP = 0.954  # between readings of Gaussian noise, in its standard deviations
+SURPRISE_UNIT = 0.5  # nats: what a reading one standard deviation away adds
 SHORTEST_RUN = 5.0  # the least that a longest run is taken to be
 FEW_READINGS = 32  # of a state: too few to tell how it behaves
 SAMPLE_LENGTH = 64
@@ -38,7 +39,11 @@ def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibratio
         surprise, state = surprise[seen], states[seen]
         usual = _usual_surprise(surprise, state, count)
         excess = np.maximum(surprise - usual[state], 0.0)
-        signals.append(_signal(excess, state, np.zeros(count), np.ones(count)))
+        squares = (values[seen] - summary[MEAN][state]) ** 2 / summary[VARIANCE][state]
+        unexplained = np.maximum(excess - np.nansum(squares, axis=1), 0.0)
+        nats = np.zeros(count), np.full(count, SURPRISE_UNIT)
+        limit, allowance, _ = _signal(unexplained, state, *nats)
+        signals.append((limit, allowance, _ranges(excess, excess / limit[state])))
     limits, allowances, ranges = (np.array(each).T for each in zip(*signals, strict=True))
     allowances[:, -1], ranges[::2, -1] = 0.0, -1.0  # no surprise is too small
     return Calibration(usual, limits, allowances, np.array(runs).T, ranges, len(values), sampled)
@@ -104,16 +109,22 @@ def _signal(
     limits = np.maximum(np.maximum(usual, reached), least_limit())
     allowances = tuning("allowance") * np.minimum(slowness / SLOW, 1) ** 4
     limits += tuning("doubt") * slowness**4 * np.maximum(1 - sizes / tuning("settling"), 0) ** 2
-    deviations /= limits[states]
-    level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
     if not (len(values) and np.isfinite(means).any()):
         return limits * units, 0.0 * units, [np.nan] * 8
+    return limits * units, allowances * units, _ranges(values, deviations / limits[states])
+
+
+def _ranges(values: Array, deviations: Array) -> list[float]:
+    """What notices start from. The deviations are in limits."""
+    if not len(values):
+        return [np.nan] * 8
+    tuning = TUNING.get
+    level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
     average = _average(values, REVIEW, float(np.median(values)))
     # A deviation within the limit is no news, even on a channel that never moved.
     ranges = _range(values, values, 1) + _range(np.r_[deviations, -1.0, 1.0], deviations, 1)
     ranges += _range(average, values, REVIEW)
-    ranges += _range(np.r_[level, -0.1, 0.1], deviations, tuning("window"))
-    return limits * units, allowances * units, ranges
+    return ranges + _range(np.r_[level, -0.1, 0.1], deviations, tuning("window"))
 
 
 def _range(figure: Array, averaged: Array, window: float) -> list[float]:

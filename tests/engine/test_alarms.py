@@ -154,6 +154,25 @@ def test_surprise_catches_a_broken_correlation():
     assert named(estimates) == [0, 1]
 
 
+def test_a_correlation_of_middling_strength_that_reverses_is_an_alarm():
+    rng, usual = np.random.default_rng(0), [[1, 0.8], [0.8, 1]]
+    X = rng.multivariate_normal([0, 0], usual, 3000)
+    X[1000:, 1] *= -1
+    alarm = Stream(HMM([1], [[1]], Gaussian([[0, 0]], covariances=[usual]))).update_many(X).alarm
+    assert not alarm[:1000].any()
+    assert alarm[1000:].mean() > 0.6
+
+
+def test_the_readings_that_lead_up_to_an_alarm_are_not_learned():
+    X = noise(0, (128, 1))
+    X[97:] += 4
+    stream = Stream(HMM([1], [[1]], Gaussian([0], [1])), learn=OnlineEM(every=16, memory=20))
+    stream.update_many(X[:96])
+    before = stream.drift().shift[0, 0]
+    assert stream.update_many(X[96:]).alarm[15:].all()
+    assert stream.drift().shift[0, 0] == pytest.approx(before, abs=0.1)
+
+
 def test_surprise_catches_symbols_that_should_be_rare():
     doors = Categorical([[0.98, 0.01, 0.01]] * 2)
     model = two_states(Product([Gaussian([0, 5], [1, 1]), doors]))

@@ -67,7 +67,8 @@ def learn(job: Learner, block: Block) -> None:
         usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.doubtful[t])
         if not usable:
             since = max(first + t - ONSET, 0) if block.doubtful[t] else first + t
-            fill(values + since * channels, NAN, (first + t + 1 - since) * channels)
+            for cell in range(since * channels, (first + t + 1) * channels):
+                values[cell] = NAN
     if first + block.size > job.every:
         if not frozen:
             _update(job, block)
