@@ -83,10 +83,11 @@ class Bookmark(Event, tag="bookmark"):
 
 
 class Command(Event, tag="command"):
-    """What a user does to a sensor: accept, freeze, resume, reset or forget (None: them all)."""
+    """What a user does to a sensor: accept, freeze, resume, reset, name or forget (None: all)."""
 
     action: str
     key: str | None
+    names: dict[str, str] | None = None  # for "name": what people call the model's states
 
 
 class Replacement(Event, tag="replacement"):

@@ -142,6 +142,7 @@ class Config(_Described):
     dead_letters: Path | None = None
     http: str | None = None
     http_name: Sequence[str] = ()
+    http_control: bool = False
     metrics_per_sensor: bool = False
 
     def __post_init__(self) -> None:
@@ -305,6 +306,7 @@ CONFIG_FIELDS: _Checks = {
     "dead_letters": Path,
     "http": lambda given: str(_of(str | int, "HOST:PORT")(given)),
     "http_name": _names,
+    "http_control": _flag,
     "metrics_per_sensor": _flag,
 }
 Route._CHECKS, Output._CHECKS, Config._CHECKS = ROUTE_FIELDS, OUTPUT_FIELDS, CONFIG_FIELDS

@@ -17,12 +17,13 @@ from streamhmm.service.intake.intake import Ended, Intake, Reject
 from streamhmm.service.intake.ledger import Silent
 from streamhmm.service.limits import DEFAULT_LAG
 from streamhmm.service.replaying import news_log
+from streamhmm.service.state_names import StateNames, check_names
 from streamhmm.service.tracking import new_tracker
 from streamhmm.service.tracking.tracker import Tracker
 
 log = news_log(__name__)
 
-ACTIONS = ("accept", "freeze", "resume", "reset", "forget")
+ACTIONS = ("accept", "freeze", "resume", "reset", "name", "forget")
 _MOVED_AT_ONCE, _SENSORS_AT_ONCE = 512, 1024
 
 
@@ -33,6 +34,7 @@ class LiveRoute:
         self.name, self.route, self.types = name, route, types
         self.intake, self.tracker = Intake(route), self._new_tracker(route)
         self.bookmarks: dict[str, Any] = {}
+        self.state_names = StateNames()
         self.readings = 0
         # Called with the keys of sensors that are about to change, if anyone needs to know.
         self.before_change: Callable[[Iterable[str]], None] | None = None
@@ -58,6 +60,8 @@ class LiveRoute:
         elif event.action == "forget":
             if event.key is not None and event.key not in self.intake.ledger.numbers:
                 raise ValueError(f"no sensor has the key {event.key!r:.60}")
+        elif event.action == "name":
+            check_names(event.names or {}, self.fleet_of(event.key or "").model)
         elif event.action != "accept" and self.route.model and not self.route.learn:
             raise ValueError(f"there is no learning to {event.action}: it is turned off")
         else:
@@ -114,10 +118,12 @@ class LiveRoute:
                 case Command("forget", key):
                     keys = [*self.intake.ledger.numbers] if key is None else [key]
                     yield from self._forget(keys, types)
+                case Command("name", str(key), names):
+                    self.state_names.give(key, self.fleet_of(key).model, names or {})
                 case Command(action, str(key)):
                     self._touch([key])
                     try:
-                        tracker.command(action, key)
+                        yield from tracker.command(action, key)
                     except (ValueError, KeyError) as error:
                         log.warning("%.100s: cannot %s: %s", key, action, error)
                 case Replacement():
@@ -132,6 +138,7 @@ class LiveRoute:
         for key in keys:
             self.tracker.forget(key)
             self.intake.forget(key)
+            self.state_names.pop(key, None)
             self.on_forget(key)
 
     def _touch(self, keys: Iterable[str]) -> None:

@@ -44,7 +44,12 @@ class Runner:
     @property
     def stuck(self) -> bool:
         """Whether the pipeline has long been at one thing, such as a sink that takes nothing."""
-        return time.monotonic() - self._busy_since > STUCK_SECONDS
+        return self.busy_for > STUCK_SECONDS
+
+    @property
+    def busy_for(self) -> float:
+        """The seconds that the pipeline has been at what it is doing."""
+        return max(time.monotonic() - self._busy_since, 0.0)
 
     @property
     def stopped(self) -> bool:

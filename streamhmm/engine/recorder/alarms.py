@@ -10,10 +10,11 @@ from streamhmm.model.hmm import HMM
 from streamhmm.presentation.describe import channel_names
 
 _CODES = {kind: code for code, kind in KINDS.items()}
+ACCEPTED = "the readings now count as normal"
 
 
 class AlarmRule(Rule):
-    """A record for each finding, and for an alarm's end that `accept` or a new model brought."""
+    """A record for each finding, and for an alarm's end that a new model brought."""
 
     after_smoothed = False
 
@@ -56,5 +57,5 @@ class AlarmRule(Rule):
 
     def _recalled(self, row: int, memory: Array, on: bool) -> Finding:
         channels = tuple(compress(self._found_as, memory[self._flags]))
-        message = "the alarm goes on" if on else "the readings now count as normal"
+        message = "the alarm goes on" if on else ACCEPTED
         return Finding(row, "alarm", on, KINDS[int(memory[self._kind])], channels, message)

@@ -7,11 +7,12 @@ from functools import lru_cache
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamhmm.engine.estimates import Estimates
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
-from streamhmm.engine.recorder.alarms import AlarmRule
+from streamhmm.engine.recorder.alarms import ACCEPTED, AlarmRule
 from streamhmm.engine.recorder.cycles import CycleRule
 from streamhmm.engine.recorder.episodes import EpisodeRule
 from streamhmm.engine.recorder.record import READING, Record, moment, stale_with_no_state
@@ -131,6 +132,15 @@ class Recorder:
         facts = moment(time), max(by_name, key=by_name.__getitem__), by_name, surprise, alarm > 0
         why, off = self._alarms.standing(row) if alarm > 0 and kind == "filtered" else (None, None)
         return Record(kind, key, index, *facts, channels=off, route=names.route, kind=why)
+
+    def end_alarm(self, key: str) -> list[Record]:
+        """The record of an accepted alarm's end, at the last reading: there may be no other."""
+        if not (last := self.last(key)).alarm:
+            return []
+        row = self._roster.rows[self._roster.positions[key]]
+        slots = self._memory.view(row, "waiting").reshape(self._lag + 1, -1)
+        slots[last.index % len(slots), at.ALARM - at.TIME] = 0.0
+        return [replace(last, type="alarm", alarm=False, message=ACCEPTED)]
 
     def forget(self, keys: Iterable[str]) -> None:
         self._roster.remove(keys)

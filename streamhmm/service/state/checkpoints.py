@@ -44,6 +44,7 @@ class CheckpointUnderWay:
                 dict(route.bookmarks),
                 sorted(route.types),
                 name in active,
+                state_names=dict(route.state_names),
             )
             for name, route in routes.items()
         }

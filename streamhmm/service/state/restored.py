@@ -50,6 +50,7 @@ class RestoredPipeline(Pipeline):
             types = self._types() if kept.types is None else kept.types
             route = self._add_route(name, route_of(kept.settings), types)
             route.bookmarks.update(kept.bookmarks)
+            route.state_names.update(kept.state_names)
             stored.restore(route.intake, kept.intake)
             found.load_sensors(name, route.tracker)
             if not kept.active:

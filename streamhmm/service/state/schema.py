@@ -37,6 +37,7 @@ class StoredRoute(Struct):
     types: list[str] | None = None  # of the records that were wanted; None if unknown
     active: bool = True  # false if the service was last started without it
     slices: int = 0  # its rows in `sensors`
+    state_names: dict[str, Any] = {}
 
 
 class Checkpoint(Struct):

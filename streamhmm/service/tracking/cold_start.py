@@ -121,13 +121,21 @@ class ColdStart(Tracker):
     def waiting(self, key: str) -> int:
         return len(sensor.waiting) if (sensor := self._sensors.get(key)) else 0
 
-    def command(self, action: str, key: str) -> None:
+    def warm_up(self, key: str) -> list[Run]:
+        sensor = self._sensors.get(key)
+        waiting = sensor.waiting.saved() if sensor and not sensor.tracker else []
+        return [item for item in waiting if isinstance(item, Run)]
+
+    def is_frozen(self, key: str) -> bool:
+        return self._sensors[key].frozen
+
+    def command(self, action: str, key: str) -> list[Records]:
         """It takes effect after the readings that have come so far."""
         self.fleet_of(key)  # refuses a sensor in its warm-up
         if len(self._sensors[key].waiting) >= 2 * MOST_WAITING:
             raise ValueError(f"{key!r:.60} is waiting for a fit: try again later")
         self._sensors[key].waiting.add(action)
-        self._advance(key, ())  # no records: any reading before it waits for a fit
+        return self._advance(key, ())  # any reading before it waits for a fit
 
     def forget(self, key: str) -> None:
         self._sensors.pop(key, None)

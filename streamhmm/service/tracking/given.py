@@ -21,6 +21,7 @@ from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import storage
 from streamhmm.model.hmm import HMM
 from streamhmm.service.tracking.tracker import Tracker
+from streamhmm.service.tracking.waitlist import Run
 
 _FORMAT = storage.Format("tracker", fields=("learn", "fleet", *Memories._fields), upgrades={2: []})
 
@@ -82,8 +83,18 @@ class GivenModel(Tracker):
     def waiting(self, key: str) -> int:
         return 0
 
-    def command(self, action: str, key: str) -> None:
+    def warm_up(self, key: str) -> list[Run]:
+        return []
+
+    def is_frozen(self, key: str) -> bool:
+        return self.fleet.is_frozen(key)
+
+    def command(self, action: str, key: str) -> list[Records]:
         getattr(self.fleet_of(key), action)(key)
+        return self.end_alarm(key) if action == "accept" else []
+
+    def end_alarm(self, key: str) -> list[Records]:
+        return _if_any(Records.of(self.recorder.end_alarm(key)))
 
     def forget(self, key: str) -> None:
         if key in self:

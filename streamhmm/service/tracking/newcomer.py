@@ -69,7 +69,7 @@ class Newcomer:
         self._count = 0  # the readings that have had their turn
         self._stretch: list[Array] = []  # tables of those not yet reviewed
         self._alarmed = False  # any of them
-        self._frozen = False
+        self.frozen = False
         self._keys = (key,)
 
     def advance(self, types: Collection[str], ending: bool = False) -> list[Records]:
@@ -83,7 +83,7 @@ class Newcomer:
             elif action == "stale":
                 records += self.tracker.stale(self.key, math.nan)
             else:
-                self._obey(self.tracker, action)
+                records += self._obey(self.tracker, action)
         return records
 
     def adopt(self, found: HMM, types: Collection[str]) -> list[Records]:
@@ -147,20 +147,22 @@ class Newcomer:
         assert self._discovery
         table, alarmed = np.concatenate(self._stretch), self._alarmed
         self._stretch, self._alarmed = [], False
-        if not self._frozen:
+        if not self.frozen:
             stretch = Stretch(self._count - STRETCH, table[:, 0], table[:, 1:])
             with np.errstate(all="ignore"):  # any finite number is a reading, however wild
                 if self._discovery.review(stretch, alarmed, tracker.fleet.model, self._now):
                     self.refit = self._discovery.refit(self._now())
 
-    def _obey(self, tracker: GivenModel, action: str) -> None:
+    def _obey(self, tracker: GivenModel, action: str) -> list[Records]:
         assert self._discovery
         if action in ("freeze", "resume"):
-            self._frozen = action == "freeze"
-        if action == "accept" and not self._frozen and self._discovery.accept(tracker.fleet.model):
+            self.frozen = action == "freeze"
+        if action == "accept" and not self.frozen and self._discovery.accept(tracker.fleet.model):
             self.refit = self._discovery.refit(self._now())
-        elif action == "accept" or tracker.fleet.learn:
-            tracker.command(action, self.key)
+            return tracker.end_alarm(self.key)
+        if action == "accept" or tracker.fleet.learn:
+            return tracker.command(action, self.key)
+        return []
 
     def _now(self) -> HMM:
         assert self.tracker
@@ -170,7 +172,7 @@ class Newcomer:
         tracker, refit = self.tracker, self.refit
         content = {
             "waiting": self.waiting.saved(),
-            "progress": [self._count, self._stretch, self._alarmed, self._frozen],
+            "progress": [self._count, self._stretch, self._alarmed, self.frozen],
             "discovery": self._discovery and self._discovery.saved(),
             "model": tracker and tracker.fleet.model.to_bytes(),
             "tracker": tracker and tracker.save(self._keys),
@@ -182,7 +184,7 @@ class Newcomer:
     def restore(self, data: bytes) -> None:
         with _FORMAT.opened(data, f"sensor {self.key!r}") as saved:
             self.waiting = Waitlist(saved["waiting"])
-            self._count, self._stretch, self._alarmed, self._frozen = saved["progress"]
+            self._count, self._stretch, self._alarmed, self.frozen = saved["progress"]
             self._discovery = saved["discovery"] and Discovery.restore(saved["discovery"])
             self.refit = saved["refit"] and Refit.restore(saved["refit"])
             self.legacy = saved["legacy"] and Memories(*saved["legacy"])

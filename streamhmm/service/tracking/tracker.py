@@ -10,6 +10,7 @@ from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record
 from streamhmm.engine.recorder.records import Records
 from streamhmm.engine.recorder.rule import Memories
+from streamhmm.service.tracking.waitlist import Run
 
 
 class Tracker(Protocol):
@@ -45,7 +46,13 @@ class Tracker(Protocol):
     def waiting(self, key: str) -> int:
         """About how many of the sensor's readings wait for a fit. Any thread may ask."""
 
-    def command(self, action: str, key: str) -> None:
+    def warm_up(self, key: str) -> list[Run]:
+        """The readings that wait for the sensor's first model. Any thread may ask."""
+
+    def is_frozen(self, key: str) -> bool:
+        """Any thread may ask."""
+
+    def command(self, action: str, key: str) -> list[Records]:
         """Accept, freeze, resume or reset. After a ValueError, nothing has changed."""
 
     def forget(self, key: str) -> None:

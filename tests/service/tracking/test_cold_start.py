@@ -45,8 +45,7 @@ class Plant:
         return self.keep(self.cold.finish([key], RECORD_TYPES))
 
     def command(self, action):
-        self.cold.command(action, "pump")
-        return self
+        return self.keep(self.cold.command(action, "pump"))
 
     def column(self, name, kind="smoothed"):
         return np.array([getattr(r, name) for r in self.records if r.type == kind])
@@ -168,7 +167,7 @@ def test_a_stuck_sensor_with_one_state_stays_an_alarm():
 def test_accepting_ends_the_alarm(states, after):
     values = noisy(np.concatenate([SETTLED, np.full(600, 40)]))
     plant = Plant(states).send(values[:1400]).command("accept").send(values[1400:]).finish()
-    assert plant.column("index", "alarm")[1:].tolist() == [1400]
+    assert plant.column("index", "alarm")[1:].tolist() == [1399]  # at once
     assert len(plant.states) == after
 
 

@@ -158,11 +158,17 @@ def test_a_sensor_that_has_had_no_reading_goes_stale_with_no_state():
     assert (tracker.last("new"), tracker.keys()) == (None, [])
 
 
-def test_accepting_ends_the_alarm_with_a_record():
+def test_accepting_ends_the_alarm_at_once_with_one_record():
     tracker = new_tracker(MODEL)
     start = [record for record in send(tracker, 0, 500) if record.type == "alarm"][-1]
-    tracker.command("accept", "pump")
-    end = next(record for record in send(tracker, 500) if record.type == "alarm")
+    last = tracker.last("pump")
+    [end] = flat(tracker.command("accept", "pump"))
+    assert (end.type, end.index, tracker.last("pump").alarm) == ("alarm", last.index, False)
+    assert tracker.command("accept", "pump") == []
+    later = [
+        each.alarm for each in send(tracker, 500) if (each.type, each.key) == ("alarm", "pump")
+    ]
+    assert later[:1] != [False]
     assert (start.alarm, end.alarm, end.channels, end.kind) == (True, False, ("heat",), start.kind)
 
 
