@@ -1,5 +1,6 @@
-"""The parts of a source's URL."""
+"""The parts of a source's or a sink's URL."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 LOOPBACK = "127.0.0.1"
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}  # by scheme
+_OPEN_PATHS = (*MQTT_PORTS, "tcp", "udp")  # in any other URL, the path may be a secret
 _OPTIONS = ("client_id", "password_env", "password_file", "ws_path")
 _QUERY = re.compile(r"\?(\w+=.*)", re.DOTALL)
 _NO_USER = re.compile(r"(localhost|\d+(\.\d+){3}|\[[^@]*\])(:\d*)?")
@@ -47,6 +49,7 @@ class Address:
         except ValueError:
             # With no @, what stands for the port may be a password whose host was left out.
             shown = after if login else authority.partition(":")[0]
+            shown = shown if scheme in _OPEN_PATHS else "..."
             raise ValueError(
                 f"cannot read the host and port of {scheme}://{shown}: a port is a number up to "
                 "65535, and a / in a password is written %2F"
@@ -67,6 +70,8 @@ class Address:
 
     def __repr__(self) -> str:
         """The URL with nothing that could be part of a password."""
+        if self.scheme not in _OPEN_PATHS and (self.path or re.search("[?#%]", self.host)):
+            return f"{self.scheme}://..."
         return self.location if self.safe_part is None else f"{self.scheme}://...@{self.safe_part}"
 
 
@@ -82,9 +87,17 @@ def scheme_of(name: str) -> str:
     if mistyped := re.match(r"(mqtts?|wss?(?=.*@))(:(?!//)|//)", name, re.IGNORECASE):
         # Taken for a path, it would be shown whole, with any password.
         raise ValueError(f"a URL starts with {mistyped[0]!r}: write {mistyped[1]}://HOST/TOPIC")
+    if mistyped := re.match(r"(https?|influxs?)(:(?!//)|//)", name, re.IGNORECASE):
+        raise ValueError(f"a URL starts with {mistyped[0]!r}: write {mistyped[1]}://HOST/PATH")
     if "://" not in name and re.match(r"[^/\\:]{2,}:.*@", name) and not os.path.exists(name):
         raise ValueError("a login stands with no scheme before it: write mqtt://USER@HOST/TOPIC")
     return name.partition("://")[0].lower() if "://" in name else ""
+
+
+def fingerprint(url: str) -> str:
+    """Tells URLs apart without showing them. It is slow, so that it is no help in guessing one."""
+    text = url.encode(errors="surrogateescape")
+    return hashlib.scrypt(text, salt=b"streamhmm", n=1 << 12, r=8, p=1, dklen=4).hex()
 
 
 def path_named(url: str) -> Path:

@@ -25,6 +25,7 @@ class Outbox:
         self.first = 0  # the number of the oldest parcel that is not yet delivered
         self.size = 0  # roughly, in bytes
         self.holds_back = True  # whether `put` waits while it is full
+        self.draining = False  # whether no more will be put
         self._capacity = capacity
         self._parcels: deque[Parcel] = deque()
         self._changed = threading.Condition()
@@ -79,6 +80,7 @@ class Outbox:
 
     def drain(self) -> None:
         """Wait until it is empty, or only briefly if the service is stopping."""
+        self.draining = True
         self._wait(0, "waiting for it to take the last records")
 
     def hurry(self) -> None:

@@ -1,15 +1,16 @@
 """The sinks that URLs and paths name. Every kind is listed here."""
 
 import logging
+import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from streamhmm.formats.records import Record, json_lines, text_lines
-from streamhmm.transports import feedback
-from streamhmm.transports.addresses import MQTT_PORTS, Address, scheme_of
+from streamhmm.transports import credentials, feedback
+from streamhmm.transports.addresses import MQTT_PORTS, Address, path_named, scheme_of
 from streamhmm.transports.sink import Sink
 
 STANDARD_OUTPUT = "-"
@@ -29,6 +30,8 @@ class SinkWish(NamedTuple):
     states: Sequence[str] = ()  # of the given models
     routed: bool = False  # whether records have a route
     sources: Sequence[str] = ()  # none of which may read what it writes
+    units: Mapping[str, Mapping[str, str]] = {}  # by route and channel, where they are known
+    name: str | None = None  # in place of one from the URL
 
 
 class StreamSink(Sink):
@@ -91,14 +94,63 @@ def _home_assistant(wish: SinkWish, state: str) -> Sink:
     return home_assistant.HomeAssistantSink(address, smoothed=state == "smoothed")
 
 
-SCHEMES: dict[str, Callable[[SinkWish], Sink]] = {"": _file, **dict.fromkeys(MQTT_PORTS, _broker)}
+def _webhook(wish: SinkWish) -> Sink:
+    from streamhmm.transports.http.webhook import WebhookSink
+
+    return WebhookSink(wish.to, wish.types or _SMOOTHED, wish.name)
+
+
+def _influx(wish: SinkWish) -> Sink:
+    from streamhmm.transports.http.influx import InfluxSink
+
+    return InfluxSink(wish.to, wish.types or _SMOOTHED, wish.name)
+
+
+def _chat(wish: SinkWish) -> Sink:
+    """Any other scheme may be one of Apprise's. No error shows more of the URL than that."""
+    scheme = scheme_of(wish.to)
+    shown = f"{scheme}://" if re.fullmatch(r"[\w+.-]{1,30}", scheme) else "this URL"
+    known = ", ".join(f"{each}://" for each in SCHEMES if each)
+    unknown = f"cannot write to {shown}: give a file, -, {known} or one of Apprise's URLs"
+    try:
+        from streamhmm.transports.chat.sink import ChatSink
+    except ImportError:
+        raise ValueError(f"{unknown}, which need pip install 'streamhmm[apprise]'") from None
+    try:
+        return ChatSink(wish.to.removeprefix("apprise+"), wish.types, wish.units, wish.name)
+    except LookupError:
+        raise ValueError(unknown) from None
+
+
+SCHEMES: dict[str, Callable[[SinkWish], Sink]] = {
+    "": _file,
+    **dict.fromkeys(MQTT_PORTS, _broker),
+    **dict.fromkeys(["http", "https"], _webhook),
+    **dict.fromkeys(["influx", "influxs"], _influx),
+}
+
+
+def revealed(to: str) -> tuple[str, str | None]:
+    """The URL that env://NAME or secret://PATH stands for, and a name to show in its place."""
+    scheme, _, place = to.partition("://")
+    if (scheme := scheme.lower()) not in ("env", "secret") or "://" not in to:
+        return to, None
+    if "://" in place or (scheme == "env" and not place.isidentifier()):
+        raise ValueError("write env://NAME or secret://PATH, with the URL in that variable or file")
+    if scheme == "env":
+        url = credentials.in_variable(place, name := f"env://{place}")
+    else:
+        name = f"secret://{os.path.abspath(os.path.expanduser(path_named(to)))}"
+        url = credentials.in_file(place, name)
+    if not re.match(r"(?!env:|secret:)[\w+.-]+://", url, re.IGNORECASE):
+        raise ValueError(f"{name} must hold a whole URL, such as https://HOST/PATH, with no quotes")
+    return url, name
 
 
 def sinks_for(wish: SinkWish, *, home_assistant: str | None = None) -> list[Sink]:
     """`home_assistant` is the state that it shows, "filtered" or "smoothed", if it is wanted."""
-    if (make := SCHEMES.get(scheme_of(wish.to))) is None:
-        known = ", ".join(f"{scheme}://" for scheme in SCHEMES if scheme)
-        raise ValueError(f"cannot write to {Address.parse(wish.to)}: give a file, -, or {known}")
+    url, name = revealed(wish.to)
+    wish, make = wish._replace(to=url, name=name), SCHEMES.get(scheme_of(url), _chat)
     return [make(wish), _home_assistant(wish, home_assistant)] if home_assistant else [make(wish)]
 
 

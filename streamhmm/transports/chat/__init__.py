@@ -1,0 +1,1 @@
+"""Messages for people: chat, mail and phones."""
