@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM as HMM
     from streamhmm.model.hmm import load as load
     from streamhmm.model.stays import Stays as Stays
+    from streamhmm.service.config import Output as Output
     from streamhmm.service.config import Route as Route
     from streamhmm.service.monitor import Live as Live
     from streamhmm.service.monitor import monitor as monitor
@@ -51,6 +52,7 @@ _HOMES = {
     "Live": "service.monitor",
     "LogLikelihoods": "emissions.log_likelihoods",
     "OnlineEM": "learning.online.settings",
+    "Output": "service.config",
     "Poisson": "emissions.poisson",
     "Product": "emissions.product",
     "Record": "formats.records",

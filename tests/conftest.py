@@ -6,7 +6,7 @@ import pytest
 from streamhmm.kernels.runtime.interpreter import INTERPRETED
 from streamhmm.learning import calibration
 
-pytest_plugins = ["tests.brokers", "tests.commands"]
+pytest_plugins = ["tests.brokers", "tests.commands", "tests.receivers"]
 
 
 @pytest.fixture(autouse=True)

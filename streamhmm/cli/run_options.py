@@ -106,7 +106,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to",
         action="append",
         metavar="SINK",
-        help="a JSON-lines or .csv file to add to, mqtt://HOST:PORT/states/{key}, or - for "
+        help="a JSON-lines or .csv file to add to, mqtt://HOST:PORT/states/{key}, a webhook's "
+        "https:// URL, influx://HOST/DATABASE, an Apprise URL for chat or mail, env://NAME or "
+        "secret://PATH for a URL kept in a variable or a file, or - for "
         "standard output (the default); give it more than once for several",
     )
     add(
@@ -157,10 +159,11 @@ def _given(args: argparse.Namespace, names: list[str]) -> dict[str, Any]:
 
 def _outputs(args: argparse.Namespace) -> list[Any]:
     from streamhmm.service.config import Output
-    from streamhmm.transports.addresses import scheme_of
+    from streamhmm.transports.addresses import MQTT_PORTS, scheme_of
 
     names = args.to or ["-"]
-    broker = next(filter(scheme_of, names), names[0])
+    brokers = [to for to in names if scheme_of(to) in MQTT_PORTS]
+    broker = next(filter(scheme_of, brokers or names), names[0])
     outputs, at = [Output(to, args.emit) for to in names], names.index(broker)
     outputs[at] = Output(broker, args.emit, None, args.home_assistant, args.home_assistant_state)
     return outputs

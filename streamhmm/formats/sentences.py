@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from streamhmm.engine.recorder.record import Record, in_words
+from streamhmm.model.units import power_between
 from streamhmm.presentation.terminal import printable
 
 TYPES = frozenset(["alarm", "notice", "stale", "cycle", "change", "episode"])
@@ -21,7 +22,6 @@ _TOPICS = {  # how a summary counts them, the most urgent first
     "change": ("change of state", "changes of state"),
     "episode": ("stay ended", "stays ended"),
 }
-_KILOWATTS = {"mW": 1e-6, "W": 1e-3, "kW": 1.0, "MW": 1e3}
 _LINES_A_TOPIC, _CHANNELS, _CHARACTERS = 5, 3, 400
 _LATE_SECONDS = 300
 
@@ -68,7 +68,7 @@ def sentence(record: Record, units: Mapping[str, str]) -> Sentence:
     else:
         what = f"is {'now ' * bool(record.previous)}{_state(record.state)}"
     who = record.key if record.route is None else f"{record.key} ({record.route})"
-    headline, time = printable(f"{who} {what}"), record.time and record.time.timestamp()
+    headline, time = printable(f"{who} {what}"), record.time.timestamp() if record.time else None
     return Sentence(topic, headline, headline + _cut(printable(rest)), time)
 
 
@@ -76,7 +76,9 @@ def message(sentences: Sequence[Sentence], now: float, *, for_chat: bool) -> tup
     """A title and a body: one sentence, or a summary of several."""
     shown = inert if for_chat else str
     if len(sentences) == 1:
-        return shown(sentences[0].headline), shown(sentences[0].text) + _when(sentences[0], now)
+        [only] = sentences
+        title = shown(only.headline).replace("=?", "=\u200b?")  # which starts a code in a header
+        return title, shown(only.text) + _when(only, now)
     counts, lines = Counter[str](), []
     for each in sentences:
         counts[each.topic] += 1
@@ -105,9 +107,9 @@ def _totals(record: Record, units: Mapping[str, str]) -> str:
     """The energy, where a channel is known to be a power; else the first channels' means."""
     totals = {name: x for name, x in (record.integrals or {}).items() if math.isfinite(x)}
     energies = {
-        name: f"{_figure(total * _KILOWATTS[units[name]])} kWh"
+        name: f"{_figure(total * 10.0**power)} kWh"
         for name, total in totals.items()
-        if units.get(name) in _KILOWATTS
+        if (power := power_between(units.get(name, ""), "kW")) is not None
     }
     if energies:
         parts = [f"{name} {x}" if len(energies) > 1 else x for name, x in energies.items()]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from streamhmm.formats.tables import Table
-from streamhmm.service.config import Config, FieldError
+from streamhmm.service.config import Config, FieldError, Route
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.rejections import Rejections
 from streamhmm.transports import sinks, sources
@@ -60,10 +60,12 @@ def sinks_of(config: Config) -> list[Sink]:
     except ValueError as error:
         raise FieldError(error) from None
     found: list[Sink] = [sinks.AlarmLog()]
+    units = {name: _units(route) for name, route in config.routes.items()}
     for number, output in enumerate(config.sinks, 1):
         models = [config.routes[name].model for name in output.routes or config.routes]
         states = list(dict.fromkeys(state for model in models if model for state in model.states))
-        wish = sinks.SinkWish(output.to, output.emit, states, "" not in config.routes, from_where)
+        routed = "" not in config.routes
+        wish = sinks.SinkWish(output.to, output.emit, states, routed, from_where, units)
         try:
             shown = output.home_assistant_state or ("filtered" if output.home_assistant else None)
             made = sinks.sinks_for(wish, home_assistant=shown)
@@ -77,6 +79,13 @@ def sinks_of(config: Config) -> list[Sink]:
             raise FieldError(f"sinks[{number}].to: {error}" if wish.routed else error) from None
         found += made
     return found
+
+
+def _units(route: Route) -> dict[str, str]:
+    if not (route.model and route.model.units):
+        return {}
+    names = route.model.channels or map(str, range(route.model.channel_count))
+    return dict(zip(names, route.model.units, strict=True))
 
 
 def pipeline_of(config: Config, state: Path | None, to: Sequence[Sink]) -> Pipeline:

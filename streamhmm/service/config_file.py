@@ -109,14 +109,14 @@ def _path(name: str, given: object, folder: Path) -> Path:
 
 def _beside(folder: Path, name: str) -> str:
     """A source or sink, with any path in it taken from the config's folder."""
-    if (scheme := scheme_of(name)) in ("tail", "unix"):
+    if (scheme := scheme_of(name)) in ("tail", "unix", "secret") and name.count("://") == 1:
         return f"{scheme}://{folder / expanduser(path_named(name))}"
     if not scheme:
         if not name:
             raise ValueError("give a path or a URL, not empty text")
         return name if name == "-" else str(folder / expanduser(name))
-    secret = r"(?<=[?&]password_file=)[^&]+"
-    return re.sub(secret, lambda found: quote(str(folder / unquote(found[0]))), name)
+    file = r"([?&](?:password|token|ca)_file=)([^&]+)"
+    return re.sub(file, lambda at: at[1] + quote(str(folder / expanduser(unquote(at[2])))), name)
 
 
 @contextmanager

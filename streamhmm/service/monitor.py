@@ -16,7 +16,15 @@ from streamhmm.formats.records import Record, record_types
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model.hmm import HMM
 from streamhmm.service.assembly import pipeline_of, sinks_of, sources_of
-from streamhmm.service.config import ROUTE_FIELDS, Config, Duration, Origin, Route, refuse_unknown
+from streamhmm.service.config import (
+    ROUTE_FIELDS,
+    Config,
+    Duration,
+    Origin,
+    Output,
+    Route,
+    refuse_unknown,
+)
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
@@ -136,7 +144,8 @@ async def monitor(
     source: Origin | Sequence[Origin] | Mapping[str, Route],
     model: HMM | None = None,
     *,
-    emit: RecordType | Iterable[RecordType] = ("smoothed",),
+    emit: RecordType | Iterable[RecordType] | None = None,
+    to: str | Output | Iterable[str | Output] = (),
     state: str | os.PathLike[str] | None = None,
     dead_letters: str | os.PathLike[str] | None = None,
     **fields: Unpack[RouteFields],
@@ -145,17 +154,21 @@ async def monitor(
 
     `source`, `model` and any further `fields` are a `Route`'s; or `source` is several routes by
     name. The block is entered once every source is subscribed or listening. With `state`, a file,
-    the next `monitor` goes on where this one ends, however it ends.
+    the next `monitor` goes on where this one ends, however it ends. `to` is further sinks, as
+    for `--to`. With no `emit`, the records are `smoothed`, and each sink has its usual ones.
     """
-    refuse_unknown(fields, [*ROUTE_FIELDS, "emit", "state", "dead_letters"], TypeError)
+    refuse_unknown(fields, [*ROUTE_FIELDS, "emit", "to", "state", "dead_letters"], TypeError)
     if not isinstance(source, Mapping):
         source = {"": Route(source, model, **fields)}
     elif fields or model is not None:
         raise TypeError(
             f"{next(iter(fields), 'model')}: with several routes, give it to each Route"
         )
-    config = Config(source, (), state, dead_letters=dead_letters)  # type: ignore[arg-type]
-    sources, handover = sources_of(config), Handover(record_types(emit))
+    types = None if emit is None else record_types(emit)
+    named = [to] if isinstance(to, str | os.PathLike | Output) else to
+    outputs = [x if isinstance(x, Output) else Output(os.fspath(x), types) for x in named]
+    config = Config(source, outputs, state, dead_letters=dead_letters)  # type: ignore[arg-type]
+    sources, handover = sources_of(config), Handover(types or record_types("smoothed"))
     make = partial(pipeline_of, config, config.state, [handover, *sinks_of(config)])
     runner = Runner(sources, await _made_in_a_thread(make), handover)
     live = Live(runner, handover)

@@ -13,7 +13,7 @@ MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}  # by scheme
 _OPEN_PATHS = (*MQTT_PORTS, "tcp", "udp")  # in any other URL, the path may be a secret
 _OPTIONS = ("client_id", "password_env", "password_file", "ws_path")
 _QUERY = re.compile(r"\?(\w+=.*)", re.DOTALL)
-_NO_USER = re.compile(r"(localhost|\d+(\.\d+){3}|\[[^@]*\])(:\d*)?")
+NO_USER = re.compile(r"(localhost|\d+(\.\d+){3}|\[[^@]*\])(:\d*)?")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +39,7 @@ class Address:
             raise ValueError("in a URL, an @ in a parameter is %40, and a ? in a password is %3F")
         authority, _, path = rest.partition("/")
         login, _, after = rest.rpartition("@")
-        unsure = "@" in path and ":" in login and not _NO_USER.fullmatch(authority)
+        unsure = "@" in path and ":" in login and not NO_USER.fullmatch(authority)
         try:
             parts = urlsplit("//" + authority.replace("#", "%23").replace("?", "%3F"))
             port, host = parts.port, parts.hostname or LOOPBACK

@@ -78,6 +78,10 @@ class Outbox:
             self._failure = error
             self._changed.notify_all()
 
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
     def drain(self) -> None:
         """Wait until it is empty, or only briefly if the service is stopping."""
         self.draining = True
@@ -95,8 +99,7 @@ class Outbox:
                 if time.monotonic() > warning:
                     log.warning("%s: %s", self.name, why)
                     warning += _WARNING_SECONDS
-        if self._failure:
-            raise self._failure
+        self.check()
 
 
 def _size(parcels: list[Parcel]) -> int:

@@ -51,7 +51,7 @@ class Sender(Sink):
     def open(self) -> None:
         self._thread.start()
         self._opened.wait(_OPENING_SECONDS)
-        self.outbox.put([])  # which raises what the thread has met
+        self.outbox.check()
 
     def close(self) -> None:
         self._closing.set()

@@ -13,7 +13,7 @@ from streamhmm.formats import sentences
 from streamhmm.formats.records import Record
 from streamhmm.formats.sentences import Sentence
 from streamhmm.transports.addresses import fingerprint, scheme_of
-from streamhmm.transports.chat.service import UNEXPLAINED, Service
+from streamhmm.transports.chat.messenger import UNEXPLAINED, Messenger
 from streamhmm.transports.sender import Failure, Sender
 from streamhmm.transports.threads import abandonable
 
@@ -32,7 +32,7 @@ class ChatSink(Sender):
         units: Mapping[str, Mapping[str, str]],  # by route and channel
         name: str | None = None,
     ) -> None:
-        self._service, self._units = Service(url), units
+        self._messenger, self._units = Messenger(url), units
         name = name or f"{scheme_of(url)}://...{fingerprint(url)}"  # even the host may be a token
         if not (types := (types or _USUAL) & sentences.TYPES):
             raise ValueError(f"{name} takes only {', '.join(sorted(sentences.TYPES))} records")
@@ -56,8 +56,8 @@ class ChatSink(Sender):
         for about, text in parcels:
             topic, headline, when = json.loads(about)
             said.append(Sentence(topic, headline, text.decode(), when))
-        title, body = sentences.message(said, time.time(), for_chat=not self._service.is_mail)
-        send = partial(self._service.send, title, body, {each.topic for each in said})
+        title, body = sentences.message(said, time.time(), for_chat=not self._messenger.is_mail)
+        send = partial(self._messenger.send, title, body, {each.topic for each in said})
         try:
             failure = await asyncio.wait_for(abandonable(send), _SENDING_SECONDS)
         except TimeoutError:

@@ -10,7 +10,7 @@ from os.path import expanduser
 from urllib.parse import quote, unquote
 
 from streamhmm.transports import credentials
-from streamhmm.transports.addresses import Address
+from streamhmm.transports.addresses import NO_USER, Address
 
 OPTIONS = ("token_env", "token_file", "password_env", "password_file", "ca_file", "send_timeout")
 TIMEOUT = 10.0
@@ -36,8 +36,9 @@ class Endpoint:
                 f"cannot read the host and port of a URL that starts with {self.scheme}://: a port "
                 "is a number up to 65535, and in a password / is written %2F, ? %3F and # %23"
             ) from None
-        if "@" in path + query + fragment and Address.parse(f"{self.scheme}://{rest}").safe_part:
-            raise ValueError("in a URL, a / in a password is written %2F, and an @ in a path %40")
+        if "@" in path + query + fragment and ":" in authority and not NO_USER.fullmatch(authority):
+            # What stands for the host and port may be a user and the start of a password.
+            raise ValueError("in a password / is written %2F, ? %3F and # %23; in a path @ is %40")
         self.host, self.port = f"[{host}]" if ":" in host else host, address.port
         self.options: dict[str, str] = {}
         others = []

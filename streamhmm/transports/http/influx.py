@@ -54,8 +54,7 @@ class InfluxSink(Poster):
 
     def _failure(self, answer: Answer) -> Failure:
         why = super()._failure(answer).why
-        if answer.status in (*_OF_THE_POINTS, 404):  # other answers may repeat the login
-            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                said = json.loads(answer.body)
-                why += f" ({said.get('error') or said['message']:.300})"
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            said = json.loads(answer.body)
+            why += f" ({said.get('error') or said['message']:.300})"
         return Failure(why, answer.status in _OF_THE_POINTS, answer.retry_after)

@@ -21,7 +21,7 @@ _LONGEST_RETRY_AFTER = 3600.0
 class Answer(NamedTuple):
     status: int
     retry_after: float  # seconds
-    body: bytes  # its start
+    body: bytes  # its start, without the token
 
 
 class Poster(Sender):
@@ -92,6 +92,7 @@ class Poster(Sender):
                 with suppress(aiohttp.ClientError, OSError):  # the status has said enough
                     while part := await response.content.read(_ANSWER_BYTES - len(text)):
                         text += part
+                text = text.replace(login.split()[-1].encode(), b"***") if login else text
                 return Answer(response.status, _seconds(response.headers.get("Retry-After")), text)
         except TimeoutError:
             return Failure(f"no answer within {self._endpoint.timeout:g} s")

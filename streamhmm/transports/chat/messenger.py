@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 import apprise
+from apprise.plugins import N_MGR
 from apprise.plugins.email import NotifyEmail
 
 from streamhmm.transports.sender import Failure
@@ -16,13 +17,13 @@ _TONES = {"alarm": "failure", "stale": "warning", "notice": "warning", "normal":
 _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
-class Service:
+class Messenger:
     def __init__(self, url: str) -> None:
         """LookupError if Apprise has no such scheme."""
         scheme = url.partition("://")[0].lower()
         with _overheard():
             found = apprise.Apprise.instantiate(url, apprise.AppriseAsset(http_redirects=False))
-            if found is None and scheme not in ("http", "https", *apprise.plugins.N_MGR.schemas()):
+            if found is None and scheme not in ("http", "https") and scheme not in N_MGR:
                 raise LookupError(scheme)
         if found is None:
             raise ValueError(
