@@ -26,6 +26,7 @@ SECTIONS = [
     "dashboard",
     "scale",
     "mqtt",
+    "sinks",
     "spark",
     "soak",
 ]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from streamhmm.engine.recorder.record import Record, in_words
-from streamhmm.model.units import power_between
+from streamhmm.formats.meters import meter
 from streamhmm.presentation.terminal import printable
 
 TYPES = frozenset(["alarm", "notice", "stale", "cycle", "change", "episode"])
@@ -22,6 +22,8 @@ _TOPICS = {  # how a summary counts them, the most urgent first
     "change": ("change of state", "changes of state"),
     "episode": ("stay ended", "stays ended"),
 }
+_IN_KWH = {"Wh": 1e-3, "kWh": 1.0}
+_OUTDATES = {"alarm": "normal", "finished": "started"}
 _LINES_A_TOPIC, _CHANNELS, _CHARACTERS = 5, 3, 400
 _LATE_SECONDS = 300
 
@@ -38,6 +40,7 @@ _TO_BREAK = re.compile(
 
 class Sentence(NamedTuple):
     topic: str  # one of _TOPICS
+    sensor: str
     headline: str
     text: str
     time: float | None  # epoch seconds
@@ -69,7 +72,7 @@ def sentence(record: Record, units: Mapping[str, str]) -> Sentence:
         what = f"is {'now ' * bool(record.previous)}{_state(record.state)}"
     who = record.key if record.route is None else f"{record.key} ({record.route})"
     headline, time = printable(f"{who} {what}"), record.time.timestamp() if record.time else None
-    return Sentence(topic, headline, headline + _cut(printable(rest)), time)
+    return Sentence(topic, who, headline, headline + _cut(printable(rest)), time)
 
 
 def message(sentences: Sequence[Sentence], now: float, *, for_chat: bool) -> tuple[str, str]:
@@ -79,10 +82,12 @@ def message(sentences: Sequence[Sentence], now: float, *, for_chat: bool) -> tup
         [only] = sentences
         title = shown(only.headline).replace("=?", "=\u200b?")  # which starts a code in a header
         return title, shown(only.text) + _when(only, now)
-    counts, lines = Counter[str](), []
-    for each in sentences:
-        counts[each.topic] += 1
-        if counts[each.topic] <= _LINES_A_TOPIC:
+    # A summary leaves lines out, so it must not keep "no longer in alarm" and lose the next alarm.
+    outdated = {(x.sensor, _OUTDATES.get(x.topic)): at for at, x in enumerate(sentences)}
+    counts, listed, lines = Counter(each.topic for each in sentences), Counter[str](), []
+    for at, each in enumerate(sentences):
+        if listed[each.topic] < _LINES_A_TOPIC and at >= outdated.get((each.sensor, each.topic), 0):
+            listed[each.topic] += 1
             lines.append(shown(each.text) + _when(each, now))
     title = ", ".join(
         f"{counts[topic]:,} {words[counts[topic] > 1]}"
@@ -104,12 +109,13 @@ def _state(name: str | None) -> str:
 
 
 def _totals(record: Record, units: Mapping[str, str]) -> str:
-    """The energy, where a channel is known to be a power; else the first channels' means."""
+    """The energy, where a channel is a power; else the first channels' means."""
     totals = {name: x for name, x in (record.integrals or {}).items() if math.isfinite(x)}
+    meters = [meter([name], units) for name in totals]
     energies = {
-        name: f"{_figure(total * 10.0**power)} kWh"
-        for name, total in totals.items()
-        if (power := power_between(units.get(name, ""), "kW")) is not None
+        name: f"{_figure(totals[name] * factor * _IN_KWH[unit])} kWh"
+        for name, unit, factor in meters
+        if unit in _IN_KWH
     }
     if energies:
         parts = [f"{name} {x}" if len(energies) > 1 else x for name, x in energies.items()]

@@ -64,8 +64,8 @@ def sinks_of(config: Config) -> list[Sink]:
     for number, output in enumerate(config.sinks, 1):
         models = [config.routes[name].model for name in output.routes or config.routes]
         states = list(dict.fromkeys(state for model in models if model for state in model.states))
-        routed = "" not in config.routes
-        wish = sinks.SinkWish(output.to, output.emit, states, routed, from_where, units)
+        routed, types = "" not in config.routes, frozenset(output.emit or ()) or None
+        wish = sinks.SinkWish(output.to, types, states, routed, from_where, units)
         try:
             shown = output.home_assistant_state or ("filtered" if output.home_assistant else None)
             made = sinks.sinks_for(wish, home_assistant=shown)

@@ -122,10 +122,10 @@ class Route(_Described):
 
 @dataclasses.dataclass(frozen=True)
 class Output(_Described):
-    """Where records go. Without `emit` they are `smoothed`, or on a terminal `change`."""
+    """Where records go, as `--to` names it. Without `emit` they are that sink's usual ones."""
 
-    to: str = "-"
-    emit: frozenset[str] | None = None
+    to: str = dataclasses.field(default="-", repr=False)  # a URL may hold a secret
+    emit: Collection[str] | None = None
     routes: Sequence[str] | None = None
     home_assistant: bool = False
     home_assistant_state: str | None = None  # implies `home_assistant`

@@ -91,7 +91,7 @@ def _home_assistant(wish: SinkWish, state: str) -> Sink:
         raise ValueError("--home-assistant needs its broker: add --to mqtt://HOST")
     address = Address.parse(wish.to)
     feedback.check_topics(address, home_assistant.TOPICS, wish.sources)
-    return home_assistant.HomeAssistantSink(address, smoothed=state == "smoothed")
+    return home_assistant.HomeAssistantSink(address, state == "smoothed", wish.units)
 
 
 def _webhook(wish: SinkWish) -> Sink:

@@ -35,12 +35,21 @@ def indexes(rows):
     return [int(row["index"]) for row in rows]
 
 
-@pytest.fixture(params=["out.jsonl", "out.csv", "mosquitto", "embedded"])
+@pytest.fixture(params=["out.jsonl", "out.csv", "mosquitto", "embedded", "hook"])
 def sink(request, tmp_path):
     """How to open a sink, and how to read back at least so many records."""
     if "." in request.param:
         path = tmp_path / request.param
         yield lambda: FileSink(path, TYPES, STATES), lambda _count: rows(path)
+        return
+    if request.param == "hook":
+        hook, open_sink = map(request.getfixturevalue, ["hook", "opened"])
+
+        def taken(count):
+            wait_until(lambda: len(hook.taken) >= count)
+            return hook.taken
+
+        yield lambda: open_sink(hook.origin), taken
         return
     broker = request.getfixturevalue(request.param)
     with subscribed(broker.start() if request.param == "mosquitto" else broker) as messages:

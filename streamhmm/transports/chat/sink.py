@@ -44,7 +44,7 @@ class ChatSink(Sender):
     def write(self, records: Sequence[Record]) -> None:
         said = (sentences.sentence(r, self._units.get(r.route or "", {})) for r in records)
         self._written = time.monotonic()
-        self.outbox.put((json.dumps([s.topic, s.headline, s.time]), s.text.encode()) for s in said)
+        self.outbox.put((json.dumps(each._replace(text="")), each.text.encode()) for each in said)
 
     async def _send_some(self) -> Failure | None:
         await self._gather()
@@ -52,10 +52,7 @@ class ChatSink(Sender):
         allowed = sum(each <= time.monotonic() - PERIOD_SECONDS for each in self._sent)
         if len(parcels) < allowed:  # so that one is always left for a summary
             parcels = parcels[:1]
-        said = []
-        for about, text in parcels:
-            topic, headline, when = json.loads(about)
-            said.append(Sentence(topic, headline, text.decode(), when))
+        said = [Sentence(*json.loads(rest))._replace(text=text.decode()) for rest, text in parcels]
         title, body = sentences.message(said, time.time(), for_chat=not self._messenger.is_mail)
         send = partial(self._messenger.send, title, body, {each.topic for each in said})
         try:

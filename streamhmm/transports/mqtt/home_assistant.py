@@ -3,12 +3,13 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, isfinite
 from typing import Any
 
 from streamhmm.engine.recorder.record import JSON, READING, Record
+from streamhmm.formats.meters import meter
 from streamhmm.transports.addresses import Address
 from streamhmm.transports.mqtt.discovery import CONFIGS, EVENT, PREFIX, DiscoveryPublisher
 from streamhmm.transports.mqtt.sink import topic_of
@@ -29,21 +30,13 @@ _ENTITIES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "last_cycle_energy": ("sensor", "cycle", {"icon": "mdi:flash"}),
     "cycle": ("event", EVENT, {"event_types": ["finished"]}),
 }
-# Readings carry no unit, so a channel's name must tell: the first of these that one matches.
-_UNITS = {
-    r"(.*[^a-z])?kw[])]?": {"device_class": "energy", "unit_of_measurement": "kWh"},
-    r"(?!.*(apparent|reactive))(.*power|(.*[^a-z])?(w|watts?))(_\w\d?)?[])]?": {
-        "device_class": "energy",
-        "unit_of_measurement": "Wh",
-    },
-    r"(.*[^a-z])?(current|amps)": {"unit_of_measurement": "Ah"},
-}
 
 
 @dataclass(slots=True)
 class _Device:
     id: str
     name: str
+    units: Mapping[str, str]
     channels: Sequence[str] = ()
     status: dict[str, Any] = field(default_factory=dict)
 
@@ -54,7 +47,13 @@ class _Device:
 class HomeAssistantSink(DiscoveryPublisher):
     """Its state is the present one, or the `smoothed` one, which flickers less and comes later."""
 
-    def __init__(self, address: Address, smoothed: bool = False) -> None:
+    def __init__(
+        self,
+        address: Address,
+        smoothed: bool = False,
+        units: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        self._units = units or {}  # by route and channel
         self._service = topic_of(address)  # tells two services with the same keys apart
         super().__init__(address, f"{_OWN}/{_digest(self._service)}/availability")
         self._state_from = {"smoothed"} if smoothed else {READING, "stale"}
@@ -106,7 +105,8 @@ class HomeAssistantSink(DiscoveryPublisher):
         # An id may hold only these characters; the digest keeps apart keys that differ in others.
         readable = re.sub("[^a-zA-Z0-9_-]", "_", key[:40])
         names = [key] if route is None else [route, key]
-        return _Device(f"streamhmm_{readable}_{_digest(self._service, *names)}", " ".join(names))
+        unique = f"streamhmm_{readable}_{_digest(self._service, *names)}"
+        return _Device(unique, " ".join(names), self._units.get(route or "", {}))
 
     def _configs(self, device: _Device) -> Iterator[Parcel]:
         availability = [{"topic": self._availability}, {"topic": device.topic("availability")}]
@@ -129,8 +129,9 @@ class HomeAssistantSink(DiscoveryPublisher):
                 config["value_template"] = "{{ value_json." + name + " }}"
             if name == "alarm":
                 config["json_attributes_topic"] = device.topic("alarm")
-            if name == "last_cycle_energy":
-                config |= _meter(device.channels)[1]
+            if name == "last_cycle_energy" and (unit := meter(device.channels, device.units).unit):
+                config["unit_of_measurement"] = unit
+                config |= {"device_class": "energy"} if unit.endswith("Wh") else {}
             yield f"{PREFIX}/{component}/{device.id}_{name}/config", json.dumps(config).encode()
 
 
@@ -140,21 +141,13 @@ def _job(device: _Device, record: Record) -> Iterator[Parcel]:
     running = "ON" if record.running else "OFF"
     yield device.topic("job"), JSON.encode({"running": running, "time_left": minutes})
     if record.integrals is not None and record.seconds is not None:
-        total = record.integrals.get(_meter(list(record.integrals))[0])
-        length, energy = round(record.seconds / 60, 1), total and float(f"{total:.5g}")
+        channel, _, factor = meter(record.integrals, device.units)
+        total = record.integrals.get(channel)
+        length, energy = round(record.seconds / 60, 1), total and float(f"{total * factor:.5g}")
         last = {"last_cycle_length": length, "last_cycle_energy": energy}
         yield device.topic("cycle"), JSON.encode(last)
         about = {"start": record.start, "end": record.end, "minutes": length, "energy": energy}
         yield device.topic(EVENT), JSON.encode({"event_type": "finished", **about})
-
-
-def _meter(channels: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The channel whose integral is the energy, and its unit if that is known."""
-    for pattern, unit in _UNITS.items():
-        for name in channels:
-            if re.fullmatch(pattern, name.lower()):
-                return name, unit
-    return channels[0] if len(channels) == 1 else "", {}
 
 
 def _digest(*texts: str) -> str:

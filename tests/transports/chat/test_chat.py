@@ -74,7 +74,14 @@ def send(sink, *records):
     [
         (finished(power=610.0), {"power": "W"}, "washer finished after 1 h 43 min, 0.61 kWh"),
         (finished(v=9.0, p=12.34), {"p": "kW"}, "washer finished after 1 h 43 min, 12.3 kWh"),
-        (finished(power=610.0), {}, "washer finished after 1 h 43 min, mean power 355"),
+        (finished(power=610.0), {}, "washer finished after 1 h 43 min, 0.61 kWh"),
+        (finished(power=0.61), {"power": "kW"}, "washer finished after 1 h 43 min, 0.61 kWh"),
+        (
+            finished(power=3.0),
+            {"power": "%"},
+            "washer finished after 1 h 43 min, mean power 1.75 %",
+        ),
+        (finished(flow=610.0), {}, "washer finished after 1 h 43 min, mean flow 355"),
         (finished(amps=3.0), {"amps": "A"}, "washer finished after 1 h 43 min, mean amps 1.75 A"),
         (finished(power=float("nan")), {"power": "W"}, "washer finished after 1 h 43 min"),
         (
@@ -93,6 +100,15 @@ def test_a_record_is_a_plain_sentence(record, units, text):
     assert message([sentence(record, units)], 0, for_chat=True)[1] == text
 
 
+def test_a_summary_does_not_call_a_sensor_normal_that_is_in_alarm_again():
+    records = [alarm("a", on=n % 2 == 0) for n in range(21)] + [alarm("b", on=False)]
+    title, body = message([sentence(each, {}) for each in records], 0, for_chat=True)
+    assert title == "11 alarms, 11 alarms ended"
+    assert [line for line in body.splitlines() if "no longer" in line] == [
+        "b is no longer in alarm"
+    ]
+
+
 def test_old_news_has_its_time():
     noon = datetime(2026, 3, 4, 12, tzinfo=UTC)
     said = [sentence(Record("stale", "p1", 1, noon, "idle"), {})]
@@ -104,11 +120,11 @@ def test_old_news_has_its_time():
 
 def test_a_run_tells_of_a_job_in_the_models_unit(hook, tmp_path, monkeypatch):
     emission = Gaussian([0.0, 1200.0], [25.0, 2500.0])
-    names = {"states": ["off", "on"], "channels": ["power"], "units": ["W"]}
+    names = {"states": ["off", "on"], "channels": ["load"], "units": ["W"]}
     HMM([0.5, 0.5], [[0.99, 0.01], [0.01, 0.99]], emission, **names).save(tmp_path / "m")
     start, watts = datetime(2026, 3, 4, tzinfo=UTC), [0] * 30 + [1200] * 30 + [0] * 30
     rows = [f"{start + timedelta(minutes=n)},washer,{x + n % 3 - 1}\n" for n, x in enumerate(watts)]
-    (tmp_path / "log.csv").write_text("time,key,power\n" + "".join(rows))
+    (tmp_path / "log.csv").write_text("time,key,load\n" + "".join(rows))
     monkeypatch.setenv("CHAT", f"json://{hook.authority}/")
     monkeypatch.chdir(tmp_path)
     assert main(["run", "log.csv", "--model", "m", "--wait", "5min", "--to", "env://CHAT"]) == 0

@@ -10,6 +10,7 @@ import subprocess
 import time
 from email.utils import formatdate
 from itertools import pairwise
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -212,6 +213,14 @@ def test_check_reads_secrets_beside_the_config_and_connects_to_nothing(hook, tmp
     assert main(["check", str(config)]) == 0
     said = capsys.readouterr().out
     assert (said.count("sink "), "s3cret" in said, hook.requests) == (3, False, [])
+
+
+def test_the_manuals_config_is_in_order(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/messages.md").read_text("utf-8")
+    (tmp_path / "c.toml").write_text(page.split("```toml")[1].partition("```")[0])
+    (tmp_path / "phone.txt").write_text("ntfy://localhost/laundry\n")
+    monkeypatch.setenv("HOOK_TOKEN", "t0ken")
+    assert main(["check", str(tmp_path / "c.toml")]) == 0
 
 
 async def test_monitor_writes_to_sinks(hook, pump):
