@@ -1,57 +1,104 @@
-"""Write a page that shows how a model sees a recording."""
+"""Write a page about a recording."""
+
+from __future__ import annotations
 
 import argparse
 import logging
 import re
+from datetime import UTC
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamhmm.cli import table_options
+from streamhmm.cli.fields import checked_as
+
+if TYPE_CHECKING:
+    from streamhmm.web.report.account import Subject
 
 log = logging.getLogger(__name__)
 
+_ROUTE_FLAGS = "lag", "no_learn", "sensitivity", "every", "rest", "wait"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", metavar="DATA", help="a CSV, JSON-lines or Parquet file, or - for stdin"
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a recording, or - for standard input")
+    add("-o", "--output", required=True, type=Path, metavar="PAGE", help="the HTML file to write")
+    add("--sensor", metavar="KEY", help="only the sensor with this key")
+
+    add = parser.add_argument_group("of a recording").add_argument
+    add("--model", type=Path, help="the model file")
+    add("--labels", metavar="COLUMN", help="the column of known states, to compare with")
+    add(
+        "--lag",
+        type=checked_as("lag", int),
+        metavar="N",
+        help="give the figures of run with this lag, learning as it does "
+        "(default: each state is judged from the whole recording, with no learning)",
     )
-    parser.add_argument("--model", required=True, type=Path, help="the model file")
-    parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="PAGE", help="the HTML file to write"
-    )
-    parser.add_argument(
-        "--labels", metavar="COLUMN", help="the column of known states, to compare the model's with"
-    )
-    parser.add_argument("--sensor", metavar="KEY", help="only the sensor with this key")
-    parser.add_argument(
-        "--sensitivity", type=float, default=1.0, metavar="X", help="of the alarm (default: 1)"
-    )
+    add("--no-learn", action="store_true", help="with --lag, keep the model as it is")
+    add("--sensitivity", type=checked_as("sensitivity", float), metavar="X", help="as for run")
+    add("--rest", type=checked_as("rest"), metavar="A,B", help="as for run")
+    add("--wait", type=checked_as("wait"), metavar="TIME", help="as for run")
+    add("--every", type=checked_as("every"), metavar="TIME", help="as for run")
+
     table_options.add_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
-    from streamhmm import load
     from streamhmm.cli import recordings
     from streamhmm.kernels.runtime.files import write_atomically
-    from streamhmm.web.report.findings import Findings
     from streamhmm.web.report.page import page
 
-    recordings.check_output(args.output, [args.data, args.model], "report")
+    recordings.check_output(args.output, list(filter(None, [args.data, args.model])), "report")
     _spare_model(args.output)
-    model = load(args.model)
-    channels, readings = recordings.read(args.data, table_options.from_arguments(args), model)
-    if args.sensor is not None:
-        if args.sensor not in (keys := dict.fromkeys(readings.keys)):
-            some = ", ".join(map(repr, list(keys)[:10])) + ", ..." * (len(keys) > 10)
-            raise ValueError(f"no sensor has the key {args.sensor!r}: the keys are {some}")
-        readings = readings.take(readings.keys == args.sensor)
-    sequences, _ = recordings.by_sensor([readings], model, model.every)
-    labels = recordings.labels_of(sequences) if args.labels else None
-
-    findings = Findings(model, model.channels or channels, sequences, labels, args.sensitivity)
-    title = "Standard input" if args.data == "-" else Path(args.data).name
-    write_atomically(args.output, page(findings, title, args.model.name).encode(errors="replace"))
+    write_atomically(args.output, page(_of_recording(args)).encode(errors="replace"))
     log.info("wrote %s", args.output)
     return 0
+
+
+def _of_recording(args: argparse.Namespace) -> Subject:
+    from streamhmm import load
+    from streamhmm.cli import recordings
+    from streamhmm.service.config_file import route_from_flags
+    from streamhmm.service.intake.patience import Patience
+    from streamhmm.service.intake.recording import prepared
+    from streamhmm.web.report import method
+    from streamhmm.web.report.account import Subject
+    from streamhmm.web.report.recording import Recording
+
+    if not args.model:
+        if args.data != "-":
+            Path(args.data).stat()  # a misspelt state file needs no model
+        args.parser.error("a recording needs --model: streamhmm fit makes one")
+    model, live = load(args.model), args.lag is not None
+    fields = _given(args, (*_ROUTE_FLAGS, "timezone"))
+    route = route_from_flags({"sources": "-", "model": model, "lag": 0, "learn": live} | fields)
+    channels, readings = recordings.read(args.data, table_options.from_arguments(args), model)
+    rows = readings.rows_by_key()
+    if args.sensor is not None and args.sensor not in rows:
+        some = ", ".join(map(repr, list(rows)[:10])) + ", ..." * (len(rows) > 10)
+        raise ValueError(f"no sensor has the key {args.sensor!r}: the keys are {some}")
+    patience = Patience.of(model, route.step, route.lag)
+    sequences = {
+        key: prepared(readings.take(own), patience, route.step, model.interval)
+        for key, own in rows.items()
+        if args.sensor in (None, key)
+    }
+    labels = recordings.labels_of([*sequences.values()]) if args.labels else None
+    recording = Recording(route, model.channels or channels, sequences, labels, live)
+    return Subject(
+        "Standard input" if args.data == "-" else Path(args.data).name,
+        args.timezone or UTC,
+        list(map(recording.account_of, sequences)),
+        list(method.of_recording(recording, route, args.model.name, args.labels, readings.bad)),
+        list(method.cautions(route, live, args.sensor, len(rows), readings.bad)),
+    )
+
+
+def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, object]:
+    values = {name: getattr(args, name) for name in names}
+    return {name: x for name, x in values.items() if x not in (None, ()) and x is not False}
 
 
 def _spare_model(output: Path) -> None:

@@ -103,15 +103,19 @@ def _contents(model: Shown) -> tuple[str, list[list[list[str]]], list[str]]:
 
 def portrayed(model: Shown) -> Iterator[tuple[str, list[str]]]:
     """Behind a window: each channel's level, spread and strongest frequencies, in every state."""
-    if not (portraits := model.portraits) or np.isnan(portraits.levels).all():
-        return
+    if model.portraits and not np.isnan(model.portraits.levels).all():
+        yield from portraits_in_words(model.portraits, channel_names(model), model.interval)
 
+
+def portraits_in_words(
+    portraits: Portraits, channels: Sequence[str], interval: float | None
+) -> Iterator[tuple[str, list[str]]]:
     def listed(frequencies: Array) -> str:
-        found = frequencies[frequencies > 0] / (model.interval or 1.0)
+        found = frequencies[frequencies > 0] / (interval or 1.0)
         return ", ".join(f"{float(f'{each:.3g}'):g}" for each in found) or "none"
 
-    unit = "Hz" if model.interval else "cycles a step"
-    for number, channel in enumerate(channel_names(model)):
+    unit = "Hz" if interval else "cycles a step"
+    for number, channel in enumerate(channels):
         yield f"{channel}: level", _numbers(portraits.levels[:, number])
         yield f"{channel}: spread", _numbers(portraits.spreads[:, number])
         yield f"{channel}: strongest, in {unit}", [*map(listed, portraits.frequencies[:, number])]

@@ -17,6 +17,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 MOST_NAMES = 16  # of states, symbols or labels in one picture
 LARGEST = 1e300  # an axis must be able to hold the difference of two values
 _GAP = 5  # times the spacing that nine readings in ten keep
+_THINNEST = 0.12  # of a lane's height
 _FIRST_DATE = 1e8  # smaller times, before 1973, are seconds since a recording began
 
 
@@ -84,13 +85,19 @@ def runs(codes: NDArray[np.generic], cuts: NDArray[np.bool_]) -> tuple[IntArray,
 
 
 def track(
-    name: str, x: Array, values: Array, state: IntArray, symbols: Sequence[str] | None, most: int
+    name: str,
+    x: Array,
+    values: Array,
+    state: IntArray,
+    symbols: Sequence[str] | None,
+    most: int,
+    closer: Sequence[tuple[float, float]] = (),
 ) -> Curve | Strips:
-    """One channel, in about `most` marks or fewer."""
+    """One channel, in about `most` marks or fewer, and half as many more where `closer`."""
     present = np.isfinite(values)
     x, values, state = x[present], values[present], state[present]
     if symbols is None:
-        return _curve(name, x, values.clip(-LARGEST, LARGEST), state, most)
+        return _curve(name, x, values.clip(-LARGEST, LARGEST), state, most, closer)
     codes = values.astype(np.int64)
     shown = Commonest(symbols, codes)
     return lanes(name, shown.names, x, shown.places[codes], state, most)
@@ -112,16 +119,44 @@ def lanes(
     return Strips(name, names, x[first], ends[last], lane[first], state[first])
 
 
-def _curve(name: str, x: Array, y: Array, state: IntArray, most: int) -> Curve:
+def stacked(start: Array, end: Array, state: IntArray, most: int) -> tuple[Array, ...]:
+    """Stays as bars on one lane: their starts, ends, states and shares of its height.
+
+    If there are too many, the brief ones of a slice become a stack, tallest first, in which each
+    state shows for its share of the time, and no visit is too thin to see.
+    """
+    order = start.argsort(kind="stable")
+    start, end, state = start[order], end[order], state[order]
+    if len(start) <= most:
+        return start, end, state.astype(np.float64), np.ones(len(start))
+    count = max(2, most // (len(np.unique(state)) + 1))
+    first, last = runs(_slices(start, count), end - start > 2 * np.ptp(start) / count)
+    shares = np.zeros((len(first), state.max() + 1))
+    np.add.at(shares, (np.repeat(range(len(first)), last - first + 1), state), end - start + 1e-9)
+    shares = np.where(shares, np.maximum(shares / shares.sum(axis=1)[:, None], _THINNEST), 0)
+    heights = shares[:, ::-1].cumsum(axis=1)[:, ::-1]
+    stack, own = np.nonzero(shares)
+    shown = heights[stack, own] / heights[stack, 0]
+    return start[first][stack], end[last][stack], own.astype(np.float64), shown
+
+
+def _curve(
+    name: str, x: Array, y: Array, state: IntArray, most: int, closer: Sequence[tuple[float, float]]
+) -> Curve:
     """Every point. If there are too many, each slice's lowest and highest, and the gaps' edges."""
     after_gap, kept = gaps(x), np.arange(len(x))
     if len(x) > most:
-        slices = _slices(x, most // 2)
-        first, last = runs(slices, np.zeros(len(x), bool))
-        by_size = np.lexsort((y, slices))
+        cuts = np.zeros(len(x) + 1, bool)
+        for start, end in closer:
+            cuts[x.searchsorted(np.linspace(start, end, min(most // 4 // len(closer), 200)))] = True
+        first, last = runs(_slices(x, most // 2), cuts[:-1])
+        extremes = []
+        for pick in np.minimum, np.maximum:
+            rows = np.flatnonzero(y == np.repeat(pick.reduceat(y, first), last - first + 1))
+            extremes.append(rows[rows.searchsorted(first)])
         after_gap &= np.diff(x, prepend=-np.inf) > np.ptp(x) * 32 / most
         edges = np.flatnonzero(after_gap | np.roll(after_gap, -1))
-        kept = np.unique(np.concatenate([by_size[first], by_size[last], edges]))
+        kept = np.unique(np.concatenate([*extremes, edges]))
     return Curve(name, x[kept], y[kept], state[kept], ~after_gap[kept])
 
 

@@ -58,3 +58,16 @@ def test_of_many_names_the_commonest_are_kept_in_order():
     shown = timeline.Commonest([f"s{n}" for n in range(40)], np.repeat(range(40), range(40)))
     assert shown.names == [*(f"s{n}" for n in range(24, 40)), "24 more"]
     assert shown.places[[0, 23, 24, 39]].tolist() == [16, 16, 0, 15]
+
+
+def test_too_many_stays_are_stacked_with_every_visit_and_the_long_ones_whole():
+    lengths = np.tile([3.0, 1.0], SIZE // 2)
+    state, lengths[70_000] = np.arange(SIZE) % 2, 90_000
+    state[5001], end = 2, lengths.cumsum()
+    bars = np.column_stack(timeline.stacked(end - lengths, end, state, 1000))
+    assert len(bars) <= 1000
+    assert [end[69_999], end[70_000], 0, 1] in bars.tolist()
+    ((first, last, _, height),) = bars[bars[:, 2] == 2]
+    assert first < end[5001] <= last
+    assert height > 0.1
+    assert np.median(bars[bars[:, 2] == 1, 3]) == pytest.approx(0.25, abs=0.01)

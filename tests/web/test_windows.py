@@ -42,4 +42,4 @@ def test_the_report_does_too(page, motor_file, tmp_path):
     page.goto(output.as_uri())
     page.wait_for_selector("body[aria-busy=false]")
     expect(page.locator("#states tr").first).to_contain_text("shake: strongest, in Hz")
-    expect(page.locator("#states tr td:last-child")).to_have_text(["30", "180"])
+    expect(page.locator("#states tr td:nth-last-child(2)")).to_have_text(["30", "180"])

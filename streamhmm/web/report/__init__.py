@@ -1,1 +1,1 @@
-"""One self-contained page that shows how a model sees a recording."""
+"""One self-contained page about a recording, or about a service's history."""

@@ -1,65 +1,70 @@
-"""The data behind the report's charts, within a size that no recording can exceed."""
+"""The data behind a sensor's chart, in a number of marks that no recording can exceed."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from streamhmm.presentation import timeline
-from streamhmm.web.report import histograms
-from streamhmm.web.report.findings import Findings, ReportedSensor
-
-MOST_CHANNELS = 48
-_PAGE_MARKS = 72_000  # at up to 50 bytes each, beside Plotly's 5 MB
-_TRACK_MARKS = (1200, 12_000)  # from a mark for each pixel to enough for zooming in
+from streamhmm.web.report.account import MOST_CHANNELS, Account, Incident
+from streamhmm.web.report.answer import sentence_of
+from streamhmm.web.report.pieces import colour_of, spoken
 
 
-def timelines(findings: Findings, ranked: list[ReportedSensor]) -> list[dict[str, Any]]:
-    """For as many of the sensors as there is room for."""
-    tracks_in_all = len(ranked) * (min(len(findings.channels), MOST_CHANNELS) + 3)
-    most = int(np.clip(_PAGE_MARKS / tracks_in_all, *_TRACK_MARKS))
-    drawn: list[dict[str, Any]] = []
-    room = _PAGE_MARKS
-    for sensor in ranked:
-        tracks = _tracks(findings, sensor.rows, most)
-        room -= sum(len(track.x) + 20 for track in tracks)  # the names take room too
-        if drawn and room < 0:
-            break
-        fields = [track._asdict() for track in tracks]
-        thinned = len(findings.x[sensor.rows]) > most
-        drawn.append({"key": sensor.key, "unit": sensor.unit, "thinned": thinned, "tracks": fields})
-    return drawn
-
-
-def as_json(findings: Findings, drawn: list[dict[str, Any]]) -> str:
-    """Safe inside a script element."""
-    stays, channels = histograms.of_stays(findings), histograms.of_channels(findings, MOST_CHANNELS)
-    content = {
-        "states": findings.states.names,
-        "sensors": drawn,
-        "channels": [_rounded(each) for each in channels],
-        "stays": _rounded(stays),
+def strip(account: Account, most: int) -> dict[str, Any]:
+    """Its states and its alarms."""
+    pieces = np.concatenate([np.empty((0, 2)), *map(account.pieces, account.alarms)])
+    marks = timeline.stacked(pieces[:, 0], pieces[:, 1], np.zeros(len(pieces), np.int64), most)
+    start, end, state, height = timeline.stacked(*account.visits, most)
+    return {
+        "name": account.name,
+        "extent": account.extent,
+        "unit": account.wording.unit,
+        "states": list(map(spoken, account.states)),
+        "colours": list(map(colour_of, range(len(account.states)))),
+        "bars": np.column_stack([start, end, state, height]).round(3),
+        "marks": np.column_stack(marks[:2]).round(3),
     }
-    encoded = msgspec.json.encode(content, enc_hook=lambda array: array.tolist())
-    return encoded.decode().replace("<", "\\u003c")
 
 
-def _tracks(findings: Findings, rows: slice, most: int) -> list[timeline.Curve | timeline.Strips]:
-    x, state, live = findings.x[rows].round(6), findings.state[rows], findings.live
-    alarm, surprise = live.alarm[rows].astype(np.int64), live.surprise[rows]
-    # An impossible reading is infinitely surprising, and is drawn as high as the highest.
-    surprise = np.minimum(surprise, surprise[np.isfinite(surprise)].max(initial=0)).round(3)
-    channels = zip(findings.channels, findings.values[rows].T, findings.symbols, strict=True)
-    return [
-        timeline.lanes("likeliest state", findings.states.names, x, state, state, most),
-        timeline.lanes("alarm", ["off", "on"], x, alarm, alarm, most),
-        *(
-            timeline.track(name, x, values, state, symbols, most)
-            for name, values, symbols in list(channels)[:MOST_CHANNELS]
-        ),
-        timeline.track("surprise, in nats", x, surprise, state, None, most),
-    ]
+def chart(account: Account, listed: Sequence[Incident], most: int) -> dict[str, Any]:
+    """With its channels too, and all that a listed alarm's row leads to."""
+    blamed = [name for each in listed for name in each.channels if name in account.channels]
+    room = list(dict.fromkeys([*blamed, *account.channels]))[:MOST_CHANNELS]
+    channels = [name for name in account.channels if name in room]
+    incidents = [_incident(account, each) for each in listed]
+    tracks = list(account.tracks(channels, most, [each["range"] for each in incidents]))
+    ends = ((job.start, account.extent[1] if job.end is None else job.end) for job in account.jobs)
+    start, end = np.array(list(ends)).reshape(-1, 2).T
+    jobs = timeline.stacked(start, end, np.zeros(len(start), np.int64), most)
+    return strip(account, most) | {
+        "jobs": np.column_stack(jobs[:2]).round(3),
+        "tracks": [lane for track in tracks for lane in _lanes(track)],
+        "incidents": incidents,
+    }
 
 
-def _rounded(rows: histograms.Histograms) -> dict[str, Any]:
-    return rows._asdict() | {"seen": rows.seen.round(5), "expected": rows.expected.round(5)}
+def _incident(account: Account, incident: Incident) -> dict[str, Any]:
+    """It is shown up to its first outage, with as long again on each side."""
+    pieces = account.pieces(incident)
+    start, end = pieces[0].tolist() if len(pieces) else (incident.start, incident.start)
+    margin = max(end - start, account.closest)
+    return {
+        "range": (max(start - margin, account.extent[0]), min(end + margin, account.extent[1])),
+        "span": (start, end),
+        "channels": incident.channels,
+        "sentence": f"{account.wording.moment(incident.start)}: {sentence_of(incident)}",
+    }
+
+
+def _lanes(track: timeline.Curve | timeline.Strips) -> list[dict[str, Any]]:
+    if isinstance(track, timeline.Strips):
+        spans = np.column_stack([track.x, track.end]).round(3)
+        return [
+            {"name": track.name, "symbol": name, "spans": spans[track.lane == lane]}
+            for lane, name in enumerate(track.names)
+            if lane in track.lane
+        ]
+    breaks = np.flatnonzero(~track.joined[1:]) + 1
+    x, y = np.insert(track.x, breaks, track.x[breaks]), np.insert(track.y, breaks, np.nan)
+    return [{"name": track.name, "line": {"x": x.round(6), "y": y}}]

@@ -1,41 +1,109 @@
-// Draws the charts from the page's data, and again when the colour scheme changes.
+// Shows the part that the address names, so that Back and a reload come to the same place:
+// #sensor=KEY, with &alarm=N for one of its listed alarms, and &start=X&end=X for a zoom.
 const report = JSON.parse(document.getElementById("data").textContent);
-const chooser = document.querySelector("#readings select");
+const chooser = document.querySelector("header select");
+const views = [...(report.strips ? [null] : []), ...report.sensors]; // null is all the sensors
+const templates = [...document.querySelectorAll("template")];
+const parts = [document.querySelector(".part"), ...templates.map((each) => each.content.firstChild)];
+const charts = new Map();
 
-function shortened(text, most = 14) {
-  const letters = [...text];
-  return Plot.text(letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text);
+const place = () => new URLSearchParams(location.hash.slice(1));
+const address = (sensor) => `#${sensor ? new URLSearchParams({ sensor: sensor.name }) : "all"}`;
+
+function make(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
 }
 
-function add(parent, name, properties) {
-  return parent.appendChild(Object.assign(document.createElement(name), properties));
+function barsOf({ bars, states, colours }) {
+  return bars.map(([start, end, state, height]) => [start, end, colours[state], states[state], height]);
 }
 
-const channelCharts = report.channels.map(({ name, outside }) => {
-  const figure = add(document.querySelector("#distributions .columns"), "figure");
-  add(figure, "h3", { textContent: name });
-  const chart = add(figure, "div");
-  if (outside) add(figure, "p", { className: "muted", textContent: `${outside.toLocaleString("en")} more off the scale` });
-  return chart;
-});
-document.getElementById("distributions").hidden = !channelCharts.length;
-
-function drawSensor() {
-  const sensor = report.sensors[chooser.selectedIndex];
-  document.getElementById("thinned").hidden = !sensor.thinned;
-  return drawTimeline(document.getElementById("timeline"), sensor, report.states);
+function legend({ bars, states, colours }) {
+  const used = [...new Set(bars.map(([, , state]) => state))].sort((a, b) => a - b);
+  const entry = (state) => ({ className: "state", textContent: states[state], style: `--colour: var(--${colours[state]})` });
+  return used.map((state) => make("span", entry(state)));
 }
 
-async function drawAll() {
-  document.body.ariaBusy = "true";
-  await drawSensor();
-  await drawStays(document.getElementById("stay-chart"), report.stays, report.states);
-  for (const [i, chart] of channelCharts.entries()) await drawChannel(chart, report.channels[i], report.states);
+function stateLane(sensor, ...name) {
+  const marks = sensor.marks.map(([start, end]) => [start, end, "alarm"]);
+  return { name: [...name, ...legend(sensor)], label: `the states of ${sensor.name}`, bars: barsOf(sensor), marks };
+}
+
+/** With an alarm chosen, its channels come first, and only they are marked. */
+function sensorLanes(sensor, chosen) {
+  const rank = ({ name }) => (chosen?.channels.includes(name) ? chosen.channels.indexOf(name) : Infinity);
+  const bands = barsOf(sensor);
+  const lanes = sensor.tracks.map(({ name, symbol, spans, line }) => ({
+    name: symbol === undefined ? name : `${name}: ${symbol}`,
+    rank: rank({ name }),
+    marked: rank({ name }) < Infinity,
+    marks: (chosen ? [chosen] : sensor.incidents)
+      .filter(({ channels, span }) => channels.includes(name) && (chosen || span[0] < span[1]))
+      .map(({ span, sentence }) => [...span, sentence]),
+    ...(line
+      ? { line, bands, height: sensor.tracks.length > 4 ? 90 : 150 }
+      : { bars: spans.map((span) => [...span, "muted", symbol]), height: 20 }),
+  }));
+  lanes.sort((a, b) => a.rank - b.rank || 0);
+  const cycles = { name: "cycles", height: 12, bars: sensor.jobs.map((job) => [...job, "ink", "a cycle"]) };
+  return [stateLane(sensor), ...(sensor.jobs.length ? [cycles] : []), ...lanes];
+}
+
+/** Sensors with no times cannot share an axis with those that have some. */
+function overview() {
+  const unit = report.strips.some((each) => each.unit === "date") ? "date" : report.strips[0].unit;
+  const strips = report.strips.filter((each) => each.unit === unit);
+  const extent = [Math.min, Math.max].map((pick, end) => pick(...strips.map((each) => each.extent[end])));
+  const lanes = strips.map((each) => stateLane(each, make("a", { href: address(each), textContent: each.name })));
+  return { unit, extent, lanes };
+}
+
+function remember(range) {
+  const here = place();
+  ["start", "end"].forEach((name, at) => here.set(name, range ? range[at] : ""));
+  history.replaceState(null, "", `#${here}`);
+}
+
+function draw(sensor, here) {
+  const element = document.getElementById("timeline");
+  if (!element) return;
+  if (!charts.has(sensor)) charts.set(sensor, new Chart(element, { timeZone: report.zone, onRange: remember }));
+  const chosen = sensor?.incidents[here.get("alarm")];
+  const { unit, extent, lanes } = sensor ? { ...sensor, lanes: sensorLanes(sensor, chosen) } : overview();
+  const zoom = ["start", "end"].map((name) => parseFloat(here.get(name)));
+  document.getElementById("chosen").textContent = chosen?.sentence ?? "";
+  charts.get(sensor).draw({ extent, lanes, unit, dated: unit === "date" });
+  charts.get(sensor).setRange(zoom[0] < zoom[1] ? zoom : here.has("start") ? null : (chosen?.range ?? null));
+}
+
+function show() {
+  const here = place();
+  const at = Math.max(0, views.findIndex((sensor) => sensor?.name === here.get("sensor")));
+  const shown = document.querySelector(".part");
+  if (shown !== parts[at]) shown.replaceWith(parts[at]);
+  chooser.selectedIndex = at;
+  document.getElementById("sensor").textContent = report.strips ? `: ${views[at]?.name ?? "all sensors"}` : "";
+  draw(views[at], here);
   document.body.ariaBusy = "false";
 }
 
-for (const { key } of report.sensors) add(chooser, "option", { textContent: key });
-chooser.parentElement.hidden = report.sensors.length < 2;
-chooser.addEventListener("change", drawSensor);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
-drawAll();
+/** Only a click scrolls: after Back or a reload, the browser knows where the page stood. */
+function go(hash) {
+  if (hash !== location.hash) history.pushState(null, "", hash);
+  show();
+  if (place().has("alarm") || place().has("start")) document.getElementById("readings").scrollIntoView();
+  else scrollTo(0, 0);
+}
+
+document.addEventListener("click", (event) => {
+  const row = getSelection().isCollapsed ? event.target.closest("tr") : null;
+  const link = event.target.closest("a") ?? row?.querySelector("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(link.hash);
+});
+chooser.append(...views.map((sensor) => make("option", { textContent: sensor?.name ?? "All sensors" })));
+chooser.parentElement.hidden = !report.strips;
+chooser.addEventListener("change", () => go(address(views[chooser.selectedIndex])));
+addEventListener("popstate", show);
+addEventListener("pageshow", show);

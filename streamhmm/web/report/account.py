@@ -1,0 +1,191 @@
+"""What a report tells of a sensor, whether from a recording or from a service's history."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from streamhmm.engine.recorder.record import Record
+from streamhmm.features import Portraits
+from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.model.hmm import HMM
+from streamhmm.presentation import timeline
+from streamhmm.presentation.describe import portraits_in_words
+from streamhmm.web.report.verdict import Reason, of_alarms, of_changes
+from streamhmm.web.report.wording import Wording
+
+MOST_CHANNELS = 48
+SURPRISE = "surprise, in nats"
+Column = tuple[str, list[str]]  # a heading, and a cell for each state
+
+
+class Visits(NamedTuple):
+    """The episodes, in order. `state` is a position among the names that are shown."""
+
+    start: Array
+    end: Array
+    state: IntArray
+
+
+class WholeCycle(NamedTuple):
+    start: float
+    end: float | None  # None while it runs
+    integrals: dict[str, float]
+
+
+class Incident(NamedTuple):
+    """An alarm or a notice, with the records of its start and of each change."""
+
+    start: float
+    end: float  # infinite if it has not ended
+    records: list[Record]
+
+    @property
+    def channels(self) -> list[str]:
+        """The one that its sentence begins with comes first."""
+        names = dict.fromkeys(name for record in self.records for name in record.channels or ())
+        sentence = self.records[0].message or ""
+        return sorted(names, key=lambda name: -len(name) * sentence.startswith(f"{name} "))
+
+
+@dataclass(eq=False)
+class Account(ABC):
+    """Every start and end is a place on the axis that `wording` describes."""
+
+    name: str
+    wording: Wording
+    extent: tuple[float, float]
+    model: HMM | None
+    states: Sequence[str]
+    channels: Sequence[str]
+    visits: Visits
+    jobs: list[WholeCycle]
+    alarms: list[Incident]
+    notices: list[Incident]
+
+    @abstractmethod
+    def levels(self) -> list[Column]:
+        """What each state is like."""
+
+    @abstractmethod
+    def tracks(
+        self, channels: Sequence[str], most: int, closer: Sequence[tuple[float, float]]
+    ) -> Iterator[timeline.Curve | timeline.Strips]:
+        """The channels and the surprise, in about `most` marks each, with more where `closer`."""
+
+    @property
+    @abstractmethod
+    def about_levels(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def closest(self) -> float:
+        """The least that is worth showing on each side of an alarm."""
+
+    def unit_of(self, channel: str) -> str:
+        units = self.model.units if self.model else None
+        return dict(zip(self.channels, units or (), strict=False)).get(channel, "")
+
+    def titled(self, channel: str) -> str:
+        return f"{channel}, in {unit}" if (unit := self.unit_of(channel)) else channel
+
+    @cached_property
+    def lengths(self) -> Array:
+        return self.visits.end - self.visits.start
+
+    @cached_property
+    def totals(self) -> Array:
+        return np.bincount(self.visits.state, self.lengths, len(self.states)).astype(np.float64)
+
+    @property
+    def no_data(self) -> float:
+        span = self.extent[1] - self.extent[0]
+        lacking = span - float(self.totals.sum())
+        return lacking if lacking > max(1e-3, 1e-9 * span) else 0.0
+
+    @cached_property
+    def heard(self) -> Array:
+        """(N, 2): the start and the end of each unbroken time with data."""
+        order = self.visits.start.argsort(kind="stable")
+        start, end = self.visits.start[order], np.maximum.accumulate(self.visits.end[order])
+        first, last = timeline.runs(np.zeros(len(start)), start > np.roll(end, 1) + 1e-3)
+        return np.column_stack([start[first], end[last]])
+
+    def pieces(self, incident: Incident) -> Array:
+        """Its times with data: an alarm does not count a weekend on which nothing was logged."""
+        first = self.heard[:, 1].searchsorted(incident.start, "right")
+        last = self.heard[:, 0].searchsorted(incident.end)
+        return self.heard[first:last].clip(incident.start, incident.end)
+
+    @cached_property
+    def alarm_lengths(self) -> Array:
+        return np.array([np.diff(self.pieces(alarm)).sum() for alarm in self.alarms])
+
+    @cached_property
+    def reasons(self) -> list[Reason]:
+        """For the verdict on the fit. There are none where there is nothing to judge."""
+        return list(self._reasons()) if self.model and self.totals.any() else []
+
+    def _reasons(self) -> Iterator[Reason]:
+        assert self.model
+        yield of_alarms(self.alarm_lengths.sum() / self.totals.sum())
+        if len(self.model.states) > 1 and (step := self.wording.step_of(self.model)):
+            stays = dict(zip(self.model.states, step * self.model.expected_stay(), strict=True))
+            expected = self.totals @ [1 / stays.get(name, inf) for name in self.states]
+            known = np.isin(self.states, self.model.states)[self.visits.state]
+            changes = np.diff(self.visits.state).astype(bool) & known[1:]
+            yield of_changes(int(changes.sum()), float(expected))
+
+
+@dataclass
+class Subject:
+    """All that a page is made of."""
+
+    title: str
+    zone: tzinfo
+    accounts: Sequence[Account]
+    method: list[str]  # how it was made, in sentences
+    cautions: list[str] = field(default_factory=list)  # those of them that belong at the top
+
+
+def incidents(placed: Iterable[tuple[float, Record]]) -> tuple[list[Incident], list[Incident]]:
+    """The alarms and the notices among a sensor's records, each given with its place."""
+    alarms, notices = list[Incident](), list[Incident]()
+    for x, record in placed:
+        standing = bool(alarms) and alarms[-1].end == inf
+        if record.type == "notice":
+            notices.append(Incident(x, x, [record]))
+        elif record.type == "alarm" and not standing and record.alarm:
+            alarms.append(Incident(x, inf, [record]))
+        elif record.type == "alarm" and standing and record.alarm:
+            alarms[-1].records.append(record)
+        elif record.type == "alarm" and standing:
+            alarms[-1] = alarms[-1]._replace(end=x)
+    return alarms, notices
+
+
+def jobs_in(placed: Iterable[tuple[float, Record]], unit: float) -> list[WholeCycle]:
+    """A job with no times starts where it was told, and `unit` is the seconds to a step of x."""
+    jobs = list[WholeCycle]()
+    for x, record in placed:
+        if record.type != "cycle":
+            continue
+        told = jobs.pop().start if jobs and jobs[-1].end is None else x
+        start = record.start.timestamp() if record.start else x if record.running else told
+        seconds = record.seconds if record.seconds == record.seconds else None
+        end = None if record.running else x if seconds is None else start + seconds / unit
+        jobs.append(WholeCycle(start, end, record.integrals or {}))
+    return jobs
+
+
+def portrait_columns(
+    portraits: Portraits, channels: Sequence[str], interval: float | None
+) -> list[Column]:
+    return list(portraits_in_words(portraits, channels[:MOST_CHANNELS], interval))
