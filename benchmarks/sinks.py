@@ -127,7 +127,7 @@ def rows(port, influx_port):
 
 
 def main():
-    context = multiprocessing.get_context("fork")
+    context = multiprocessing.get_context("spawn")
     server = context.Process(target=serve, args=[ports := context.Queue()], daemon=True)
     server.start()
     with tempfile.TemporaryDirectory() as folder:
