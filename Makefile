@@ -10,7 +10,7 @@ test: .venv/.installed-test
 	.venv/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
 
 # Kills, heavy brokers and long recordings.
-test-slow: .venv/.installed-test
+test-slow: .venv/.installed-test .venv-sparkplug/.installed
 	.venv/bin/python -m pytest -n 2 -m slow $(ARGS)
 
 # The kernels as plain Python, with bounds checks.
@@ -31,9 +31,9 @@ bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv .venv-bench .venv-spark build dist .*_cache
+	rm -rf .venv .venv-bench .venv-spark .venv-sparkplug build dist .*_cache
 
-.venv/pyvenv.cfg .venv-bench/pyvenv.cfg .venv-spark/pyvenv.cfg:
+.venv/pyvenv.cfg .venv-bench/pyvenv.cfg .venv-spark/pyvenv.cfg .venv-sparkplug/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 
 .venv/.installed-%: pyproject.toml | .venv/pyvenv.cfg
@@ -48,4 +48,9 @@ clean:
 # So does PySpark, which wants an older pandas than the other tests use.
 .venv-spark/.installed: pyproject.toml | .venv-spark/pyvenv.cfg
 	.venv-spark/bin/python -m pip install --quiet --disable-pip-version-check -e ".[spark]" pytest pytest-asyncio
+	@touch $@
+
+# And pysparkplug, the tests' edge node, which wants an older paho than streamhmm does.
+.venv-sparkplug/.installed: | .venv-sparkplug/pyvenv.cfg
+	.venv-sparkplug/bin/python -m pip install --quiet --disable-pip-version-check "pysparkplug>=0.6,<0.7"
 	@touch $@

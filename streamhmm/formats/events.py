@@ -29,6 +29,8 @@ class Messages(Event, tag="messages"):
     stamped: bool = True  # whether the arrival is the time of a reading that gives none
     waited: bool = False  # whether they lay somewhere while the service was away
     input: str | None = None  # the name that an `End` will give, if they are of a finite input
+    broad: bool = False  # whether a wildcard matched them, so that some are of other devices
+    sparkplug: bool = False  # whether they are its protobuf; an empty key is of no sensor
 
 
 class Rows(Event, tag="rows"):

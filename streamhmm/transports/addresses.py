@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 LOOPBACK = "127.0.0.1"
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}  # by scheme
 _OPEN_PATHS = (*MQTT_PORTS, "tcp", "udp")  # in any other URL, the path may be a secret
-_OPTIONS = ("client_id", "password_env", "password_file", "ws_path")
+_OPTIONS = ("client_id", "password_env", "password_file", "rebirth", "ws_path")
 _QUERY = re.compile(r"\?(\w+=.*)", re.DOTALL)
 NO_USER = re.compile(r"(localhost|\d+(\.\d+){3}|\[[^@]*\])(:\d*)?")
 

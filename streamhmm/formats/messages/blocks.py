@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, find
+from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, find, is_empty_list
 from streamhmm.formats.messages.fields import flattened
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.readings import Encoder
@@ -49,6 +49,7 @@ def samples_in(
             and (_holds_numbers(cell) or (rate is None and isinstance(cell, Real)))
         }
         cells, names = list(found.values()), list(found) * isinstance(channels, AnyChannels)
+    cells = [None if is_empty_list(cell) else cell for cell in cells]
     given = [cell for cell in cells if cell is not None]
     if not given or not ARRAYS.issuperset(map(type, given)):
         return None

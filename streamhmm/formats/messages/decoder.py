@@ -1,47 +1,41 @@
 """The reports in messages: whose they are, when they were taken, and their values."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, tzinfo
-from itertools import chain, repeat
+from itertools import repeat
 from math import nan
 from numbers import Integral, Real
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from streamhmm.formats.events import Messages, Rejection
 from streamhmm.formats.messages import columns
 from streamhmm.formats.messages.blocks import Samples, samples_in
-from streamhmm.formats.messages.channels import AnyChannels, KnownChannels, NoValueError, find
-from streamhmm.formats.messages.payloads import Unparsed, parse_payloads
-from streamhmm.formats.messages.reports import Report, Reports, flags_of
+from streamhmm.formats.messages.channels import (
+    AnyChannels,
+    KnownChannels,
+    NoChannelError,
+    NoValueError,
+    find,
+    is_empty_list,
+)
+from streamhmm.formats.messages.items import MEANT, POINT, Envelopes, Unpacker
+from streamhmm.formats.messages.payloads import Unparsed
+from streamhmm.formats.messages.reports import Report, Reports
 from streamhmm.formats.tables import numbers
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time, plain_times
-from streamhmm.kernels.intake.desk import REFUSED
+from streamhmm.kernels.intake.desk import ASIDE, REFUSED, VOUCHED
 from streamhmm.model.hmm import HMM
 from streamhmm.model.readings import as_array, is_missing
 
 log = logging.getLogger(__name__)
 
-_IGNORED_SHOWN = 20
+_REMARKS = 20  # of each kind
 _MANY = 8  # fewer messages are quicker one by one
-
-
-class _Envelopes(NamedTuple):
-    """What came with each of many payloads."""
-
-    origins: Sequence[str]
-    keys: Sequence[str | None]
-    channels: Sequence[str | None]
-    arrivals: Sequence[float]
-    flags: Sequence[int]
-
-    def take(self, rows: Sequence[int]) -> "_Envelopes":
-        columns: list[Any] = [[column[row] for row in rows] for column in self]
-        return _Envelopes(*columns)
 
 
 class MessageDecoder:
@@ -50,7 +44,7 @@ class MessageDecoder:
     `channels` names an object's fields in the model's order, and `key` and `time` name those
     two fields ("none": there is no such field). With neither a model nor `channels`, a report
     is a dict of every number in the message. What is of a key that it does not `want` is not
-    rejected, however it looks.
+    rejected, however it looks. If values are held, a message with no channel is a sign of life.
     """
 
     def __init__(
@@ -62,31 +56,47 @@ class MessageDecoder:
         time: str | None = None,
         timezone: tzinfo | None = None,
         wants: Callable[[str], object] = lambda _: True,
+        holds: bool = False,
     ) -> None:
         names, words = Expected.of(model, TableOptions(channels=tuple(channels or ())))
         words = words or [frozenset()] * len(names)
-        self.channels = KnownChannels(names, words) if words else AnyChannels()
+        units = (model and model.units) or ()
+        self.channels = KnownChannels(names, words, units) if words else AnyChannels()
         self._key_names = _spellings(key or "key")
         self._time_names = _spellings(time or "time")
         self._other_names = self._key_names + self._time_names
         self._timezone, self._wants = timezone or UTC, wants
         self._encoder = model.encoder if model else None
-        self._ignored: set[str] = set()
+        self._holds = holds
+        # With their keys, those of the signs of life that are faults unless their sensor exists.
+        self.strays: list[tuple[str, Rejection]] = []
+        self._told: dict[str, set[str]] = {}
+        key_name, time_name = (next(iter(n), None) for n in (self._key_names, self._time_names))
+        self._unpacker = Unpacker(
+            self.channels, key_name, time_name, self._timezone, self._tell, key_is_chosen=bool(key)
+        )
+        self.plant = self._unpacker.plant
 
     def read(
         self, events: Sequence[Messages], reject: Callable[[Rejection], None]
     ) -> Reports | list[Report]:
         """A report for each message or item of its list: as columns, where most are plain."""
-        items, envelopes = _items(events)
-        if len(items) >= _MANY and (found := self._columns(items, envelopes, reject)):
+        items, envelopes = self._unpacker.items(events)
+        if found := self._columns(items, envelopes, reject):
             return found
+        if spread := self._unpacker.with_metrics(items, envelopes):
+            items, envelopes = spread
+            if found := self._columns(items, envelopes, reject):
+                return found
         return [*filter(None, map(self._report, repeat(reject), items, *envelopes))]
 
     def _columns(
-        self, items: Sequence[Any], envelopes: _Envelopes, reject: Callable[[Rejection], None]
+        self, items: Sequence[Any], envelopes: Envelopes, reject: Callable[[Rejection], None]
     ) -> Reports | None:
         known, size = self.channels, len(items)
-        if not isinstance(known, KnownChannels) or any(known.words) or any(envelopes.channels):
+        if size < _MANY or not isinstance(known, KnownChannels):
+            return None
+        if any(known.words) or any(envelopes.channels):
             return None
         if named := dict in (kinds := set(map(type, items))):
             objects = items if len(kinds) == 1 else [x if type(x) is dict else {} for x in items]
@@ -126,8 +136,10 @@ class MessageDecoder:
         flags, rows = np.array(envelopes.flags), cast(Any, values)
         blocks = None
         if odd.any():
-            rows, kept, samples = values.tolist(), ~odd, dict[int, Samples | None]()
             at = np.flatnonzero(odd).tolist()
+            if any(self._is_not_one_report(items[row], envelopes.kinds[row]) for row in at):
+                return None
+            rows, kept, samples = values.tolist(), ~odd, dict[int, Samples | None]()
             for row, *envelope in zip(at, *envelopes.take(at), strict=True):
                 if report := self._report(reject, items[row], *envelope):
                     keys[row], rows[row], times[row], _, _, flags[row], _, samples[row] = report
@@ -139,6 +151,12 @@ class MessageDecoder:
         origin = envelopes.origins.__getitem__
         return Reports(keys, rows, times, origin, envelopes.arrivals, flags, None, blocks)  # type: ignore[arg-type]
 
+    def _is_not_one_report(self, item: Any, kind: int) -> bool:
+        """It may be part of one, or hold several."""
+        if kind == POINT and type(item) is dict:
+            return not all(map(item.__contains__, self.channels.names))
+        return self._unpacker.metrics_in(item, None) is not None
+
     def _report(
         self,
         reject: Callable[[Rejection], None],
@@ -148,13 +166,12 @@ class MessageDecoder:
         channel: str | None,
         arrival: float,
         flags: int,
+        kind: int,
     ) -> Report | None:
         if channel is not None and not self.channels.wants(channel):
-            if len(self._ignored) < _IGNORED_SHOWN and channel not in self._ignored:
-                self._ignored.add(channel)
-                log.info("ignoring %.100r: it is no channel of the model", channel)
+            self._tell(None, channel, "ignored, since it is no channel of the model", logging.INFO)
             return None
-        time, samples = nan, None
+        time, samples, own_time = nan, None, None
         try:
             if type(item) is Unparsed:
                 reason, item = item.reason, item.payload
@@ -165,9 +182,12 @@ class MessageDecoder:
                     raise ValueError("this is one of streamhmm's own records, not a reading")
                 if key is None and (own_key := _field(item, self._key_names)) is not None:
                     key = own_key if type(own_key) is str else _as_key(own_key)
-                if (own_time := _field(item, self._time_names)) is not None:
-                    time = self._time(own_time)
-            if channel is not None:
+                own_time = _field(item, self._time_names)
+            elif (type(item) is str and not item) or is_empty_list(item):
+                flags |= ASIDE  # as a broker is told to forget a retained message
+            if flags & REFUSED:
+                values = self.channels.absent()
+            elif channel is not None:
                 values = self.channels.in_fields({channel: item})
             elif named:
                 samples = samples_in(item, self.channels, self._other_names, self._encoder)
@@ -176,14 +196,40 @@ class MessageDecoder:
                 )
             else:
                 values = self.channels.in_row(_cells(item))
+            if own_time is not None:
+                time = self._time(own_time)
         except ValueError as error:
-            if key is None or self._wants(key):
-                reject(Rejection(origin, str(error), item))
-            if not isinstance(error, NoValueError):
-                return None
-            values, flags, channel = self.channels.in_row([nan]), flags | REFUSED, None
-        key = origin if key is None else key
-        return Report(key, values, time, origin, arrival, flags, channel is not None, samples)
+            rejection, whose = Rejection(origin, str(error), item), origin if key is None else key
+            if (
+                isinstance(error, NoChannelError)
+                and channel is None
+                and (kind != MEANT or self._holds)
+            ):
+                if kind == MEANT:
+                    self.strays += [(whose, rejection)] * bool(self._wants(whose))
+                elif not flags & VOUCHED:
+                    self._tell(key, whose, f"a message is passed over: {error}", logging.INFO)
+                if not self._holds:
+                    return None
+                values, flags = self.channels.absent(), flags | ASIDE
+            else:
+                if key is None or self._wants(key):
+                    reject(rejection)
+                if not isinstance(error, NoValueError):
+                    return None
+                values, flags, channel = self.channels.in_row([nan]), flags | REFUSED, None
+            time = nan if own_time is None else self._time_or_nan(own_time)
+        part = channel is not None or (kind == POINT and type(values) is list and None in values)
+        return Report(
+            origin if key is None else key, values, time, origin, arrival, flags, part, samples
+        )
+
+    def _tell(self, key: str | None, subject: str, remark: str, level: int) -> None:
+        """Once for each of the first subjects, unless it is of a key that is not wanted."""
+        told = self._told.setdefault(remark[:16], set())
+        if len(told) < _REMARKS and subject not in told and (key is None or self._wants(key)):
+            told.add(subject)
+            log.log(level, "%.100r: %s", subject, remark)
 
     def _time(self, given: Any) -> float:
         """An unset clock, or a number that no calendar has, must not cost the reading."""
@@ -200,32 +246,6 @@ class MessageDecoder:
             return self._time(given)
         except ValueError:
             return nan
-
-
-def _items(events: Sequence[Messages]) -> tuple[Sequence[Any], _Envelopes]:
-    """Every message's value, or each item of its list, and what came with it."""
-    payloads: list[Any] = []
-    lists: list[list[Any]] = [[] for _ in _Envelopes._fields]
-    origins, keys, channels, arrivals, flags = lists
-    for event in events:
-        size = len(event.payloads)
-        payloads += event.payloads
-        origins += [event.origins] * size if type(event.origins) is str else event.origins
-        keys += event.keys or [None] * size
-        channels += event.channels or [None] * size
-        arrivals += [event.arrival] * size
-        flags += [flags_of(event)] * size
-    items, envelopes = parse_payloads(payloads), _Envelopes(*lists)
-    if list not in set(map(type, items)) or not any(map(_is_several, items)):
-        return items, envelopes
-    nested = [item if _is_several(item) else [item] for item in items]
-    rows = [row for row, inner in enumerate(nested) for _ in inner]
-    return list(chain.from_iterable(nested)), envelopes.take(rows)
-
-
-def _is_several(value: Any) -> bool:
-    kinds: Iterable[type] = set(map(type, value)) if type(value) is list else ()
-    return any(kind is not float and issubclass(kind, Mapping | list) for kind in kinds)
 
 
 def _cells(item: Any) -> Sequence[Any]:

@@ -26,12 +26,13 @@ _TIMES, _UNITS = ("timestamp", "time", "t"), ("unit", "u")
 class Measured(str):
     """A metric's number with its unit, as text: `0.5 kW`."""
 
-    number: Any
+    number: float
+    unit: str
 
     @classmethod
-    def of(cls, number: Any, unit: str) -> "Measured":
+    def of(cls, number: float, unit: str) -> "Measured":
         made = cls(f"{number} {unit}")
-        made.number = number
+        made.number, made.unit = number, unit
         return made
 
 
@@ -66,7 +67,7 @@ def from_metrics(
     A list is no such thing if the `wanted` channels or key name its items' own fields. A reading
     has its metrics' time, or the object's `timestamp`, in the field `time`.
     """
-    outer = value if type(value) is dict else {None: value}
+    outer: dict[Any, Any] = value if type(value) is dict else {None: value}
     asked = {part for name in wanted for part in name.casefold().split(".")}
     for field, metrics in outer.items():
         if type(metrics) is not list or not metrics or str(field).casefold() in asked:
@@ -115,12 +116,13 @@ def _timed(
     """The time is 0 where there is none."""
     found, valued = [], False
     for metric in metrics:
-        if type(metric) is not dict or "key" in metric:
+        if type(metric) is not dict or "key" in metric or _has_one_of(metric, asked):
             return None
         name, value = _first(metric, _NAMES), _first(metric, _VALUES)
-        if name is None or type(metric[name]) is not str or name in asked or value in asked:
+        if name is None or type(metric[name]) is not str:
             return None
-        cell, valued = metric.get(value), valued or value is not None
+        cell: Any = metric.get(value)
+        valued |= value is not None
         if metric.get("q") is False:  # its quality
             cell = None
         elif type(unit := metric.get(_first(metric, _UNITS))) is str and type(cell) in (int, float):
@@ -131,6 +133,10 @@ def _timed(
                 taken = parse_time(metric[own], zone)
         found.append((taken, metric[name], cell))
     return found if valued else None
+
+
+def _has_one_of(metric: dict[Any, Any], names: Collection[str]) -> bool:
+    return bool(names) and any(str(field).casefold() in names for field in metric)
 
 
 def _first(metric: dict[Any, Any], spellings: Sequence[str]) -> str | None:

@@ -10,7 +10,10 @@ from streamhmm.formats.messages.payloads import (
     MSGPACK_STARTS,
     TOO_DEEP,
     TOO_LARGE,
+    starts_like_msgpack,
 )
+
+_BLANK = b"\0 \t\r\v\f"  # firmware may send the NUL that ends its string, after the newline
 
 
 class JsonLines:
@@ -18,6 +21,7 @@ class JsonLines:
 
     def __init__(self) -> None:
         self._line = bytearray()
+        self._had_a_line = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The payloads that the chunk completes. An empty chunk ends the stream."""
@@ -27,7 +31,10 @@ class JsonLines:
             self._line.clear()
         # Of an endless line, keep just enough for the parser to refuse it as too large.
         self._line += start[: MAX_BYTES + 1 - len(self._line)]
-        return [line for line in ends if (line and not line.isspace()) or len(line) > MAX_BYTES]
+        if ends == [b"\0"] and not (chunk or self._had_a_line):  # all that came is msgpack's 0
+            return ends
+        self._had_a_line |= bool(ends)
+        return [line for line in ends if line.strip(_BLANK) or len(line) > MAX_BYTES]
 
 
 class MsgpackStream:
@@ -72,6 +79,6 @@ class MsgpackStream:
 
 def framing_of(start: bytes) -> JsonLines | MsgpackStream:
     """The framing of a stream that starts with these bytes."""
-    if start and start[0] in MSGPACK_STARTS:
+    if starts_like_msgpack(start):
         return MsgpackStream(bare_numbers=start[0] not in MSGPACK_CONTAINERS)
     return JsonLines()

@@ -8,6 +8,9 @@ from typing import Any
 import msgpack
 import msgspec
 
+from streamhmm.formats.messages.fields import mended
+from streamhmm.formats.messages.line_protocol import starts_like_a_point
+
 MAX_BYTES = 1 << 20
 MAX_NESTING = 32
 TOO_LARGE = f"the message is over the limit of {MAX_BYTES:,} bytes: send it in smaller parts"
@@ -26,7 +29,7 @@ class Unparsed(msgspec.Struct):
     """What stands for a payload that could not be parsed."""
 
     reason: str
-    payload: bytes
+    payload: Any
 
 
 def parse_payloads(payloads: Sequence[Any]) -> Sequence[Any]:
@@ -64,7 +67,7 @@ def parse_payload(payload: bytes) -> Any:
     """
     if len(payload) > MAX_BYTES:
         raise ValueError(TOO_LARGE)
-    packed = bool(payload) and (payload[0] in MSGPACK_STARTS or _is_small_msgpack_integer(payload))
+    packed = starts_like_msgpack(payload) or _is_small_msgpack_integer(payload)
     try:
         value = _unpacked(payload) if packed else _parse_text(payload)
     except (RecursionError, msgpack.StackError):
@@ -76,6 +79,15 @@ def parse_payload(payload: bytes) -> Any:
     if type(value) in _CONTAINERS and (packed or _brackets(payload) > MAX_NESTING):
         _check_nesting(value, MAX_NESTING)
     return value
+
+
+def starts_like_msgpack(start: bytes) -> bool:
+    if not start or start[0] not in MSGPACK_STARTS:
+        return False
+    # In UTF-8, a measurement's name in Greek or Cyrillic has the same first byte as a number.
+    line = start[:1024].partition(b"\n")[0].decode(errors="replace") if start[0] > 0xC1 else ""
+    head = line.partition("=")[0]
+    return not (head.isprintable() and "\ufffd" not in head and starts_like_a_point(line))
 
 
 def _value_of(payload: Any) -> Any:
@@ -97,9 +109,9 @@ def _parse_text(payload: bytes) -> Any:
     try:
         return _strict_json(payload)
     except msgspec.DecodeError:
-        text = payload.decode("utf-8-sig").strip()
+        text = payload.decode().removeprefix("\ufeff").strip("\0").strip().strip("\0")
     # Python's own parser is slower, but takes the NaN and Infinity that many senders write.
-    return json.loads(text) if text.startswith(("{", "[", '"')) else text
+    return json.loads(mended(text)) if text.startswith(("{", "[", '"')) else text
 
 
 def _is_small_msgpack_integer(payload: bytes) -> bool:

@@ -37,12 +37,13 @@ STARTS = {
     "regular": 0.0,  # how often it has idled about as long
     "block": NAN,  # the time shown for the first sample of its last block
     "sample": NAN,  # and for the last
+    "watched": 0.0,  # whether its last report was VOUCHED, and the service has listened since
 }
 FIELDS = len(STARTS)
 TIME, ARRIVAL, OFFSET, PACE, IN_STEP, DOUBTS, DOUBTED, SINCE, USUAL, BLANKS, STALE = range(11)
 START, STEPS, UNUSED, LEFT, EXCUSED, RESUME, PARKED, INPUT, ROW = range(11, 20)
 REPORTS, GAP, SWING, LOAD, RESTS, STEADY, IDLE, LONGEST, REGULAR = range(20, 29)
-BLOCK, SAMPLE = range(29, FIELDS)
+BLOCK, SAMPLE, WATCHED = range(29, FIELDS)
 
 # A report's flags.
 STAMPED = 1  # its arrival is its time, if it gives none
@@ -50,7 +51,10 @@ WAITED = 2  # it lay somewhere while the service was away, so its arrival says n
 REFUSED = 4  # it is no reading, and no sign of life
 UNDECIDED = 8  # set here: it must come again, with later ones
 LEADS, FOLLOWS = 16, 32  # a block's first sample, and the others, whose times count from it
-INPUT_SHIFT = 6  # the bits above those are its INPUT
+ASIDE = 64  # unless it has a value, it makes no new sensor
+VOUCHED = 128  # its sender's death would be announced, so a silence means that nothing has changed
+DEAD = 256  # with REFUSED: it is that announcement
+INPUT_SHIFT = 9  # the bits above those are its INPUT
 
 NOW, BACK, DUE = range(3)  # BACK: when the service's last absence ended; infinite during one
 WENT_STALE, FORGOTTEN = 0, -1  # in place of a run's length

@@ -8,6 +8,7 @@ from streamhmm.kernels.intake.desk import (
     BACK,
     BLANKS,
     BLOCK,
+    DEAD,
     DUE,
     EXCUSED,
     FIELDS,
@@ -30,9 +31,12 @@ from streamhmm.kernels.intake.desk import (
     START,
     STEPS,
     TIME,
+    UNCHANGED,
     UNDECIDED,
     USUAL,
+    VOUCHED,
     WAITED,
+    WATCHED,
     WENT_STALE,
     Desk,
     add_run,
@@ -67,6 +71,10 @@ def take_reports(desk: Desk, size: int, patient: int) -> None:
         sensor = desk.sensors + owner * FIELDS
         if not sensor[PARKED]:
             if desk.flags[row] & REFUSED:
+                if desk.flags[row] & DEAD:
+                    _die(desk, owner, row)
+                if not desk.flags[row] & VOUCHED:
+                    sensor[WATCHED] = 0.0
                 hear_blank(sensor, NAN)
             elif desk.flags[row] & FOLLOWS:
                 _take_sample(desk, owner, row)
@@ -105,6 +113,11 @@ def pass_time(desk: Desk, size: int, how: int) -> None:
 @kernel
 def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
     sensor, values = desk.sensors + owner * FIELDS, desk.values + row * desk.channels
+    # A report that mentions no channel says that those held still stand, if any are.
+    repeats = desk.every != 0 and _is_unchanged(values, desk.channels)
+    untimed_backlog = desk.flags[row] & WAITED != 0 and desk.times[row] != desk.times[row]
+    if repeats and (sensor[STALE] != 0 or untimed_backlog):
+        return
     verdict, time = date(desk, sensor, row, patient)
     if verdict == WAITING:
         sensor[PARKED] = 1.0
@@ -114,17 +127,21 @@ def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
     if not flags & WAITED:
         _rejoin(desk, sensor, desk.arrivals[row])
     # Nothing tells when a waiting message with no time was sent, so each is a step of its own.
-    afresh = verdict == RESET or (flags & WAITED != 0 and not timed)
+    afresh = verdict == RESET or untimed_backlog
     if afresh:
         sensor[SINCE], sensor[EXCUSED], sensor[RESUME] = time, 0.0, NAN
     elif timed or sensor[START] == sensor[START]:  # a gap between arrivals is for ticks to judge
         _advance(desk, owner, time)
     set_clock(desk, sensor, row, verdict, time)
     afresh = afresh or sensor[STALE] != 0
+    held = desk.held + owner * desk.channels
     if _has_value(values, desk.channels):
-        hear_value(desk, sensor, desk.held + owner * desk.channels, values, time)
-    else:
+        hear_value(desk, sensor, held, values, time)
+    elif not repeats:
         hear_blank(sensor, time)
+    elif not sensor[STALE] and _has_value(held, desk.channels):
+        hear_value(desk, sensor, held, held, time)
+    sensor[WATCHED] = 1.0 if flags & VOUCHED else 0.0
     if not desk.every or time != time:
         sensor[ROW] = float(row)
         shown = time if timed else desk.arrivals[row] if flags & STAMPED else NAN
@@ -174,6 +191,19 @@ def _advance(desk: Desk, owner: int, time: float) -> None:
 
 
 @kernel
+def _die(desk: Desk, owner: int, row: int) -> None:
+    sensor = desk.sensors + owner * FIELDS
+    time = sensor[TIME]
+    if not desk.flags[row] & WAITED:
+        _rejoin(desk, sensor, desk.arrivals[row])
+        time = max(time, desk.arrivals[row] + sensor[OFFSET])
+        _advance(desk, owner, time)
+    if not sensor[STALE]:
+        use_the_last_report(desk, owner)
+        _go_stale(desk, owner, time)
+
+
+@kernel
 def _go_stale(desk: Desk, owner: int, time: float) -> None:
     desk.sensors[owner * FIELDS + STALE] = 1.0
     add_run(desk, owner, WENT_STALE, time, 0.0, desk.held + owner * desk.channels)
@@ -188,7 +218,9 @@ def _rejoin(desk: Desk, sensor: Floats, now: float) -> None:
         if back > left:
             sensor[EXCUSED] += back - left
             sensor[RESUME] = back + sensor[OFFSET]
-        sensor[LEFT] = NAN
+        if sensor[WATCHED]:  # its death may have gone unheard, so from now its silence counts
+            sensor[SINCE], sensor[EXCUSED] = back + sensor[OFFSET], 0.0
+        sensor[LEFT], sensor[WATCHED] = NAN, 0.0
 
 
 @kernel
@@ -200,6 +232,14 @@ def _wake(desk: Desk, sensor: Floats) -> None:
         desk.clock[DUE] = own - sensor[OFFSET]
     if sensor[ARRIVAL] + sensor[EXCUSED] + desk.forget_after < desk.clock[DUE]:
         desk.clock[DUE] = sensor[ARRIVAL] + sensor[EXCUSED] + desk.forget_after
+
+
+@kernel
+def _is_unchanged(values: Floats, channels: int) -> bool:
+    unchanged = True
+    for channel in range(channels):
+        unchanged = unchanged and values[channel] == UNCHANGED
+    return unchanged
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.intake.desk import BLANKS, EXCUSED, IDLE, SINCE, STALE, USUAL, Desk
+from streamhmm.kernels.intake.desk import BLANKS, EXCUSED, IDLE, SINCE, STALE, USUAL, WATCHED, Desk
 from streamhmm.kernels.intake.idling import usual_idling, watch_idling
 from streamhmm.kernels.runtime.language import Floats, kernel
 
@@ -14,6 +14,8 @@ _MEMORY = 50  # a long silence stays usual for this many times its length
 
 @kernel
 def patience(desk: Desk, sensor: Floats) -> float:
+    if sensor[WATCHED]:
+        return desk.most
     usual = usual_idling(sensor) if sensor[IDLE] else sensor[USUAL]
     return min(max(desk.least, FACTOR * usual), desk.most) if usual else desk.first
 

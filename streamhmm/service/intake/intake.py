@@ -24,7 +24,7 @@ from streamhmm.formats.events import (
     Rows,
     Tick,
 )
-from streamhmm.formats.messages.channels import AnyChannels
+from streamhmm.formats.messages.channels import AnyChannels, has_value
 from streamhmm.formats.messages.decoder import MessageDecoder
 from streamhmm.formats.messages.reports import Report, Reports, input_number
 from streamhmm.kernels.intake import desk
@@ -55,20 +55,21 @@ class Intake:
     def __init__(self, route: Route) -> None:
         self.route, self._wants = route, route.key_filter()
         model, every = route.model, route.step
-        self._decoder = MessageDecoder(
+        self.decoder = MessageDecoder(
             model,
             channels=route.channels,
             key=route.key,
             time=route.time,
             timezone=cast(tzinfo | None, route.timezone),
             wants=self._wants,
+            holds=every is not None,
         )
         interval = model.interval if model else None
         width = model.channel_count if model else len(route.channels or ()) or 1
         self._step = interval or every or 0.0  # between the samples of a block with no rate
         patience = Patience.of(model, every, route.lag)
         self.ledger = Ledger(width, patience, every, interval, cast(float, route.forget_after))
-        if isinstance(self._decoder.channels, AnyChannels):
+        if isinstance(self.decoder.channels, AnyChannels):
             self.ledger.fields = []
         window = min(every, WINDOW) if every else interval or WINDOW
         self.joiner = Joiner(window, 2 * route.most_sensors)
@@ -123,14 +124,19 @@ class Intake:
 
     def _messages(self, events: list[Messages], reject: Reject) -> _Items:
         self.latest = events[-1].arrival
-        reports = self._decoder.read(events, reject)
+        reports = self.decoder.read(events, reject)
         if isinstance(reports, list):
-            if self.joiner.open or any(event.channels for event in events):
+            if self.joiner.open or any(report.part for report in reports):
                 wanted = (report for report in reports if self._wants(report.key))
                 reports = [*self.joiner.join(wanted, self.ledger.back)]
                 self.ledger.wake_by(self.latest)
-            return self._reports(reports, reject)
-        return self._columns(reports, reject)
+            yield from self._reports(reports, reject)
+        else:
+            yield from self._columns(reports, reject)
+        strays, self.decoder.strays = self.decoder.strays, []
+        for key, rejection in strays:
+            if key not in self.ledger.numbers:
+                reject(rejection)
 
     def _rows(self, rows: Rows, reject: Reject) -> _Items:
         values: Any = rows.values
@@ -207,7 +213,9 @@ class Intake:
         for row in rows.tolist():
             if (key := reports.key(row)) in self.ledger.numbers:
                 owners[row] = self.ledger.numbers[key]
-            elif not self._wants(key):
+            elif not self._wants(key) or (
+                flags[row] & desk.ASIDE and not has_value(reports.row(row))
+            ):
                 continue
             elif objection := self._objection(key):
                 if not flags[row] & desk.REFUSED:

@@ -22,6 +22,7 @@ def saved(intake: Intake) -> dict[str, Any]:
         "parked": {ledger.keys[number]: list(reports) for number, reports in ledger.parked.items()},
         "joints": {key: asdict(each) | {"parts": list(each.parts)} for key, each in joints},
         "strangers": dict(intake.strangers),
+        "sparkplug": intake.decoder.plant.saved(),
         "deaf": sorted(intake.deaf),
         "back": ledger.back,
         "latest": intake.latest,
@@ -38,6 +39,7 @@ def restore(intake: Intake, plain: dict[str, Any], *, same_values: bool = True) 
             ledger.rows[:count, position] = plain["columns"][name]
     intake.strangers, intake.deaf = dict(plain["strangers"]), set(plain["deaf"])
     intake.latest, ledger.clock[:] = plain["latest"], (nan, plain["back"], -inf)
+    intake.decoder.plant.restore(plain.get("sparkplug", ()))
     if not same_values:
         return
     if ledger.fields is not None and count:

@@ -13,6 +13,7 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.backlog import WINDOW
 from streamhmm.transports.mqtt.connection import Connection, Dialer, new_client_id
 from streamhmm.transports.mqtt.login import login_of, port_of
+from streamhmm.transports.mqtt.rebirths import Rebirths, may_ask
 from streamhmm.transports.mqtt.session import Session
 from streamhmm.transports.mqtt.subscription import Subscription
 from streamhmm.transports.mqtt.topics import TopicPattern
@@ -146,6 +147,7 @@ class _Subscriber:
         patterns = [(feed.route, TopicPattern(feed.address)) for feed in feeds]
         self.session = Session(name, patterns, bookmarks)
         self.session.changes += [Bookmark(feed.bookmark, name) for feed in feeds]
+        self._rebirths = Rebirths({feed.route for feed in feeds if may_ask(feed.address)})
         self.is_new = True
         self.connected = self.listening = self._has_worked = False
         self._dialer = Dialer(self._name, self._address, self._hello)
@@ -159,7 +161,9 @@ class _Subscriber:
             report()
 
         async def use(connection: Connection) -> NoReturn:
-            self._subscription = Subscription(self._name, self.session, connection, inbox)
+            self._subscription = Subscription(
+                self._name, self.session, connection, inbox, self._rebirths
+            )
             self._check(connection)
             await self._subscription.start(ready)
             self.listening = True

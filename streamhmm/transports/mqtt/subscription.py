@@ -13,6 +13,7 @@ from streamhmm.transports.mqtt.answers import reason
 from streamhmm.transports.mqtt.backlog import WINDOW, Backlog
 from streamhmm.transports.mqtt.connection import Connection
 from streamhmm.transports.mqtt.packets import MQTT_5, Control, Publishes
+from streamhmm.transports.mqtt.rebirths import Rebirths
 from streamhmm.transports.mqtt.repeats import Repeats
 from streamhmm.transports.mqtt.session import Session
 from streamhmm.transports.mqtt.topics import overlap
@@ -28,7 +29,10 @@ _PASSING_REFUSALS = (0x91, 0x97)  # of a subscription: its id is in use, or a qu
 
 
 class Subscription:
-    def __init__(self, name: str, session: Session, connection: Connection, inbox: Inbox) -> None:
+    def __init__(
+        self, name: str, session: Session, connection: Connection, inbox: Inbox, rebirths: Rebirths
+    ) -> None:
+        self._rebirths = rebirths
         self._name, self._session, self._connection, self._inbox = name, session, connection, inbox
         self._receipts, self._is_5 = session.receipts, connection.version == MQTT_5
         resumed = connection.terms.resumed
@@ -175,6 +179,8 @@ class Subscription:
         # A repeat is acknowledged in its turn too: the first copy may not be durable yet.
         acknowledge = partial(self._acknowledge, owed, self._receipts.page) if owed else None
         self._inbox.add([*messages, *self._session.take_changes()], acknowledge)
+        for topic, request in self._rebirths.requests(messages):  # at QoS 0, as Sparkplug says
+            self._connection.send(packets.publish(self._connection.version, 0, 0, topic, request))
 
     def _follow_backlog(self) -> None:
         if not (backlog := self._backlog) or backlog.in_round:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from itertools import zip_longest
 
+from streamhmm.formats.messages.sparkplug.topics import BIRTH, DATA, NAMESPACE, topic_of
 from streamhmm.transports.addresses import Address
 
 KEY, CHANNEL, ROUTE = "{key}", "{channel}", "{route}"
+LONG_KEY = "{key...}"  # all the remaining levels
 # What would split a level, act as a wildcard, or make a broker drop the connection.
 _UNSAFE = re.compile(r"^\$|[%/+#]|[^ -~]")
 _SHARING = re.compile(r"^\$(share/[^/]*|queue)/")  # no part of the messages' topics
@@ -18,22 +20,31 @@ class TopicPattern:
     def __init__(self, address: Address) -> None:
         if not (text := address.path):
             raise ValueError("the URL names no topic: write mqtt://HOST/plant/{key}/data")
-        levels = text.split("/")
-        for position, level in enumerate(levels, 1):
-            wildcard = level in ("+", KEY, CHANNEL) or (level == "#" and position == len(levels))
-            if not wildcard and not set(level).isdisjoint("+#{}"):
+        self.sharing = found[0] if (found := _SHARING.match(text)) else ""
+        *start, last = levels = text.removeprefix(self.sharing).split("/")
+        self.is_zigbee2mqtt = len(levels) == 2 and levels[0].startswith("zigbee2mqtt")
+        if self.is_zigbee2mqtt and last == KEY:  # a device's name may hold a slash
+            last = LONG_KEY
+        for level in start if last in ("#", LONG_KEY) else levels:
+            if level not in ("+", KEY, CHANNEL) and not set(level).isdisjoint("+#{}"):
                 culprit = repr(level) if address.safe_part is None else "one of its levels"
                 raise ValueError(
-                    f"cannot use the topic of {address} because of {culprit}: "
-                    "+, {key} and {channel} each stand for one whole level, and # for the last ones"
+                    f"cannot use the topic of {address} because of {culprit}: +, {KEY} and "
+                    f"{CHANNEL} each stand for one whole level, and # or {LONG_KEY} for the rest"
                 )
-            if level in (KEY, CHANNEL) and levels.count(level) > 1:
-                raise ValueError(f"cannot use {address}: only one level can be {level}")
-        self.filter = text.replace(KEY, "+").replace(CHANNEL, "+")
-        self.sharing = found[0] if (found := _SHARING.match(text)) else ""
-        plain = text.removeprefix(self.sharing)
+        for named in (KEY, CHANNEL):
+            if [*start, KEY if last == LONG_KEY else last].count(named) > 1:
+                raise ValueError(f"cannot use {address}: only one level can be {named}")
+        self.levels = [*start, last]
+        wild = [{KEY: "+", CHANNEL: "+", LONG_KEY: "#"}.get(level, level) for level in self.levels]
+        self.is_broad = not {"+", "#"}.isdisjoint(wild)
+        self.is_zigbee2mqtt &= wild[-1] == "#"
+        self.is_sparkplug = levels[0] == NAMESPACE
+        self.filter = self.sharing + "/".join(_whole_nodes(wild) if self.is_sparkplug else wild)
+        plain = "/".join(self.levels)
         # Mosquitto takes $queue for a level like any other, and RabbitMQ turns a dot into a slash.
-        self._forms = [form.split("/") for form in (plain, text, plain.replace(".", "/"))]
+        forms = plain, self.sharing + plain, plain.replace(".", "/").replace("{key///}", LONG_KEY)
+        self._forms = [form.split("/") for form in forms]
 
     def read(self, topic: str) -> tuple[str | None, str | None] | None:
         """The key and channel that the topic names, or None if it does not match."""
@@ -42,18 +53,38 @@ class TopicPattern:
         if form is None:
             return None
         key = levels[form.index(KEY)] if KEY in form else None
+        if form[-1] == LONG_KEY:
+            key = "/".join(levels[len(form) - 1 :])
         if CHANNEL not in form:
             return key, None
         channel = levels.pop(form.index(CHANNEL))
         return "/".join(levels) if key is None else key, channel
+
+    def sparkplug_key(self, text: str) -> str | None:
+        """Of a birth, data or death: its sensor's key, or "" if only its node is of interest."""
+        if not self.is_sparkplug or (topic := topic_of(text)) is None:
+            return None
+        for kind in (DATA, BIRTH):
+            if found := self.read("/".join(topic.levels(kind))):
+                return found[0] or topic.key
+        nodes = _SHARING.sub("", self.filter).split("/")
+        return "" if _matches(nodes, topic.levels(topic.kind)) else None
+
+
+def _whole_nodes(levels: list[str]) -> list[str]:
+    """A device's data is no use without its birth, nor its silence without its node's death."""
+    named = [level for level in levels if level != "#"]
+    if len(named) < 3 or named[1] == "STATE":
+        return levels
+    return [*named[:2], "+", *named[3:4], "#"]
 
 
 def _matches(form: list[str], levels: list[str]) -> bool:
     if levels[0].startswith("$") and form[0] != levels[0]:  # no wildcard matches such a level
         return False
     for wanted, level in zip_longest(form, levels):
-        if wanted == "#":
-            return True
+        if wanted in ("#", LONG_KEY):
+            return wanted == "#" or level is not None
         if level is None or wanted not in (level, "+", KEY, CHANNEL):
             return False
     return True

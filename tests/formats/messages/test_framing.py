@@ -54,3 +54,8 @@ def test_damage_ends_a_msgpack_stream_after_its_good_messages(damage, reason):
     assert next(found) == good
     with pytest.raises(ValueError, match=reason):
         next(found)
+
+
+def test_a_nul_after_a_line_is_no_message():
+    framing = framing_of(b"4\n\0")
+    assert [*framing.feed(b"4\n\0"), *framing.feed(b"")] == [b"4"]

@@ -22,10 +22,12 @@ from tests.formats.messages.test_messages import read
 
 MODEL = HMM([1], [[1]], Gaussian([[0, 0]], [[1, 1]]), channels=["a", "b.c"])
 NAMES = ["a", "A", "b", "c", "b.c", "key", "time", "Time", "", ".", "ß", "1"]
+NAMES += ["name", "value", "timestamp", "unit"]
 LEAVES = [None, True, 0, -1, 2**63, 1e308, math.inf, math.nan, 1.5, 1772622000, "", "x", "ON", "4"]
 LEAVES += ["unavailable", "2026-03-04", "0001-01-01T00:00+23:59", "²", "9" * 5000, "\0"]
 PACKED_ONLY = [b"x", msgpack.ExtType(1, b"x"), msgpack.Timestamp(2**62), msgpack.Timestamp(5)]
 SPLICES = [b"[" * 40, b"\x91" * 40, b"\\ud800", b"1e999", b"9" * 5000, b"\xdd\xff\xff\xff\xff"]
+SPLICES += [b"nan", b"-inf", b"\0", b'[{"name":"a","value":1}]']
 
 
 def value(rng, leaves, depth=3):

@@ -212,3 +212,64 @@ def test_with_no_model_every_number_is_a_channel(payload, values):
 def test_a_time_that_is_missing_in_words_is_the_time_of_arrival(pump, time):
     payload = f'{{"amps": 4, "time": "{time}"}}'.encode()
     assert decode(payload, model=pump) == ([("topic", [4], ARRIVAL)], [])
+
+
+@pytest.mark.parametrize(
+    "word", ["nan", "-nan", "NAN", "inf", "-nan(ind)", "1.#QNAN0", "ovf", "[]"]
+)
+def test_what_firmware_prints_for_no_number_costs_only_its_own_field(word):
+    payload = f'{{"key": "nan inf", "amps": 4, "temp": {word}}}'.encode()
+    assert decode(payload) == ([("nan inf", [4], ARRIVAL)], [])
+    assert repr(decode(payload, channels=["amps", "temp"])[0][0][1]) == "[4.0, nan]"
+
+
+@pytest.mark.parametrize("payload", [b'{"amps": 4}\0', b"4\0", b"4.0\r\n\0\0", b'\0{"amps": 4}'])
+def test_the_nul_that_ends_a_string_in_c_is_no_part_of_it(payload):
+    assert decode(payload) == ([("topic", [4], ARRIVAL)], [])
+
+
+MS = 1772622000000
+
+
+@both_encodings
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ([{"name": "a", "value": 1}, {"name": "B", "value": 2}], [("topic", [1, 2], ARRIVAL)]),
+        (
+            {"key": "k", "timestamp": MS, "metrics": [{"name": "a", "value": 1}, {"name": "b"}]},
+            [("k", [1, math.nan], MS / 1000)],
+        ),
+        (
+            {"values": [{"id": n, "v": t, "q": True, "t": MS + t} for n in "ab" for t in (0, 500)]},
+            [("topic", [0, 0], MS / 1000), ("topic", [500, 500], MS / 1000 + 0.5)],
+        ),
+        ([{"n": "a", "u": "W", "v": 1}, {"n": "b", "vb": True}], [("topic", [1, 1], ARRIVAL)]),
+        ([{"name": "x", "value": 9, "a": 1, "b": 2}], [("topic", [1, 2], ARRIVAL)]),
+        ({"a": 1, "b": 2, "limits": [{"name": "a", "value": 9}]}, [("topic", [1, 2], ARRIVAL)]),
+    ],
+)
+def test_a_list_of_metrics_is_their_fields(encode, value, expected):
+    rows, reasons = decode(encode(value), channels=["a", "b"])
+    assert (rows, reasons) == ([(k, pytest.approx(v, nan_ok=True), t) for k, v, t in expected], [])
+
+
+def test_names_and_values_can_still_be_keys_and_readings():
+    payload = b'[{"name": "p", "value": 1}, {"name": "q", "value": 2}]'
+    assert decode(payload, channels=["value"], key="name")[0] == [
+        ("p", [1], ARRIVAL),
+        ("q", [2], ARRIVAL),
+    ]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["0.50 {}", '{{"power": "0.50 {}"}}', '[{{"name": "power", "value": 0.5, "unit": "{}"}}]'],
+)
+def test_another_prefix_is_converted_and_another_unit_refused(form):
+    model = model_of(["power"]).replace(units=["W"])
+    assert decode(form.format("kW").encode(), model=model) == ([("topic", [500], ARRIVAL)], [])
+    rows, [reason] = decode(form.format("kWh").encode(), model=model)
+    assert not rows
+    assert "kWh" in reason
+    assert "'W'" in reason

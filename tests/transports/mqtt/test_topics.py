@@ -5,12 +5,8 @@ from urllib.parse import unquote
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from streamhmm.transports.addresses import Address
-from streamhmm.transports.mqtt.topics import TopicPattern, as_level, disjoint, overlap
-
-
-def pattern(text):
-    return TopicPattern(Address.parse(f"mqtt://broker/{text}"))
+from streamhmm.transports.mqtt.topics import as_level, disjoint, overlap
+from tests.topics import pattern
 
 
 @pytest.mark.parametrize(
