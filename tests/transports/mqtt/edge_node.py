@@ -15,7 +15,9 @@ TYPES = {"amps": psp.DataType.FLOAT, "Motor/Torque": psp.DataType.INT16}
 
 def metric(name, value, **more):
     alias = 1 + list(TYPES).index(name)
-    return psp.Metric(psp.get_current_timestamp(), name, TYPES[name], value, alias=alias, **more)
+    return psp.Metric(
+        psp.get_current_timestamp(), name, TYPES[name], value=value, alias=alias, **more
+    )
 
 
 class Client(psp.Client):
