@@ -67,7 +67,10 @@ def scoreboard(data):
 def nanoseconds(states, channels, keys):
     """A frozen fleet's time for a reading, less its time with the alarm's stage left out."""
     model = model_of(states, channels)
-    fleets, batches = {n: Fleet(model) for n in "ab"}, np.split(readings_of(model, 100_000), 20)
+    fleets, batches = (
+        {n: Fleet(model.replace()) for n in "ab"},
+        np.split(readings_of(model, 100_000), 20),
+    )
     stages = fleets["b"]._program.stages
     stages[[type(stage) for stage in stages].index(Alarm) - 1].set(following=None)
     runs = {n: lambda f=f: [f.update_many(keys, X) for X in batches] for n, f in fleets.items()}

@@ -21,7 +21,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.readings import as_array
 
 PAGE = 4096  # bytes
-FEW = 32  # so many readings are not worth sorting
+FEW = 64  # so many readings are not worth sorting
 PIECE_SECONDS = 0.02
 PAGES_AT_ONCE = 4096
 LEAST_SHARE = 2000  # fewer readings take less time than starting a thread
@@ -62,6 +62,11 @@ def grouped(keys: Key | Sequence[Key] | IntArray, size: int) -> Groups:
 def by_owner(keys: Sequence[Key], owners: IntArray) -> Groups:
     distinct, starts, order = group(np.ascontiguousarray(owners, dtype=np.int64))
     return Groups([*map(keys.__getitem__, distinct.tolist())], starts, order)
+
+
+def most_unsorted(program: LiveProgram) -> int:
+    """Their buffers are kept, so a model of thousands of states gets short ones."""
+    return 0 if program.settings.viterbi else min(FEW, 1 + FEW * FEW // program.states)
 
 
 def new_columns(program: LiveProgram, size: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine.batches import new_columns
+from streamhmm.engine.batches import most_unsorted, new_columns
 from streamhmm.engine.estimates import Estimates
 from streamhmm.engine.findings import finding_size
 from streamhmm.engine.rows import Key, SensorRows
@@ -17,41 +17,48 @@ from streamhmm.engine.single import FEW_STATES
 from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.runtime.layout import Array
 
-Update = Callable[[Sequence[Key], Array, Array | None], Estimates]
+# It takes a key for each reading, or one for them all.
+Update = Callable[[SensorRows, Key | Sequence[Key], Array, Array | None], Estimates]
+
+SIZES_KEPT = 8
 
 
-def updaters(program: LiveProgram, rows: SensorRows) -> Callable[[int], Update]:
-    """For each number of readings, what takes so many, with a key for each, under the lock."""
-    return functools.cache(functools.partial(_updater, program, rows))
-
-
-def _updater(program: LiveProgram, rows: SensorRows, size: int) -> Update:
-    columns, channels = new_columns(program, size), program.model.channel_count
-    sensors, values, times = np.zeros(size, np.int64), np.zeros((size, channels)), np.zeros(size)
-    findings, found = np.zeros((size, finding_size(channels))), np.zeros(1, np.int64)
-    batch = SortedBatch(
-        groups=size,
-        sensors=sensors,
-        starts=np.arange(size + 1, dtype=np.int64),
-        values=values,
-        times=times,
-        findings=findings,
-        found=found,
-        **columns,
-    )
-    routine, job = program.entry
-    run = routine.bound(job, batch, brief=program.width * size <= FEW_STATES)
-    copiers = [(name, column.copy) for name, column in columns.items()]
+def updater(program: LiveProgram) -> Update:
+    most = most_unsorted(program)
+    columns, channels = new_columns(program, most), program.model.channel_count
+    sensors, values, times = np.zeros(most, np.int64), np.zeros((most, channels)), np.zeros(most)
+    findings, found = np.zeros((most, finding_size(channels))), np.zeros(1, np.int64)
     constants = {"_model": program.model, "_lag": program.settings.lag, "_findings": findings[:0]}
     constants["path"] = None
-    known, sensor, count = rows.addresses.get, sensors.data, found.data
-    flags, no_flags = columns["alarm_channels"].data.cast("B"), bytes(size * channels)
+    sensor, count = sensors.data, found.data
+    flags, no_flags = columns["alarm_channels"].data.cast("B"), bytes(most * channels)
 
-    def update(keys: Sequence[Key], given: Array, seconds: Array | None) -> Estimates:
-        values[...], times[...] = given, np.nan if seconds is None else seconds
-        for row, key in enumerate(keys):
+    @functools.lru_cache(SIZES_KEPT)
+    def laid_out(size: int, groups: int) -> tuple[Any, ...]:
+        batch = SortedBatch(
+            groups=groups,
+            sensors=sensors,
+            starts=np.arange(0, size + 1, size // groups, dtype=np.int64),
+            values=values,
+            times=times,
+            findings=findings,
+            found=found,
+            **columns,
+        )
+        routine, job = program.entry
+        run = routine.bound(job, batch, brief=program.width * size <= FEW_STATES)
+        copiers = [(name, column[:size].copy) for name, column in columns.items()]
+        return values[:size], times[:size], run, copiers
+
+    def update(
+        rows: SensorRows, keys: Key | Sequence[Key], given: Array, seconds: Array | None
+    ) -> Estimates:
+        each, known = (keys,) if isinstance(keys, (str, int)) else keys, rows.addresses.get
+        readings, clock, run, copiers = laid_out(len(given), len(each))
+        readings[...], clock[...] = given, np.nan if seconds is None else seconds
+        for row, key in enumerate(each):
             if not (address := known(key)):
-                sensors[:] = rows.enrol(keys)
+                sensors[: len(each)] = rows.enrol(each)
                 break
             sensor[row] = address
         flags[:] = no_flags

@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine import accepting, batches, few, slices, snapshots, takeover
-from streamhmm.engine.bulk import Bulk
+from streamhmm.engine import accepting, batches, slices, snapshots, takeover
 from streamhmm.engine.estimates import Drift, Estimate, Estimates
+from streamhmm.engine.kits import Kit, shelf_for
 from streamhmm.engine.locks import new_lock
 from streamhmm.engine.rows import Key, SensorRows, checked_key
 from streamhmm.engine.sensor import Sensor, sensor_of
-from streamhmm.engine.settings import FleetSettings, LiveProgram
-from streamhmm.engine.single import updater
+from streamhmm.engine.settings import FleetSettings
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
@@ -51,15 +50,13 @@ class Fleet:
         viterbi: int | None = None,
         threads: int = 1,
     ) -> None:
-        self._program = LiveProgram(model, FleetSettings(lag, learn, sensitivity, beam, viterbi))
-        self._programs = [self._program]
-        self._paused = False
+        self._shelf = shelf_for(model, FleetSettings(lag, learn, sensitivity, beam, viterbi))
+        self._program = self._shelf.program
         self.threads = threads
         self._rows = SensorRows(self._program.template)
         self._lock = new_lock()
-        self._bulk, self._few = Bulk(self._program), few.updaters(self._program, self._rows)
-        self._channels, self._most_unsorted = model.channel_count, 0 if viterbi else batches.FEW
-        self._update = updater(self._program, self._rows, self._lock)
+        self._channels = model.channel_count
+        self._most_unsorted = batches.most_unsorted(self._program)
 
     @property
     def model(self) -> HMM:
@@ -77,24 +74,29 @@ class Fleet:
     @property
     def threads(self) -> int:
         """How many threads share a large batch. It may be changed, and changes no result."""
-        return len(self._programs)
+        return self._threads
 
     @threads.setter
     def threads(self, count: int) -> None:
-        others = range(arguments.whole("threads", count, 1, MOST_THREADS) - 1)
-        copies = [LiveProgram(self.model, self._program.settings) for _ in others]
-        self._programs = [self._program, *copies]
-        self.pause_learning(self._paused)
+        self._threads = arguments.whole("threads", count, 1, MOST_THREADS)
 
     def pause_learning(self, paused: bool = True) -> None:
         """As `freeze`, for every sensor there is or will be. It is not saved with them."""
-        self._paused = paused
-        for program in self._programs if self.learn else ():
-            program.stages[-1].set(paused=paused)
+        if self.learn:
+            shelf = shelf_for(self.model, self._program.settings, paused)
+            with self._lock:
+                self._shelf = shelf
 
     def update(self, key: Key, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
-        return self._update(key, x, time)
+        rows, shelf = self._rows, self._shelf
+        with self._lock:
+            address = rows.addresses.get(key, 0) if type(key) is int or type(key) is str else 0
+            kit = shelf.take()
+            try:
+                return kit.one(address, x, time, rows, key)
+            finally:
+                shelf.idle.append(kit)
 
     def update_many(self, keys: Any, X: Any, times: Any = None) -> Estimates:
         """Take a reading for each key, or many for one.
@@ -106,19 +108,16 @@ class Fleet:
         seconds = None if times is None else all_epoch_seconds(times, size)
         keys = batches.checked_keys(keys, size)
         if 0 < size <= self._most_unsorted:
-            each = [keys] * size if isinstance(keys, str | int) else keys
-            with self._lock:
-                return self._few(size)(each, values, seconds)
+            return self._update_few(keys, values, seconds)
         groups = batches.grouped(keys, size)
-        # Copying rows would double the time of a short call on many sensors.
-        undoable = (
-            size > self._program.piece and threading.current_thread() is threading.main_thread()
-        )
-        with self._lock:
+        with self._kit() as kit:
+            # Copying rows would double the time of a short call on many sensors.
+            long = size > kit.program.piece or (self._threads > 1 and size > batches.LEAST_SHARE)
+            undoable = long and threading.current_thread() is threading.main_thread()
             known, sensors, undo = len(self), self._rows.enrol(groups.keys), None
             try:
-                undo = self._bulk.undoer(sensors, groups.starts) if undoable else None
-                return batches.run(self._programs, groups, sensors, values, seconds)
+                undo = kit.bulk.undoer(sensors, groups.starts) if undoable else None
+                return self._run(kit, groups, sensors, values, seconds)
             except BaseException:
                 if undo:
                     undo()
@@ -136,15 +135,37 @@ class Fleet:
         if values.shape != (size := len(owners), self._channels):
             raise ValueError(f"values has shape {values.shape}, not {size, self._channels}")
         if 0 < size <= self._most_unsorted:
-            with self._lock:
-                return self._few(size)([*map(keys.__getitem__, owners.tolist())], values, times)
+            return self._update_few([*map(keys.__getitem__, owners.tolist())], values, times)
         groups = batches.by_owner(keys, owners)
         seconds = None if times is None else all_epoch_seconds(times, size)
-        with self._lock:
+        with self._kit() as kit:
             sensors = self._rows.enrol(groups.keys)
-            return batches.run(
-                self._programs, groups, sensors, np.ascontiguousarray(values), seconds
-            )
+            return self._run(kit, groups, sensors, np.ascontiguousarray(values), seconds)
+
+    def _update_few(self, keys: Any, values: Array, times: Array | None) -> Estimates:
+        shelf = self._shelf
+        with self._lock:
+            kit = shelf.take()
+            estimates = kit.few(self._rows, keys, values, times)
+            shelf.idle.append(kit)
+        return estimates
+
+    def _run(self, kit: Kit, *batch: Any) -> Estimates:
+        shelf = self._shelf
+        others = [shelf.take() for _ in range(self._threads - 1)]
+        estimates = batches.run([each.program for each in (kit, *others)], *batch)
+        shelf.idle.extend(others)
+        return estimates
+
+    @contextlib.contextmanager
+    def _kit(self) -> Iterator[Kit]:
+        """With the lock."""
+        with self._lock:
+            kit = (shelf := self._shelf).take()
+            try:
+                yield kit
+            finally:
+                shelf.idle.append(kit)
 
     def add(self, keys: Iterable[Key]) -> None:
         """Start a sensor, with no reading yet, for each key that has none."""
@@ -154,8 +175,8 @@ class Fleet:
 
     @contextlib.contextmanager
     def _sensor(self, key: Key) -> Iterator[Sensor]:
-        with self._lock:
-            yield sensor_of(self._program, self._rows[key])
+        with self._kit() as kit:
+            yield sensor_of(kit.program, self._rows[key])
 
     def keys(self) -> list[Key]:
         """Every sensor's key, in order of arrival."""
@@ -183,14 +204,14 @@ class Fleet:
 
     def counts(self, keys: Sequence[Key]) -> IntArray:
         """`count` for each."""
-        with self._lock:
-            counts = self._bulk.field(self._rows.of(keys), self._program.counted)
+        with self._kit() as kit:
+            counts = kit.bulk.field(self._rows.of(keys), self._program.counted)
         return counts[:, 0].astype(np.int64)
 
     def pending_of(self, keys: Iterable[Key]) -> list[Array]:
         """`pending` for each."""
-        with self._lock:
-            return [sensor_of(self._program, self._rows[key]).pending() for key in keys]
+        with self._kit() as kit:
+            return [sensor_of(kit.program, self._rows[key]).pending() for key in keys]
 
     def pending_path(self, key: Key) -> IntArray:
         """The best present path through the readings that online Viterbi has not handed out."""
@@ -282,8 +303,8 @@ class Fleet:
 
     def save(self, keys: Sequence[Key]) -> bytes:
         """These sensors, without the model, for `load`. A few hundred at a time is quickest."""
-        with self._lock:
-            return slices.write(self._bulk, list(keys), self._rows.of(keys))
+        with self._kit() as kit:
+            return slices.write(kit.bulk, list(keys), self._rows.of(keys))
 
     def load(self, data: bytes, only: Container[Key] | None = None) -> list[Key]:
         """Add or replace the sensors that a like fleet saved, or `only` some. Return their keys."""
@@ -291,11 +312,11 @@ class Fleet:
             if not (changed := snapshots.differences(saved, self._program)):
                 wanted = [only is None or key in only for key in saved["keys"]]
                 keys = [checked_key(key) for key in compress(saved["keys"], wanted)]
-                with self._lock, self._rows.replacing(keys) as fresh:
+                with self._kit() as kit, self._rows.replacing(keys) as fresh:
                     sensors = np.zeros(len(wanted), np.int64)
                     sensors[np.array(wanted, bool)] = fresh
-                    slices.unpack(self._bulk, saved, sensors)
-                    self._bulk.rebuild(fresh)
+                    slices.unpack(kit.bulk, saved, sensors)
+                    kit.bulk.rebuild(fresh)
                 return keys
         raise ValueError(f"the sensors were saved with another {' and '.join(changed)}")
 
@@ -317,8 +338,8 @@ class Fleet:
             1, MOVED_BYTES // max(self._program.template.nbytes, earlier._program.template.nbytes)
         )
         for some in (keys[first : first + step] for first in range(0, len(keys), step)):
-            with earlier._lock:
-                rows = earlier._bulk.rows(earlier._rows.of(some))
+            with earlier._kit() as kit:
+                rows = kit.bulk.rows(earlier._rows.of(some))
             self._place(some, takeover.converted(rows, earlier._program, self._program))
             with earlier._lock:
                 earlier._rows.remove(some)
@@ -326,8 +347,8 @@ class Fleet:
 
     def fields_of(self, keys: Sequence[Key]) -> snapshots.FieldGroups:
         """These sensors as arrays with a row for each, for a store that keeps many in one table."""
-        with self._lock:
-            return snapshots.fields_in(self._bulk.rows(self._rows.of(keys)), self._program)
+        with self._kit() as kit:
+            return snapshots.fields_in(kit.bulk.rows(self._rows.of(keys)), self._program)
 
     def restore_fields(
         self,
@@ -339,14 +360,14 @@ class Fleet:
         self._place(keys, snapshots.rows_from(fields, self._program, len(keys), version))
 
     def _place(self, keys: Sequence[Key], rows: Array) -> None:
-        with self._lock, self._rows.replacing([checked_key(key) for key in keys]) as fresh:
-            self._bulk.whole.unpack(fresh, None, rows.reshape(-1))
-            self._bulk.rebuild(fresh)
+        with self._kit() as kit, self._rows.replacing([checked_key(key) for key in keys]) as fresh:
+            kit.bulk.whole.unpack(fresh, None, rows.reshape(-1))
+            kit.bulk.rebuild(fresh)
 
     def _snapshot(self, kind: str, keys: list[Key] | None = None) -> bytes:
-        with self._lock:
+        with self._kit() as kit:
             keys = keys or list(self._rows.addresses)
-            rows = self._bulk.rows(self._rows.of(keys))
+            rows = kit.bulk.rows(self._rows.of(keys))
         return snapshots.write(kind, self._program, [checked_key(key) for key in keys], rows)
 
     @classmethod

@@ -50,8 +50,6 @@ class LiveProgram(Program):
     model: HMM
 
     def __init__(self, model: HMM, settings: FleetSettings) -> None:
-        if not isinstance(model, HMM):
-            raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")
         lag, learn, bound = int(settings.lag), settings.learn, settings.viterbi
         given, model = model, model.plain
         if front := given.front:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -25,10 +24,11 @@ FEW_STATES = 16
 _PLAIN = frozenset({float, int, np.float64, np.float32})
 
 
-def updater(
-    program: LiveProgram, rows: SensorRows, lock: threading.Lock
-) -> Callable[[Key, Any, Any], Estimate]:
-    """`Fleet.update`, as a closure, whose variables are quicker to reach than attributes."""
+Update = Callable[[int, Any, Any, SensorRows, Key], Estimate]
+
+
+def updater(program: LiveProgram) -> Update:
+    """A closure, whose variables are quicker to reach than attributes."""
     bound = program.settings.viterbi or 0
     places = Places.of(program.model, program.settings.lag)
     reading, results = np.zeros(program.model.channel_count), np.zeros(places.size)
@@ -45,30 +45,34 @@ def updater(
         decided=decided,
         **outputs,
     )
-    take = _taker(program.model, reading)
+    take, cells = _taker(program.model, reading), reading.data
+    unchecked = FLOAT if program.model.raw_emission.takes_any_number else None
     routine, job = program.entry
     run = routine.bound(job, batch, brief=program.width <= FEW_STATES)
     clock, sensor, alarm = time_at.data, sensor_at.data, outputs["alarm"].data
-    address_of, copy = rows.addresses.get, results.copy
+    flags, no_flags = outputs["alarm_channels"].data.cast("B"), bytes(len(reading))
+    copy = results.copy
 
-    def update(key: Key, x: Any, time: Any) -> Estimate:
-        with lock:
+    def update(address: int, x: Any, time: Any, rows: SensorRows, key: Key) -> Estimate:
+        """The sensor is at the address, or else it is the key's."""
+        if type(x) is ndarray and x.dtype is unchecked:
+            try:
+                cells[:] = x  # type: ignore[call-overload]
+            except (ValueError, TypeError):  # of another shape
+                take(x)
+        else:
             take(x)
-            if time is None:
-                clock[0] = NAN  # type: ignore[call-overload]
-            else:
-                clock[0] = epoch_seconds(time)  # type: ignore[call-overload]
-            known = type(key) is int or type(key) is str
-            sensor[0] = (known and address_of(key)) or rows.address(checked_key(key))
-            run()
-            estimate = Estimate()
-            estimate._results, estimate._places, estimate.path = copy(), places, None
-            if alarm[0]:
-                batch.get("alarm_channels")[:] = False
-            if bound:
-                estimate.path = Decisions.from_rows(decisions[: decided[0]])
-                decided[0] = 0
-            return estimate
+        clock[0] = NAN if time is None else epoch_seconds(time)  # type: ignore[call-overload]
+        sensor[0] = address or rows.address(checked_key(key))
+        run()
+        estimate = Estimate()
+        estimate._results, estimate._places, estimate.path = copy(), places, None
+        if alarm[0]:
+            flags[:] = no_flags
+        if bound:
+            estimate.path = Decisions.from_rows(decisions[: decided[0]])
+            decided[0] = 0
+        return estimate
 
     return update
 
@@ -85,9 +89,6 @@ def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
         kind = type(x)
         try:
             if kind is ndarray:
-                if x.dtype is FLOAT:
-                    cells[:] = x  # refuses any other shape
-                    return
                 if x.dtype.kind in NUMERIC and x.shape == shape:
                     reading[...] = x
                     return
@@ -103,4 +104,4 @@ def _taker(model: HMM, reading: Array) -> Callable[[Any], None]:
             pass  # the general conversion copes, or says what is wrong
         convert(x)
 
-    return take if model.emission.takes_any_number else convert
+    return take if model.raw_emission.takes_any_number else convert

@@ -32,12 +32,17 @@ class Stream:
         )
 
     def _adopt(self, fleet: Fleet) -> None:
-        fleet._rows.address(KEY)
-        self._fleet, self._update = fleet, fleet._update
+        self._fleet, self._address = fleet, fleet._rows.address(KEY)
+        self._lock, self._shelf, self._rows = fleet._lock, fleet._shelf, fleet._rows
 
     def update(self, x: Any, time: Any = None) -> Estimate:
         """Take one reading. If it is refused, with ValueError, nothing has changed."""
-        return self._update(KEY, x, time)
+        with self._lock:  # as in `Fleet.update`, less a call and a look-up
+            kit = self._shelf.take()
+            try:
+                return kit.one(self._address, x, time, self._rows, KEY)
+            finally:
+                self._shelf.idle.append(kit)
 
     def update_many(self, X: Any, times: Any = None) -> Estimates:
         """Take many readings. If any is refused, none is taken."""

@@ -35,7 +35,7 @@ def next_results(fleet):
     return table(fleet.update_many(NAMED, X, TIMES + 1000))
 
 
-@pytest.mark.parametrize("size", [1, 5, 32, 33, 600])
+@pytest.mark.parametrize("size", [1, 5, 64, 65, 600])
 @pytest.mark.parametrize("viterbi", [None, 4])
 def test_an_update_by_owners_is_an_update_by_keys(size, viterbi):
     settings, faulty = (
@@ -141,7 +141,8 @@ def test_a_sensor_that_starts_learning_learns_from_its_next_readings(model, earl
     fleet.take_over(earlier, KEYS)
     assert_allclose(fleet.update(KEYS[0], 1.0).smoothed, expected.smoothed)
     assert np.isfinite(next_results(fleet)["smoothed"]).all()
-    fleet.update_many(KEYS[1], np.random.default_rng(0).normal(3.5, 1, 2000))
+    means = np.resize(np.repeat([0.5, 3.5], 11), 2000) if model.stays else np.full(2000, 3.5)
+    fleet.update_many(KEYS[1], np.random.default_rng(0).normal(means))
     assert fleet.model_of(KEYS[1]).emission.means[1, 0] == pytest.approx(3.5, abs=0.2)
 
 

@@ -41,8 +41,10 @@ def test_ctrl_c_stops_a_batch_early_and_undoes_it_whole(model, threads, sensors,
     before = signal.signal(signal.SIGINT, handler)
     with monkeypatch.context() as patch:
         patch.setattr(batches, "perf_counter", clock)
-        for program in fleet._programs:
-            program.piece = 3000
+        kits = [fleet._shelf.take() for _ in range(fleet.threads)]
+        for kit in kits:
+            kit.program.piece = 3000
+        fleet._shelf.idle.extend(kits)
         with pytest.raises(KeyboardInterrupt):
             fleet.update_many(keys, readings)
     signal.signal(signal.SIGINT, before)

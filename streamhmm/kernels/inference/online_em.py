@@ -49,7 +49,7 @@ class Learner(Stage):
     counts: int  # (edges,) in the parameters: recent uses of each edge
     frozen: int  # (1,) in the sensor's row, like the rest
     kept: int  # (every + 1, width); row 0 is the reading before
-    values: int  # (every + 1, D); all NaN for a reading that is not learned from
+    values: int  # (every + 1, D); NaN for a reading not to learn from, infinity in alarm
     steps: int  # (every + 1,)
     trusted: Floats  # (every + 1,) scratch
 
@@ -66,9 +66,8 @@ def learn(job: Learner, block: Block) -> None:
         ordinary = _is_ordinary(job.part, block.parameters, block.values + t * channels)
         usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.doubtful[t])
         if not usable:
-            since = max(first + t - ONSET, 0) if block.doubtful[t] else first + t
-            for cell in range(since * channels, (first + t + 1) * channels):
-                values[cell] = NAN
+            for channel in range(channels):
+                values[(first + t) * channels + channel] = INFINITY if block.doubtful[t] else NAN
     if first + block.size > job.every:
         if not frozen:
             _update(job, block)
@@ -95,11 +94,17 @@ def _is_ordinary(part: Part, parameters: Floats, reading: Floats) -> bool:
 @kernel
 def _update(job: Learner, block: Block) -> None:
     sensor, parameters, sweep = block.sensor, block.parameters, job.sweep
-    usable = False
-    for t in range(job.every + 1):
-        trusted = False
+    usable, alarm = False, job.every + ONSET + 1
+    for t in range(job.every, -1, -1):
+        reading, trusted = sensor + (job.values + t * block.channels), False
         for channel in range(block.channels):
-            trusted |= is_finite(sensor[job.values + t * block.channels + channel])
+            trusted |= is_finite(reading[channel])
+        if not trusted and reading[0] == INFINITY:
+            alarm = t
+        if trusted and alarm - t <= ONSET:
+            trusted = False
+            for channel in range(block.channels):
+                reading[channel] = NAN
         job.trusted[t] = 1.0 if trusted else 0.0
         usable |= trusted and t > 0
     if not usable:
