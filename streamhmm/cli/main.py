@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from typing import Any, NoReturn
 
 from streamhmm import __version__
-from streamhmm.cli import check, compile, control, demo, fit, process, report, run, show
+from streamhmm.cli import check, compile, control, demo, fit, history, process, report, run, show
 from streamhmm.presentation.terminal import printable
 
 log = logging.getLogger("streamhmm")
@@ -22,6 +22,7 @@ COMMANDS = {
     "check": check,
     "show": show,
     "report": report,
+    "history": history,
     **dict.fromkeys(control.ACTIONS, control),
     "demo": demo,
     "compile": compile,

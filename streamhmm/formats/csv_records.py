@@ -77,6 +77,11 @@ class CsvRecords:
         }
 
 
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    """Of any cells that a record could have."""
+    return b"".join(_line(map(_cell, row)) for row in rows)
+
+
 def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return ""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streamhmm.formats.tables import Table
 from streamhmm.service.config import Config, FieldError, Route
+from streamhmm.service.history.limits import Limits
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.rejections import Rejections
 from streamhmm.transports import sinks, sources
@@ -89,13 +90,16 @@ def _units(route: Route) -> dict[str, str]:
 
 
 def pipeline_of(config: Config, state: Path | None, to: Sequence[Sink]) -> Pipeline:
+    """It keeps a history wherever someone can read one."""
+    history = Limits()
     if state is None:
-        return Pipeline(config.routes, to, Rejections(config.dead_letters))
+        rejections = Rejections(config.dead_letters)
+        return Pipeline(config.routes, to, rejections, history if config.http else None)
     from streamhmm.service.state.database import dead_letters_of
     from streamhmm.service.state.durable import DurablePipeline
 
     rejections = Rejections(config.dead_letters or dead_letters_of(state))
-    return DurablePipeline(state, config.routes, to, rejections)
+    return DurablePipeline(state, config.routes, to, rejections, history)
 
 
 def check_paths(config: Config) -> None:

@@ -165,6 +165,12 @@ def replaced(route: Route, replacement: Replacement) -> Route:
     return dataclasses.replace(route, model=model, states=None, rest=rest, lag=lag)
 
 
+def same_but_for_names(one: HMM | None, other: HMM | None) -> bool:
+    if one is None or other is None or len(one.states) != len(other.states):
+        return one is other
+    return one.replace(states=other.states) == other
+
+
 def keep(bookmarks: dict[str, Any], bookmark: Bookmark) -> None:
     if bookmark.mark is None:
         bookmarks.pop(bookmark.source, None)

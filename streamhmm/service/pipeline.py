@@ -6,16 +6,21 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamhmm.engine.recorder.records import Records
 from streamhmm.formats.events import Bookmark, Command, Event, Fitted, Rejection, Replacement
 from streamhmm.service.config import Route
+from streamhmm.service.history.limits import Limits
 from streamhmm.service.intake.intake import Reject
 from streamhmm.service.live_route import LiveRoute, keep
 from streamhmm.service.rejections import Rejections
 from streamhmm.transports.sink import Sink
 from streamhmm.transports.source import Source
+
+if TYPE_CHECKING:
+    from streamhmm.service.history.keeper import Keeper
+    from streamhmm.service.history.reader import History
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +33,11 @@ class Pipeline:
         routes: Mapping[str, Route],
         sinks: Sequence[Sink],
         rejections: Rejections | None = None,
+        history: Limits | None = None,
     ) -> None:
+        self.history: History | None = None
+        self._keeper: Keeper | None = None
+        self._limits = history
         self.sinks, self.rejections = sinks, rejections or Rejections()
         self.routes: dict[str, LiveRoute] = {}
         self.bookmarks: dict[str, Any] = {}  # of the sources that serve several routes
@@ -73,6 +82,8 @@ class Pipeline:
         """Take the events in order, and return once their records are written."""
         for name, records in self.records(events, None, self.rejections.add):
             self._write(name, [records])
+        if self._keeper and self._keeper.is_full:
+            self.save_history()
 
     def records(
         self, events: Iterable[Event], types: Collection[str] | None, reject: Reject
@@ -90,7 +101,9 @@ class Pipeline:
                     continue
             for route in self.routes.values() if name is None else [self.known_routes()[name]]:
                 wanted = route.types if types is None else types
-                for records in route.records(own, wanted, reject):
+                if self._keeper and types is not None:
+                    wanted = self._keeper.types.union(wanted)
+                for records in self._kept(route.name, route, route.records(own, wanted, reject)):
                     yield route.name, records
 
     def control(self, event: Command | Replacement) -> None:
@@ -111,7 +124,14 @@ class Pipeline:
         routes = self.routes.items()
         if fitted := [Fitted(key, route=name) for name, r in routes for key in r.tracker.due()]:
             self.process(fitted)
+        if self._keeper and self._keeper.is_due:
+            self.save_history(wait=False)
         return False
+
+    def save_history(self, *, wait: bool = True) -> None:
+        """Let `history` show all that has happened. It is done by itself every few seconds."""
+        if self._keeper:
+            self._temporary.save(self.routes, wait=wait)
 
     def hurry(self) -> None:
         """The service is stopping, so wait for nothing that may never come. From any thread."""
@@ -121,7 +141,9 @@ class Pipeline:
     def finish(self) -> None:
         """No more events will come."""
         for name, route in self.routes.items():
-            self._write(name, route.flush(route.types, self.rejections.add))
+            self._write(
+                name, self._kept(name, route, route.flush(route.types, self.rejections.add))
+            )
             if dropped := route.tracker.unrecorded():
                 route.readings -= dropped
                 log.warning(
@@ -129,6 +151,7 @@ class Pipeline:
                     "a state file would have kept them",
                     dropped,
                 )
+        self.save_history()
         for outbox in self._outboxes:
             outbox.drain()
         for outbox in filter(len, self._outboxes):
@@ -140,6 +163,11 @@ class Pipeline:
         self._held.close()
 
     def _start(self, routes: Mapping[str, Route]) -> None:
+        if self._limits:
+            from streamhmm.service.history.temporary import TemporaryHistory
+
+            self._temporary = TemporaryHistory(self._limits)
+            self._keeper, self.history = self._temporary.keeper, self._temporary.history
         for name, route in routes.items():
             self._add_route(name, route)
         self._open_sinks()
@@ -161,9 +189,9 @@ class Pipeline:
         self._given_up += 1
         self.rejections.add(record)
 
-    def _watch_routes(self) -> None:
+    def _watch_routes(self, sinks: bool = True) -> None:
         for route in self.known_routes().values():
-            route.on_forget = partial(self._forget, route)
+            route.on_forget = partial(self._forget, route, sinks)
 
     def known_routes(self) -> Mapping[str, LiveRoute]:
         return self.routes
@@ -174,7 +202,12 @@ class Pipeline:
     def _types(self, name: str | None = None) -> frozenset[str]:
         """Those that a route's sinks take, or else that any does."""
         sinks = self.sinks if name is None else self._sinks_of(name)
-        return frozenset[str]().union(*[sink.types for sink in sinks])
+        kept = self._keeper.types if self._keeper else frozenset[str]()
+        return kept.union(*[sink.types for sink in sinks])
+
+    def _kept(self, name: str, route: LiveRoute, batches: Iterable[Records]) -> Iterable[Records]:
+        """The route's batches, which the history takes as they pass."""
+        return self._keeper.following(name, route, batches) if self._keeper else batches
 
     def _write(self, name: str, batches: Iterable[Records]) -> None:
         for records in batches:
@@ -182,6 +215,8 @@ class Pipeline:
                 if taken := records.only(sink.types):
                     sink.write(taken)
 
-    def _forget(self, route: LiveRoute, key: str) -> None:
-        for sink in self._sinks_of(route.name):
+    def _forget(self, route: LiveRoute, sinks: bool, key: str) -> None:
+        if self._keeper:
+            self._keeper.register.forget(route.name, key)
+        for sink in self._sinks_of(route.name) if sinks else ():
             sink.forget(route.name or None, key)

@@ -6,9 +6,12 @@ import numpy as np
 
 from streamhmm.engine.recorder.record import moment
 from streamhmm.engine.recorder.rule import Caused, Memories, Rule, Turn, Update, known, numeric
+from streamhmm.engine.recorder.trace import TRACE
 from streamhmm.kernels.durations import episodes as at
-from streamhmm.kernels.records.table import CAUSE, SENSOR, STATE, TIME, VALUES
-from streamhmm.kernels.runtime.layout import Array, Fields, Layout
+from streamhmm.kernels.durations.clock import CLOCK_SIZE
+from streamhmm.kernels.history import under_way
+from streamhmm.kernels.records.table import CAUSE, SENSOR, STATE, TIME, VALUES, Logbook
+from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, Layout
 from streamhmm.model.durations.rules import episode_follower
 from streamhmm.model.hmm import HMM
 
@@ -20,6 +23,7 @@ class EpisodeRule(Rule):
         self._follower = episode_follower(model.channel_count, model.interval)
         self._offset = memory.add("episode", self._follower.start)
         self._states, self._numeric = model.states, numeric(model)
+        self._interval = model.interval or 0.0
 
     def update(self, turn: Turn, batch: Update | None = None) -> Iterator[Caused]:
         settled = turn.settled
@@ -47,7 +51,16 @@ class EpisodeRule(Rule):
             fields["episode"][:] = rows
             fields["episode"][:, at.STAYS_IN] = places[rows[:, at.STAYS_IN].astype(np.int64)]
 
+    def under_way(self, logbook: Logbook, sensors: IntArray) -> Array:
+        job = under_way.Stays(offset=self._offset, interval=self._interval)
+        job.set(clock=np.empty(CLOCK_SIZE))
+        table = np.full((len(sensors), under_way.WIDTH), np.nan)
+        under_way.stays_under_way(job, logbook, len(sensors), sensors, table)
+        return table
+
     def _records(self, turn: Turn, table: Array) -> Iterator[Caused]:
+        if len(table) and TRACE in turn.types:
+            turn.ended.append(_as_traced(turn, table))
         for line in table.tolist() if "episode" in turn.types else ():
             yield turn.caused(
                 "episode",
@@ -59,3 +72,10 @@ class EpisodeRule(Rule):
                 readings=int(line[at.READINGS]),
                 means={name: known(line[at.MEANS + n]) for n, name in self._numeric},
             )
+
+
+def _as_traced(turn: Turn, table: Array) -> Array:
+    causes = table[:, at.POSITION].astype(np.int64)
+    head = turn.sensors[causes], table[:, [at.START, at.END, at.STATE, at.SECONDS]]
+    tail = turn.indexes[causes], turn.times[causes], table[:, at.READINGS], table[:, at.MEANS :]
+    return np.column_stack([*head, *tail])

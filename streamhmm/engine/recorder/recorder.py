@@ -18,7 +18,17 @@ from streamhmm.engine.recorder.episodes import EpisodeRule
 from streamhmm.engine.recorder.record import READING, Record, moment, stale_with_no_state
 from streamhmm.engine.recorder.records import TABLE_TYPES, Legend, Records
 from streamhmm.engine.recorder.roster import Roster
-from streamhmm.engine.recorder.rule import Caused, Memories, RecorderSettings, Rule, Turn, Update
+from streamhmm.engine.recorder.rule import (
+    Caused,
+    Memories,
+    RecorderSettings,
+    Rule,
+    Turn,
+    Update,
+    numeric,
+)
+from streamhmm.engine.recorder.trace import TRACE, Labels, Trace
+from streamhmm.kernels.history.thinning import SURPRISING, TAKEN, VALUES
 from streamhmm.kernels.records import table as at
 from streamhmm.kernels.records.table import FACTS, Logbook, record_batch, record_ends
 from streamhmm.kernels.runtime.layout import Array, Fields, Layout
@@ -57,10 +67,11 @@ class Recorder:
         )
         self._alarms = AlarmRule(model, memory)
         self._rules: list[Rule] = [self._alarms]  # in the order of their records
-        if "cycle" in settings.types or "progress" in settings.types:
+        if not {"cycle", "progress"}.isdisjoint(settings.types):
             self._rules.append(CycleRule(model, memory, settings.rest, settings.wait))
-        if "episode" in settings.types:
-            self._rules.append(EpisodeRule(model, memory))
+        if not {"episode", TRACE}.isdisjoint(settings.types):
+            self._episodes = EpisodeRule(model, memory)
+            self._rules.append(self._episodes)
         self._memory, self._lag, self._template = memory, lag, memory.new_row()
         self._roster = Roster(self._template)
         self._logbook.set(row_size=memory.size, rows=self._roster.rows)
@@ -68,6 +79,7 @@ class Recorder:
         self._names = Legend(
             self._roster.keys, model.states, (*model.states, None), named, route, model.interval
         )
+        self.labels = Labels(model.states, named, tuple(place for place, _ in numeric(model)))
 
     def keys(self) -> KeysView[str]:
         return self._roster.positions.keys()
@@ -85,11 +97,17 @@ class Recorder:
         )
         written, smoothed, flipped = self._logbook.get("filled").tolist()
         rows, settled = self._roster.rows, settled[:smoothed]
-        turn = Turn(types, self._names, rows, sensors, settled, indexes, readings.times)
+        turn = Turn(types, self._names, rows, sensors, settled, indexes, readings.times, [])
         batch = Update(readings, estimates, flips[:flipped])
         rare = [list(rule.update(turn, batch)) for rule in self._rules]
         values = readings.values.copy() if READING in types else None
-        return self._records(table[:written], rare, values)
+        trace = None
+        if TRACE in types:
+            traced = np.empty((size, VALUES + readings.values.shape[1]))
+            traced[:, TAKEN], traced[:, SURPRISING] = readings.times, estimates.surprise
+            traced[:, VALUES:] = readings.values
+            trace = Trace(self.labels, sensors, traced, turn.ended)
+        return self._records(table[:written], rare, values, trace)
 
     def finish(
         self, keys: Iterable[str], fleet: Fleet, types: Collection[str], final: bool = True
@@ -112,9 +130,15 @@ class Recorder:
         }
         indexes = fields["count"][:, 0].astype(np.int64) - 1
         times = _latest(fields, len(self._names.channels))[:, 0]
-        turn = Turn(types, self._names, roster.rows, sensors, settled, indexes, times, final)
+        turn = Turn(types, self._names, roster.rows, sensors, settled, indexes, times, [], final)
         rare = [list(rule.finish(turn)) for rule in self._rules]
-        return self._records(table[: self._logbook.get("filled")[0]], rare, None)
+        trace = Trace(self.labels, sensors, None, turn.ended) if turn.ended else None
+        return self._records(table[: self._logbook.get("filled")[0]], rare, None, trace)
+
+    def under_way(self, keys: Iterable[str]) -> Array:
+        """The stay that each is in, if episodes are followed: see kernels/history/under_way.py."""
+        self._logbook.set(rows=self._roster.rows)
+        return self._episodes.under_way(self._logbook, self._roster.of(keys))
 
     def last(self, key: str, kind: str = "filtered") -> Record:
         """What the sensor's last filtered record said, with a standing alarm's kind and channels.
@@ -193,9 +217,11 @@ class Recorder:
         table = np.empty((size * wanted.bit_count(), at.PROBABILITIES + len(states)))
         return wanted, table, np.empty((size, at.VALUES + len(channels)))
 
-    def _records(self, table: Array, rare: list[list[Caused]], values: Array | None) -> Records:
+    def _records(
+        self, table: Array, rare: list[list[Caused]], values: Array | None, trace: Trace | None
+    ) -> Records:
         if not any(rare):
-            return Records(table, self._names, values=values)
+            return Records(table, self._names, values=values, trace=trace)
         ranked = [
             (2 * cause + rule.after_smoothed, record)
             for rule, records in zip(self._rules, rare, strict=True)
@@ -204,7 +230,7 @@ class Recorder:
         ranks, records = zip(*sorted(ranked, key=lambda each: each[0]), strict=True)
         of_table = 2 * table[:, at.CAUSE] + (table[:, at.TYPE] >= at.SMOOTHED)
         places = of_table.searchsorted(ranks, "right").tolist()
-        return Records(table, self._names, records, places, values)
+        return Records(table, self._names, records, places, values, trace)
 
     def _as_memories(self, keys: Sequence[str], rows: Array) -> Memories:
         _, states, previous, channels, *_ = self._names

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.engine.recorder.record import READING, Record, moment
+from streamhmm.engine.recorder.trace import Trace
 from streamhmm.kernels.records import table as at
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
@@ -47,7 +48,7 @@ class Records(Sequence[Record]):
     The others are the objects in `rare`, each before the row that `places` gives.
     """
 
-    __slots__ = ("names", "places", "rare", "table", "values")
+    __slots__ = ("names", "places", "rare", "table", "trace", "values")
 
     def __init__(
         self,
@@ -56,9 +57,10 @@ class Records(Sequence[Record]):
         rare: Sequence[Record] = (),
         places: Sequence[int] = (),
         values: Array | None = None,  # by CAUSE, if there are READING records
+        trace: Trace | None = None,  # for a history; `only` leaves it behind
     ) -> None:
         self.table, self.names, self.values = table, names, values
-        self.rare, self.places = rare, places
+        self.rare, self.places, self.trace = rare, places, trace
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> Records:
@@ -114,6 +116,9 @@ class Records(Sequence[Record]):
 
     def __len__(self) -> int:
         return len(self.table) + len(self.rare)
+
+    def __bool__(self) -> bool:
+        return bool(self.trace or self.rare or len(self.table))
 
     def __iter__(self) -> Iterator[Record]:
         table = self.table

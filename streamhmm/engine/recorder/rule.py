@@ -34,6 +34,7 @@ class Turn(NamedTuple):
     settled: Array  # the readings that were smoothed, in order: see kernels/records/table.py
     indexes: IntArray  # of each reading, or the last; they count on through a change of model
     times: Array  # likewise
+    ended: list[Array]  # the episodes of a trace, if one is wanted
     final: bool = False  # the input has ended, and not just its time under this model or lag
 
     def caused(self, type_: str, position: int, **fields: Any) -> Caused:

@@ -21,7 +21,7 @@ from streamhmm.kernels.durations.clock import (
 from streamhmm.kernels.runtime.language import NAN, Floats, is_finite, kernel, routine
 
 # A sensor's fields, after its clock's. All start at zero.
-STAYS_IN, _START, _READINGS, _FOLLOWS, _SUMS = range(CLOCK_SIZE, CLOCK_SIZE + 5)
+STAYS_IN, BEGAN, COUNTED, _FOLLOWS, _SUMS = range(CLOCK_SIZE, CLOCK_SIZE + 5)
 
 # A line of the table. WHOLE is whether a change of state was seen at both of its ends.
 POSITION, STATE, START, END, SECONDS, READINGS, WHOLE, MEANS = range(8)
@@ -47,9 +47,9 @@ def follow_episodes(job: Timed) -> None:
         elif job.states[t] != row[STAYS_IN]:
             _end(job, row, t, gap, True)
         tick(row, job.times[t], gap, job.interval)
-        if not row[_READINGS]:
-            row[STAYS_IN], row[_START] = job.states[t], row[NOW]
-        row[_READINGS] += 1.0
+        if not row[COUNTED]:
+            row[STAYS_IN], row[BEGAN] = job.states[t], row[NOW]
+        row[COUNTED] += 1.0
         for channel in range(channels):
             if is_finite(values[channel]):
                 row[_SUMS + 2 * channel] += values[channel]
@@ -66,15 +66,15 @@ def end_episodes(job: Timed) -> None:
 
 @kernel
 def _end(job: Timed, row: Floats, position: int, after: float, changed: bool) -> None:
-    if not row[_READINGS]:
+    if not row[COUNTED]:
         return
     line, end = job.table + job.lines[0] * (MEANS + job.channels), row[NOW] + after
     job.lines[0] += 1
-    line[POSITION], line[STATE], line[READINGS] = position, row[STAYS_IN], row[_READINGS]
-    line[START], line[END] = dated(row, row[_START]), dated(row, end)
-    line[SECONDS] = in_seconds(row, end - row[_START], job.interval)
+    line[POSITION], line[STATE], line[READINGS] = position, row[STAYS_IN], row[COUNTED]
+    line[START], line[END] = dated(row, row[BEGAN]), dated(row, end)
+    line[SECONDS] = in_seconds(row, end - row[BEGAN], job.interval)
     line[WHOLE] = row[_FOLLOWS] if changed else 0.0
-    row[_READINGS], row[_FOLLOWS] = 0.0, 1.0 if changed else 0.0
+    row[COUNTED], row[_FOLLOWS] = 0.0, 1.0 if changed else 0.0
     for channel in range(job.channels):
         total = row + (_SUMS + 2 * channel)
         line[MEANS + channel] = total[0] / total[1] if total[1] else NAN

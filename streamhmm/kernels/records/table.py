@@ -53,13 +53,13 @@ def record_batch(
         row = logbook.rows + sensors[t] * logbook.row_size
         indexes[t] = index = int(row[logbook.count])
         on = 1.0 if alarm[t] else 0.0
-        if on != _facts(logbook, row, index - 1)[ALARM - TIME]:
+        if on != facts_of(logbook, row, index - 1)[ALARM - TIME]:
             flips[logbook.filled[2]] = t
             logbook.filled[2] += 1
 
-        facts, latest = _facts(logbook, row, index), surprise[t]
+        facts, latest = facts_of(logbook, row, index), surprise[t]
         if latest == 0 and logbook.hop > 1:  # within a hop
-            latest = _facts(logbook, row, index - 1)[SURPRISE - TIME]
+            latest = facts_of(logbook, row, index - 1)[SURPRISE - TIME]
         facts[0], facts[1], facts[2] = times[t], latest, on
         _copy(facts + FACTS, values + t * channels, channels)
         _copy(row + logbook.filtered, filtered + t * states, states)
@@ -104,7 +104,7 @@ def _settle(
     """The records of the sensor's oldest waiting reading."""
     row = logbook.rows + sensor * logbook.row_size
     index = int(row[logbook.count] - row[logbook.behind])
-    facts, previous = _facts(logbook, row, index), row[logbook.state]
+    facts, previous = facts_of(logbook, row, index), row[logbook.state]
     state = _likeliest(probabilities, logbook.states)
     row[logbook.behind] -= 1
     row[logbook.state] = state
@@ -131,7 +131,7 @@ def _ends_hop(logbook: Logbook, index: int) -> bool:
 
 
 @kernel
-def _facts(logbook: Logbook, row: Floats, index: int) -> Floats:
+def facts_of(logbook: Logbook, row: Floats, index: int) -> Floats:
     return row + (logbook.waiting + index % (logbook.lag + 1) * (FACTS + logbook.channels))
 
 

@@ -5,9 +5,8 @@ from itertools import product
 from pathlib import Path
 
 from streamhmm.formats.events import Bookmark, Event, Replacement
-from streamhmm.model.hmm import HMM
 from streamhmm.service.config import Route
-from streamhmm.service.live_route import replaced
+from streamhmm.service.live_route import replaced, same_but_for_names
 from streamhmm.service.state.database import refusal
 from streamhmm.service.state.schema import settings_of
 from streamhmm.transports.sources import is_subscription, location_of
@@ -72,18 +71,12 @@ def _heirs(stored: Route, new: Mapping[str, Route], bookmarks: Collection[str]) 
 
 
 def _conflicts(route: Route, stored: Route) -> list[str]:
-    if not _same_but_for_names(route.model, stored.model):
+    if not same_but_for_names(route.model, stored.model):
         return ["another model" if stored.model else "no model"]
     pairs = {"states": (route.states, stored.states), "every": (route.step, stored.step)}
     if not route.model:
         pairs["channels"] = route.channels, stored.channels  # type: ignore[assignment]
     return [_as_flag(name, then) for name, (now, then) in pairs.items() if now != then]
-
-
-def _same_but_for_names(one: HMM | None, other: HMM | None) -> bool:
-    if one is None or other is None or len(one.states) != len(other.states):
-        return one is other
-    return one.replace(states=other.states) == other
 
 
 def _as_flag(name: str, value: object) -> str:

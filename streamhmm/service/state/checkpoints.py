@@ -29,13 +29,18 @@ class CheckpointUnderWay:
         self,
         database: sqlite3.Connection,
         commit: Commit,
+        conclude: Commit,
         number: int,
         routes: Mapping[str, LiveRoute],
         active: Iterable[str],
         bookmarks: dict[str, Any],
         unread: list[Record],
     ) -> None:
-        """`number` is of the journal's last batch, all of whose records are out."""
+        """`number` is of the journal's last batch, all of whose records are out.
+
+        `commit` is for the slices, and `conclude` for the write that puts them in force.
+        """
+        self._conclude = conclude
         self._database, self._commit, self._routes = database, commit, dict(routes)
         kept = {
             name: schema.StoredRoute(
@@ -61,7 +66,7 @@ class CheckpointUnderWay:
             if owed:
                 self._save(name, list(islice(reversed(owed), self._sizes[name]))[::-1])
                 return False
-        self._commit(self._put_in_force)
+        self._conclude(self._put_in_force)
         for route in self._routes.values():
             route.before_change = None
         return True

@@ -73,8 +73,8 @@ def is_in_use(path: Path) -> bool:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection | None]:
-    """The file at one moment, or None if it holds nothing yet. It is checked, and not changed."""
+def reading(path: Path, checked: bool = True) -> Iterator[sqlite3.Connection | None]:
+    """The file at one moment, or None if it holds nothing yet. It is not changed."""
     if not path.exists():
         yield None
         return
@@ -84,7 +84,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection | None]:
             yield None
             return
         version_of(database, path)
-        small = path.stat().st_size < _CHECKED_BYTES
+        small = checked and path.stat().st_size < _CHECKED_BYTES
         if small and (verdict := _value(database, "PRAGMA integrity_check(1)")) != "ok":
             raise DamageError(str(verdict).splitlines()[-1])
         yield database

@@ -9,11 +9,15 @@ from contextlib import closing, suppress
 from copy import copy
 from itertools import count
 from math import nan
+from operator import call
 from pathlib import Path
 
 from streamhmm.formats.events import RESTART, Command, Event, Listening, Replacement
 from streamhmm.service.config import Route
 from streamhmm.service.handover import Handover
+from streamhmm.service.history.keeper import Keeper
+from streamhmm.service.history.limits import Limits
+from streamhmm.service.history.reader import History
 from streamhmm.service.rejections import Rejections
 from streamhmm.service.state import changes, database, requests, restored, schema
 from streamhmm.service.state.checkpoints import CheckpointUnderWay, Commit, clear_some
@@ -40,6 +44,7 @@ class DurablePipeline(RestoredPipeline):
         routes: Mapping[str, Route],
         sinks: Sequence[Sink],
         rejections: Rejections | None = None,
+        history: Limits | None = None,
     ) -> None:
         self._path = path
         self._handover = next((sink for sink in sinks if isinstance(sink, Handover)), None)
@@ -51,7 +56,7 @@ class DurablePipeline(RestoredPipeline):
         self._hurried = threading.Event()
         self._hurried.set()  # a disk that is full at the start is an error at once
         with database.explained(path):
-            super().__init__(routes, sinks, rejections)
+            super().__init__(routes, sinks, rejections, history)
         self._hurried.clear()
         sensors = sum(len(route.intake.ledger.numbers) for route in self.routes.values())
         log.info("state: %s (sensors so far: %d)", path, sensors)
@@ -75,6 +80,10 @@ class DurablePipeline(RestoredPipeline):
             self._append([])  # or what has been sent would be sent again after a kill
         return self._keep_up()
 
+    def save_history(self, *, wait: bool = True) -> None:
+        if self._keeper:
+            self._commit_with_history(lambda: None)
+
     def hurry(self) -> None:
         super().hurry()
         self._hurried.set()
@@ -92,6 +101,7 @@ class DurablePipeline(RestoredPipeline):
         self._stored_outboxes = StoredOutboxes(self._outboxes)
         unfinished, waiting, version = Unfinished([], [], 0), [], 0
         with database.reading(self._path) as opened:
+            self._keeper = self._limits and Keeper(self._limits, opened)
             # The journal is replayed as it was first read, whatever has been changed since.
             if opened and (found := restored.read(opened, self._path)):
                 unfinished = self.recover(found, self._handover.types if self._handover else ())
@@ -108,14 +118,18 @@ class DurablePipeline(RestoredPipeline):
         earlier = changes.predecessors(routes, stored, self.bookmarks, coming, self._path)
 
         self._database = self._held.enter_context(closing(database.writing(self._path)))
+        self.history = self._limits and History.of_file(self._path)
         self._open_sinks()
         for outbox in self._outboxes:
             outbox.holds_back = False  # or a full one would keep the service from starting
         if self._handover:
             self._handover.write(unfinished.unread)
         self._renamed = {old: new for new, old in earlier.items()}
-        for name, records in self.records(unfinished.events, self._types(), self.rejections.add):
+        keeper, types = self._keeper, self._types()
+        self._keeper = None if unfinished.in_history else keeper
+        for name, records in self.records(unfinished.events, types, self.rejections.add):
             self._write(name, [records])
+        self._keeper = keeper
         if version == schema.FORMAT_VERSION:
             self._clearing = True  # of a checkpoint that a kill cut short
         else:
@@ -127,6 +141,7 @@ class DurablePipeline(RestoredPipeline):
         elif unfinished.entries:
             self._backlog = _MOST_JOURNAL_BYTES  # so that kills in a row cannot lengthen it
         self.process([Listening(RESTART, False, nan)])
+        self.save_history()
         for outbox in self._outboxes:
             outbox.holds_back = True
 
@@ -143,12 +158,12 @@ class DurablePipeline(RestoredPipeline):
                 requests.leave(self._database, event)
             self._batches = self._checkpointed = 0
             self._stored_outboxes.committed(self._stored_outboxes.save(self._database))
-            under_way = self._begin_checkpoint(lambda write: write())
+            under_way = self._begin_checkpoint(call, call)
             while not under_way.step():
                 pass
 
         self._sync_sinks()
-        self._commit(write)
+        self._commit_with_history(write)
 
     def _take_up(self, routes: Mapping[str, Route], earlier: Mapping[str, str]) -> bool:
         """Go on with these routes, and return whether anything about them has changed."""
@@ -162,8 +177,11 @@ class DurablePipeline(RestoredPipeline):
                 self._add_route(name, route)
                 continue
             live = self.routes[name] = self.dormant.pop(earlier[name])
+            if self._keeper and name != earlier[name]:
+                self._keeper.register.rename_route(earlier[name], name)
             if after[name] != before.get(name):
-                self._write(name, live.change_to(name, route, types := self._types(name), types))
+                owed = live.change_to(name, route, types := self._types(name), types)
+                self._write(name, self._kept(name, live, owed))
             live.route = route
         self.dormant = {name: each for name, each in self.dormant.items() if each.tracker.keys()}
         for name, each in self.dormant.items():
@@ -213,7 +231,7 @@ class DurablePipeline(RestoredPipeline):
             if self._backlog < min(_JOURNAL_BYTES_A_SENSOR * sensors, _MOST_JOURNAL_BYTES):
                 return False
             self._append([])
-            self._under_way = self._begin_checkpoint(self._commit)
+            self._under_way = self._begin_checkpoint(self._commit, self._commit_with_history)
         end = time.monotonic() + _TURN_SECONDS
         self._step()
         while (self._under_way or self._clearing) and time.monotonic() < end:
@@ -223,18 +241,18 @@ class DurablePipeline(RestoredPipeline):
     def _checkpoint(self) -> None:
         self._finish_checkpoint()
         self._append([])
-        self._under_way = self._begin_checkpoint(self._commit)
+        self._under_way = self._begin_checkpoint(self._commit, self._commit_with_history)
         self._finish_checkpoint()
 
     def _finish_checkpoint(self) -> None:
         while self._under_way or self._clearing:
             self._step()
 
-    def _begin_checkpoint(self, commit: Commit) -> CheckpointUnderWay:
+    def _begin_checkpoint(self, commit: Commit, conclude: Commit) -> CheckpointUnderWay:
         self._backlog, unread = 0, self._handover.unread() if self._handover else []
         routes, number = self.known_routes(), self._batches
         return CheckpointUnderWay(
-            self._database, commit, number, routes, self.routes, self.bookmarks, unread
+            self._database, commit, conclude, number, routes, self.routes, self.bookmarks, unread
         )
 
     def _step(self) -> None:
@@ -249,6 +267,16 @@ class DurablePipeline(RestoredPipeline):
     def _sync_sinks(self) -> None:
         for sink in self.sinks:
             sink.sync()
+
+    def _commit_with_history(self, write: Callable[[], object]) -> None:
+        """A checkpoint needs this, since the batches before it are not replayed again."""
+        if not self._keeper:
+            return self._commit(write)
+
+        def commit(save: Callable[[], None]) -> None:
+            self._commit(lambda: [each() for each in (write, save)])
+
+        self._keeper.save(self._database, commit, self.known_routes(), lambda: self._batches)
 
     def _commit(self, write: Callable[[], object]) -> None:
         """As one transaction. While the disk is full this waits, so nothing is acknowledged."""

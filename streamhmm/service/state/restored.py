@@ -28,6 +28,7 @@ class Unfinished(NamedTuple):
     unread: list[Record]  # by a program that had been handed them
     events: list[Event]  # of the last batch, which have not been replayed
     entries: int  # how many batches the journal holds
+    in_history: bool = False  # whether that has the last batch
 
 
 def read(opened: sqlite3.Connection | None, path: Path) -> Contents | None:
@@ -57,13 +58,17 @@ class RestoredPipeline(Pipeline):
                 self.dormant[name] = self.routes.pop(name)
         unread = deque(msgspec.msgpack.decode(found.checkpoint.unread, type=list[Record]))
         events: list[Event] = []
-        entries = 0
-        for entries, entry in enumerate(found.journal, 1):  # noqa: B007
+        entries, keeper = 0, self._keeper
+        self._watch_routes(sinks=False)
+        for entries, entry in enumerate(found.journal, 1):
             unread.extend(self.replay(events, read_types))
+            is_new = keeper and found.checkpoint.number + entries > keeper.reaches
+            self._keeper = keeper if is_new else None
             while len(unread) > entry.unread:
                 unread.popleft()
             events = entry.events
-        return Unfinished(list(unread), events, entries)
+        in_history, self._keeper = not self._keeper, keeper
+        return Unfinished(list(unread), events, entries, in_history)
 
     @replaying()
     def replay(self, events: Sequence[Event], types: Collection[str] = ()) -> list[Record]:

@@ -12,6 +12,7 @@ import numpy as np
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record, stale_with_no_state
+from streamhmm.engine.recorder.recorder import Recorder
 from streamhmm.engine.recorder.records import Records
 from streamhmm.engine.recorder.rule import Memories, RecorderSettings
 from streamhmm.engine.settings import FleetSettings
@@ -146,6 +147,10 @@ class ColdStart(Tracker):
         if (sensor := self._sensors.get(key)) and (tracker := sensor.tracker):
             return tracker.fleet
         raise ValueError(f"{key!r:.60} is still in its warm-up of {WARM_UP} readings")
+
+    def recorders(self, keys: Iterable[str]) -> list[tuple[Recorder, list[str]]]:
+        sensors = filter(None, map(self._sensors.get, keys))
+        return [(each.tracker.recorder, [each.key]) for each in sensors if each.tracker]
 
     def keys(self) -> list[str]:
         return list(self._sensors)

@@ -106,6 +106,9 @@ class GivenModel(Tracker):
             raise ValueError(f"{key!r:.60} has had no reading")
         return self.fleet
 
+    def recorders(self, keys: Iterable[str]) -> list[tuple[Recorder, list[str]]]:
+        return [(self.recorder, known)] if (known := self._known(keys)) else []
+
     def keys(self) -> list[str]:
         return list(self.recorder.keys())
 
@@ -196,4 +199,4 @@ class GivenModel(Tracker):
 
 
 def _if_any(records: Records) -> list[Records]:
-    return [records] if len(records.table) or records.rare else []
+    return [records] if records else []

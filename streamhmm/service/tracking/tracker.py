@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.readings import Readings
 from streamhmm.engine.recorder.record import Record
+from streamhmm.engine.recorder.recorder import Recorder
 from streamhmm.engine.recorder.records import Records
 from streamhmm.engine.recorder.rule import Memories
 from streamhmm.service.tracking.waitlist import Run
@@ -60,6 +61,9 @@ class Tracker(Protocol):
 
     def fleet_of(self, key: str) -> Fleet:
         """The fleet that holds the sensor, for any thread to read. ValueError in a warm-up."""
+
+    def recorders(self, keys: Iterable[str]) -> list[tuple[Recorder, list[str]]]:
+        """Those that hold these sensors, each with its own keys."""
 
     def keys(self) -> list[str]: ...
 

@@ -1,0 +1,1 @@
+"""What the history needs done for each reading or episode."""

@@ -1,0 +1,1 @@
+"""What has happened, in SQLite: `Keeper` writes it, and `History` reads it."""
