@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _without_passwords(message: str) -> str:
     """An error may quote an argument that was a URL in the wrong place."""
     message = re.sub(r"(\w:/+[^:/\s]*):\S*@", r"\1:***@", message)
-    return re.sub(r"\b(https?:/+(?!HOST)[^/?\s]+[/?])[^\s']+", r"\1...", message)
+    return re.sub(r"\b(https?:/+(?!HOST)[^/?\s]+[/?])(?!\.\.\.)[^\s']+", r"\1...", message)
 
 
 class _StoreOnce(argparse.Action):

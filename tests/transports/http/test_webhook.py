@@ -215,6 +215,15 @@ def test_check_reads_secrets_beside_the_config_and_connects_to_nothing(hook, tmp
     assert (said.count("sink "), "s3cret" in said, hook.requests) == (3, False, [])
 
 
+def test_an_error_hides_a_misplaced_url_but_not_a_sinks_name(capsys):
+    url = "https://localhost/s3cret"
+    for flags, shown in (["--too", url], "localhost/..."), (["--to", url] * 2, name_of(url)):
+        with pytest.raises(SystemExit, match="2"):
+            main(["run", "-", *flags])
+        said = capsys.readouterr().err
+        assert (shown in said, "s3cret" in said) == (True, False)
+
+
 def test_the_manuals_config_is_in_order(tmp_path, monkeypatch):
     page = (Path(__file__).parents[3] / "docs/messages.md").read_text("utf-8")
     (tmp_path / "c.toml").write_text(page.split("```toml")[1].partition("```")[0])
