@@ -39,10 +39,12 @@ def calibrate(model: HMM, readings: Series, sampled: bool = False) -> Calibratio
         surprise, state = surprise[seen], states[seen]
         usual = _usual_surprise(surprise, state, count)
         excess = np.maximum(surprise - usual[state], 0.0)
-        squares = (values[seen] - summary[MEAN][state]) ** 2 / summary[VARIANCE][state]
-        unexplained = np.maximum(excess - np.nansum(squares, axis=1), 0.0)
-        nats = np.zeros(count), np.full(count, SURPRISE_UNIT)
-        limit, allowance, _ = _signal(unexplained, state, *nats)
+        judged, nats = excess, 1.0
+        # A broken correlation shows only as a little surprise, but so does a stay that runs over.
+        if getattr(model.emission, "covariances", None) is not None and not model.stays:
+            squares = (values[seen] - summary[MEAN][state]) ** 2 / summary[VARIANCE][state]
+            judged, nats = np.maximum(excess - np.nansum(squares, axis=1), 0.0), SURPRISE_UNIT
+        limit, allowance, _ = _signal(judged, state, np.zeros(count), np.full(count, nats))
         signals.append((limit, allowance, _ranges(excess, excess / limit[state])))
     limits, allowances, ranges = (np.array(each).T for each in zip(*signals, strict=True))
     allowances[:, -1], ranges[::2, -1] = 0.0, -1.0  # no surprise is too small

@@ -52,6 +52,7 @@ class Learner(Stage):
     values: int  # (every + 1, D); NaN for a reading not to learn from, infinity in alarm
     steps: int  # (every + 1,)
     trusted: Floats  # (every + 1,) scratch
+    readings: Floats  # scratch: `values`, less those that led up to an alarm
 
 
 @routine_by_width
@@ -95,8 +96,9 @@ def _is_ordinary(part: Part, parameters: Floats, reading: Floats) -> bool:
 def _update(job: Learner, block: Block) -> None:
     sensor, parameters, sweep = block.sensor, block.parameters, job.sweep
     usable, alarm = False, job.every + ONSET + 1
+    copy(job.readings, sensor + job.values, (job.every + 1) * block.channels)
     for t in range(job.every, -1, -1):
-        reading, trusted = sensor + (job.values + t * block.channels), False
+        reading, trusted = job.readings + t * block.channels, False
         for channel in range(block.channels):
             trusted |= is_finite(reading[channel])
         if not trusted and reading[0] == INFINITY:
@@ -111,8 +113,7 @@ def _update(job: Learner, block: Block) -> None:
         return
     statistics = sweep.block.statistics
     fill(statistics, 0.0, job.statistics_size)
-    sweep.kept, sweep.values = sensor + (job.kept + block.width), sensor + job.values
-    sweep.values += block.channels
+    sweep.kept, sweep.values = sensor + (job.kept + block.width), job.readings + block.channels
     sweep.steps, sweep.trusted = sensor + (job.steps + 1), job.trusted + 1
     call(job.run_sweep, sweep, parameters)
     call(job.part.adapt, job.part, parameters, statistics, job.rules)

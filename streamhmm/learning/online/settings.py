@@ -106,6 +106,7 @@ def add_learner(program: Program, settings: OnlineEM) -> None:
             values=reserve("learning/values", size, start=math.nan),
             steps=reserve("learning/steps", rows, whole=(0, MOST_STEPS if program.has_gaps else 1)),
             trusted=buffer(rows),
+            readings=buffer(size),
         )
     )
     if phasing:
