@@ -109,6 +109,7 @@ class Pipeline:
     def control(self, event: Command | Replacement) -> None:
         """ValueError says why it cannot be done, and then nothing has changed."""
         self.process([self.addressed(event)])
+        self.save_history()
 
     def addressed(self, event: Command | Replacement) -> Event:
         """The command with its route's name, once it is known that it can be carried out."""

@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from math import inf, nan
 from typing import Any
 
@@ -54,10 +55,8 @@ class Keeper:
     types = frozenset([TRACE, *_KINDS])  # that it wants
 
     def __init__(self, limits: Limits, database: sqlite3.Connection | None = None) -> None:
-        database = database if database and schema.is_in(database) else None
-        self.limits, self.register = limits, Register(database)
-        mark = database and database.execute("SELECT max(batch) FROM history_mark").fetchone()
-        self.reaches: int = (mark[0] or 0) if mark else 0  # this batch of the journal
+        self.limits, self.mark = limits, schema.mark_of(database)
+        self.register = Register(database if self.mark.save else None)
         # What waits, by its number of channels, or by its kind and width.
         self._readings = defaultdict[int, list[tuple[IntArray, Array]]](list)
         self._episodes = defaultdict[int, list[Array]](list)
@@ -113,8 +112,10 @@ class Keeper:
         """Call it between batches. `commit` runs a write as one transaction, or tries it again."""
         self._digest()
         count = self._note_stays(routes)
+        self._note_names(routes)
         register, now, cuts = self.register, time.time(), dict[str, str]()
-        lasts = register.last_of()
+        lasts, save = register.last_of(), max(time.time_ns(), self.mark.save + 1)
+        names = save if register.has_new_names else self.mark.names
         standings = register.standings.copy()
         aged = trimming.is_overdue(standings, lasts, self.limits, now)
 
@@ -125,7 +126,7 @@ class Keeper:
                 database.execute("BEGIN IMMEDIATE")
             schema.make(database)
             database.execute("DELETE FROM history_mark")
-            database.execute("INSERT INTO history_mark VALUES (?)", [batch()])
+            database.execute("INSERT INTO history_mark VALUES (?, ?, ?)", [batch(), save, names])
             for (kind, _), parts in self._rows.items():
                 shelves.add(database, kind, rows.joined(parts), trimming.run_bytes(self.limits))
             if aged:
@@ -140,6 +141,7 @@ class Keeper:
             register.save(database, standings)
 
         commit(write)
+        self.mark = schema.Mark(batch(), save, names)
         register.standings[:] = standings
         self.discard()
         register.saved()
@@ -227,6 +229,13 @@ class Keeper:
                 register.standings[numbers, at.STAY : at.COUNTERS] = recorder.under_way(held)
                 register.standings[numbers, at.WRITTEN] = now
         return len(touched)
+
+    def _note_names(self, routes: Mapping[str, LiveRoute]) -> None:
+        for name, route in routes.items():
+            for key in route.state_names:
+                with suppress(ValueError):  # it is in a warm-up again
+                    names = route.state_names.of(key, route.fleet_of(key).model)
+                    self.register.name_states(name, key, names)
 
     def _release_the_forgotten(self, lasts: IntArray) -> None:
         series, standings = self.register.series, self.register.standings

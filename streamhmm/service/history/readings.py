@@ -1,6 +1,5 @@
 """A sensor's thinned readings."""
 
-import sqlite3
 from math import inf, nan
 
 import numpy as np
@@ -8,7 +7,7 @@ from msgspec import Struct
 
 from streamhmm.kernels.history import thinning as at
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.service.history import rows, shelves
+from streamhmm.service.history import rows
 from streamhmm.service.history.rows import Rows
 from streamhmm.service.history.sensors import Selection
 
@@ -27,7 +26,6 @@ class Thinned(Struct, frozen=True):
 
 
 def thinned(
-    database: sqlite3.Connection | None,
     chosen: Selection,
     since: float | None,
     until: float | None,
@@ -38,15 +36,13 @@ def thinned(
     span = -inf if since is None else since, inf if until is None else until
     parts = [Rows(np.empty((0, at.HEAD)), np.empty((0, at.FIGURES + 4 * len(channels))))]
     for kind in rows.STEPS:
-        for block in shelves.blocks_of(database, kind, chosen.wanted, *span) if database else ():
-            assert database
-            stored = shelves.rows_of(database, block)
-            series, starts, ends = stored.heads.T
+        for block, heads in chosen.heads(kind, *span):
+            series, starts, ends = heads.T
             within = (starts < span[1]) & (ends >= span[0])
-            for number in chosen.groups[0]:
+            for number in chosen.members.tolist():
                 if (own := within & (series == number)).any():
-                    theirs = chosen.labels_of(number).channels
-                    parts.append(_under(stored.at(own), theirs, channels))
+                    theirs = chosen.series[number].labels.channels
+                    parts.append(_under(chosen.rows(block).at(own), theirs, channels))
     heads, tails = rows.joined(parts)
     if len(heads):
         heads[:, at.SERIES], starts = 0, heads[:, at.START]

@@ -15,7 +15,7 @@ import numpy as np
 from streamhmm.engine.recorder.trace import Labels
 from streamhmm.kernels.history import under_way
 from streamhmm.kernels.runtime.layout import Array, IntArray
-from streamhmm.service.state.packing import pack, unpack
+from streamhmm.service.state.packing import DamageError, pack, unpack
 
 _PAGE = 256  # series
 
@@ -32,26 +32,35 @@ class Series(msgspec.Struct, array_like=True, gc=False):
     key: str
     labels: Labels
     status: Literal["current", "forgotten", "former"] = "current"  # a sensor's last is not former
+    names: dict[str, str] = {}  # that people have given to its states
 
 
 _PAGES = msgspec.msgpack.Decoder(list[Series | None])
 
 
-def stored(database: sqlite3.Connection) -> tuple[list[Series | None], Array]:
-    """Every series, with None for a number that is free, and their standings."""
+def stored_series(database: sqlite3.Connection) -> list[Series | None]:
+    """With None for a number that is free."""
     pages = database.execute("SELECT content FROM history_series ORDER BY page")
-    series = [each for (page,) in pages for each in _PAGES.decode(unpack(page))]
+    return [each for (page,) in pages for each in _PAGES.decode(unpack(page))]
+
+
+def stored_standings(database: sqlite3.Connection, count: int) -> Array:
     pages = database.execute("SELECT content FROM history_standings ORDER BY page")
     parts = [unpack(page) for (page,) in pages]
-    standings = _blank(len(series), max((part.shape[1] for part in parts), default=COUNTERS))
+    if sum(map(len, parts)) != count:
+        raise DamageError("a part of its history cannot be found")
+    standings = blank(count, max((part.shape[1] for part in parts), default=COUNTERS))
     for page, part in enumerate(parts):
         standings[page * _PAGE :][: len(part), : part.shape[1]] = part
-    return series, standings
+    return standings
 
 
 class Register:
     def __init__(self, database: sqlite3.Connection | None = None) -> None:
-        self.series, self._standings = stored(database) if database else ([], _blank(0, COUNTERS))
+        self.series = stored_series(database) if database else []
+        count = len(self.series)
+        self._standings = stored_standings(database, count) if database else blank(0, COUNTERS)
+        self._lasts: IntArray | None = None
         self._free = [number for number, each in enumerate(self.series) if not each]
         self._last: dict[tuple[str, str], int] = {}  # each sensor's series
         self._members: dict[tuple[str, Labels], dict[str, int]] = {}  # the current ones, by key
@@ -65,6 +74,10 @@ class Register:
     @property
     def changed(self) -> bool:
         return bool(self._new_names or self._new_standings)
+
+    @property
+    def has_new_names(self) -> bool:
+        return bool(self._new_names)
 
     def numbers(self, route: str, labels: Labels, keys: Sequence[str]) -> IntArray:
         """Each sensor's series under these labels, which is its current one from now on."""
@@ -82,8 +95,11 @@ class Register:
 
     def last_of(self) -> IntArray:
         """By series, its sensor's last one."""
+        if self._lasts is not None and not self._new_names:
+            return self._lasts
         lasts = (self._last[s.route, s.key] if s else n for n, s in enumerate(self.series))
-        return np.fromiter(lasts, np.int64)
+        self._lasts = np.fromiter(lasts, np.int64)
+        return self._lasts
 
     def touch(self, numbers: IntArray) -> None:
         """Their standings have changed."""
@@ -92,6 +108,12 @@ class Register:
     def forget(self, route: str, key: str) -> None:
         if (number := self._last.get((route, key))) is not None:
             self._retire(number, "forgotten")
+
+    def name_states(self, route: str, key: str, names: dict[str, str]) -> None:
+        number = self._last.get((route, key))
+        if number is not None and (series := self.series[number]) and series.names != names:
+            series.names = names
+            self._new_names.add(number // _PAGE)
 
     def rename_states(self, route: str, names: Mapping[str, str]) -> None:
         def rename(series: Series) -> None:
@@ -109,7 +131,7 @@ class Register:
     def release(self, numbers: list[int]) -> None:
         """Free the series of forgotten sensors that have no rows left."""
         for number in numbers:
-            self.series[number], self._standings[number] = None, _blank(1, self._width)
+            self.series[number], self._standings[number] = None, blank(1, self._width)
             self._new_names.add(number // _PAGE)
         self._free += numbers
         self._index()
@@ -151,7 +173,7 @@ class Register:
     def _make_room(self, width: int) -> None:
         earlier, count = self._standings, len(self.series)
         if count > len(earlier) or width > self._width:
-            self._standings = _blank(2 * count, max(width, self._width))
+            self._standings = blank(2 * count, max(width, self._width))
             self._standings[:count][: len(earlier), : earlier.shape[1]] = earlier[:count]
 
     def _change(self, route: str, change: Callable[[Series], None]) -> None:
@@ -170,7 +192,7 @@ class Register:
                 self._members.setdefault((each.route, each.labels), {})[each.key] = number
 
 
-def _blank(count: int, width: int) -> Array:
+def blank(count: int, width: int) -> Array:
     standings = np.zeros((count, width))
     standings[:, :COUNTERS] = _BLANK
     return standings

@@ -1,10 +1,10 @@
 """The history's tables, in a state file or a database of their own."""
 
 import sqlite3
+from typing import NamedTuple
 
 _TABLES = {
-    # The last of the journal's batches that the history holds.
-    "history_mark": "(batch INTEGER)",
+    "history_mark": "(batch INTEGER, save INTEGER, names INTEGER)",
     # register.py
     "history_series": "(page INTEGER PRIMARY KEY, content BLOB)",
     "history_standings": "(page INTEGER PRIMARY KEY, content BLOB)",
@@ -19,6 +19,12 @@ _TABLES = {
 _INDEX = "history_contents ON history_blocks (kind, run, first, last, since, ended, until)"
 
 
+class Mark(NamedTuple):
+    batch: int = 0  # the last of the journal's that the history holds
+    save: int = 0  # changes with each, so that a reader knows when to read the standings again
+    names: int = 0  # the last save that changed the series
+
+
 def make(database: sqlite3.Connection) -> None:
     """Call it within a transaction."""
     for name, columns in _TABLES.items():
@@ -26,6 +32,8 @@ def make(database: sqlite3.Connection) -> None:
     database.execute(f"CREATE INDEX IF NOT EXISTS {_INDEX}")
 
 
-def is_in(database: sqlite3.Connection) -> bool:
-    query = "SELECT count(*) FROM sqlite_master WHERE name = 'history_mark'"
-    return bool(database.execute(query).fetchone()[0])
+def mark_of(database: sqlite3.Connection | None) -> Mark:
+    query = "SELECT 1 FROM sqlite_master WHERE name = 'history_mark'"
+    if not (database and database.execute(query).fetchone()):
+        return Mark()
+    return Mark(*database.execute("SELECT * FROM history_mark").fetchone() or ())

@@ -51,7 +51,8 @@ def for_people(of: str, parts: Parts, sensors: Sequence[Sensor], zone: tzinfo) -
 
 
 def _columns(of: str, sensors: Sequence[Sensor]) -> list[str]:
-    return ["route"] * any(sensor.route for sensor in sensors) + _COLUMNS[of].split()
+    columns = ["route"] * any(sensor.route for sensor in sensors) + _COLUMNS[of].split()
+    return columns + ["name"] * (of == "totals" and any(sensor.names for sensor in sensors))
 
 
 def _local(value: object, zone: tzinfo) -> object:

@@ -1,6 +1,5 @@
 """The time that sensors have spent in each state, period by period."""
 
-import sqlite3
 import time
 from datetime import datetime, tzinfo
 from math import inf
@@ -12,8 +11,8 @@ from msgspec import Struct
 from streamhmm.kernels.history import under_way
 from streamhmm.kernels.history.tally import Tally, tally_episodes
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.service.history import shelves
 from streamhmm.service.history.periods import edges_of
+from streamhmm.service.history.register import COUNTERS
 from streamhmm.service.history.rows import EPISODES
 from streamhmm.service.history.sensors import Selection, Sensor
 
@@ -30,6 +29,7 @@ class Total(Struct, frozen=True, omit_defaults=True, gc=False):
     seconds: float
     starts: int  # the episodes that began in it
     route: str | None = None
+    name: str | None = None  # that people have given to the state
 
 
 class Strip(NamedTuple):
@@ -38,11 +38,34 @@ class Strip(NamedTuple):
     starts: Array  # (states,)
 
 
-def strips(
-    database: sqlite3.Connection | None, chosen: Selection, since: float, until: float, bins: int
-) -> list[Strip]:
+class Lifetime(NamedTuple):
+    """Since a sensor was first heard, whatever has been cut. Neither figure ever falls."""
+
+    sensor: Sensor
+    seconds: Array  # (states,)
+    starts: Array
+
+
+def lifetimes(chosen: Selection) -> list[Lifetime]:
+    columns, counters = chosen.catalog.columns[chosen.members], chosen.standings[:, COUNTERS:]
+    sums = np.zeros((2, len(chosen.sensors), columns.shape[1]))
+    width = min(counters.shape[1] // 2, columns.shape[1])
+    cells = chosen.owners[chosen.members, None], columns[:, :width]
+    for figure, own in enumerate(sums):
+        np.add.at(own, cells, counters[:, figure::2][:, :width])
+    stays = chosen.stays[chosen.staying]
+    cells = np.flatnonzero(chosen.staying), stays[:, under_way.STATE].astype(np.int64)
+    sums[0][cells] += np.nan_to_num(stays[:, under_way.SETTLED])
+    sums[1][cells] += 1
+    return [
+        Lifetime(sensor, *sums[:, place, : len(sensor.states)])
+        for place, sensor in enumerate(chosen.sensors)
+    ]
+
+
+def strips(chosen: Selection, since: float, until: float, bins: int) -> list[Strip]:
     spans = np.tile([float(since), float(until)], (len(chosen.sensors), 1))
-    seconds, starts = _tallied(database, chosen, np.linspace(since, until, bins + 1), spans)
+    seconds, starts = _tallied(chosen, np.linspace(since, until, bins + 1), spans)
     return [
         Strip(sensor, own[:, : len(sensor.states)], began[: len(sensor.states)])
         for sensor, own, began in zip(chosen.sensors, seconds, starts.sum(axis=1), strict=True)
@@ -50,7 +73,6 @@ def strips(
 
 
 def totals(
-    database: sqlite3.Connection | None,
     chosen: Selection,
     since: float | None,
     until: float | None,
@@ -64,7 +86,7 @@ def totals(
         first = edges[0] if since is None else since
         edges = np.array(edges_of(by, first, edges[1], zone, anchored=since is not None))
     whole = since is None and until is None and by is None
-    seconds, starts = _tallied(database, chosen, edges, spans, untimed=whole)
+    seconds, starts = _tallied(chosen, edges, spans, untimed=whole)
 
     covered = np.diff(np.clip(edges, spans[:, :1], spans[:, 1:]), axis=1)
     gaps = covered - seconds.sum(axis=2)
@@ -72,9 +94,11 @@ def totals(
     starts = np.dstack([starts, np.zeros_like(gaps)]).astype(np.int64)
     periods, owners, states = np.nonzero(((seconds != 0) | (starts > 0)).transpose(1, 0, 2))
 
-    names = np.full((len(chosen.sensors), seconds.shape[2]), None, object)
-    for own, sensor in zip(names, chosen.sensors, strict=True):
-        own[: len(sensor.states)] = sensor.states
+    names, given = np.full((2, len(chosen.sensors), seconds.shape[2]), None, object)
+    for place, sensor in enumerate(chosen.sensors):
+        names[place, : len(sensor.states)] = sensor.states
+        if sensor.names:
+            given[place, : len(sensor.states)] = list(map(sensor.names.get, sensor.states))
     if by is None:
         bounds = [
             _moments(spans[:, end], spans[:, 0] < spans[:, 1], zone)[owners] for end in (0, 1)
@@ -90,6 +114,7 @@ def totals(
         seconds[owners, periods, states],
         starts[owners, periods, states],
         np.array([sensor.route or None for sensor in chosen.sensors], object)[owners],
+        given[owners, states],
     )
     return list(map(Total, *(column.tolist() for column in columns)))
 
@@ -99,11 +124,9 @@ def _spans(chosen: Selection, since: float | None, until: float | None) -> Array
 
     That leaves out the future, what has been cut, and a wait that is no outage yet.
     """
-    present = chosen.newest if until is None else max(chosen.newest, time.time())
+    present = max(chosen.catalog.newest, -inf if until is None else time.time())
     starts = chosen.first if since is None else np.maximum(since, chosen.kept_from)
-    staying = chosen.stays[:, under_way.STATE] >= 0
-    over = staying & (present <= chosen.stays[:, under_way.OVERDUE])
-    over |= np.array([sensor.forgotten for sensor in chosen.sensors], bool)
+    over = chosen.forgotten | chosen.staying & (present <= chosen.stays[:, under_way.OVERDUE])
     ends = np.minimum(np.where(over, chosen.last, present), inf if until is None else until)
     spans = np.column_stack([starts, ends])
     spans[~(starts < ends) | np.isnan(chosen.last)] = 0.0
@@ -111,14 +134,13 @@ def _spans(chosen: Selection, since: float | None, until: float | None) -> Array
 
 
 def _tallied(
-    database: sqlite3.Connection | None,
     chosen: Selection,
     edges: Array,
     spans: Array,
     untimed: bool = False,
 ) -> tuple[Array, Array]:
     """The seconds and the starts, each (sensors, periods, states)."""
-    columns = chosen.columns()
+    columns = chosen.catalog.columns
     shape = len(chosen.sensors), len(edges) - 1, columns.shape[1]
     if np.prod(shape) > MOST_CELLS:
         raise ValueError(
@@ -129,11 +151,9 @@ def _tallied(
     job = Tally(periods=shape[1], states=shape[2], untimed=untimed, edges=edges, spans=spans)
     job.set(sensors=chosen.owners, columns=columns, seconds=seconds, starts=starts)
     span = (-inf, inf) if untimed else edges[[0, -1]].tolist()
-    if database and chosen.sensors:
-        for block in shelves.blocks_of(database, EPISODES, chosen.wanted, *span):
-            heads = shelves.heads_of(database, block)
-            tally_episodes(job, len(heads), heads)
-        tally_episodes(job, len(heads := chosen.heads_under_way()), heads)
+    for _, heads in chosen.heads(EPISODES, *span):
+        tally_episodes(job, len(heads), heads)
+    tally_episodes(job, len(heads := chosen.heads_under_way()), heads)
     return seconds, starts
 
 

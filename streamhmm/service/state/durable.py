@@ -204,6 +204,8 @@ class DurablePipeline(RestoredPipeline):
             except ValueError as error:
                 done, text = [], str(error)
             self.process(done, lambda: requests.answer(self._database, number, text))  # noqa: B023
+        if waiting:
+            self.save_history()
 
     def _append(self, events: Sequence[Event], also: Callable[[], None] | None = None) -> None:
         """Once this is committed, the records of the batch before it are not written again."""

@@ -62,7 +62,7 @@ class RestoredPipeline(Pipeline):
         self._watch_routes(sinks=False)
         for entries, entry in enumerate(found.journal, 1):
             unread.extend(self.replay(events, read_types))
-            is_new = keeper and found.checkpoint.number + entries > keeper.reaches
+            is_new = keeper and found.checkpoint.number + entries > keeper.mark.batch
             self._keeper = keeper if is_new else None
             while len(unread) > entry.unread:
                 unread.popleft()
