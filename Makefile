@@ -42,7 +42,7 @@ clean:
 
 # The peers are large, so they get an environment of their own.
 .venv-bench/.installed: pyproject.toml benchmarks/requirements.txt | .venv-bench/pyvenv.cfg
-	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check -e ".[spark]" -r benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check -e ".[spark,sparkplug]" -r benchmarks/requirements.txt
 	@touch $@
 
 # So does PySpark, which wants an older pandas than the other tests use.

@@ -22,6 +22,7 @@ SECTIONS = [
     "no_model",
     "cycles",
     "tables",
+    "messages",
     "service",
     "dashboard",
     "scale",

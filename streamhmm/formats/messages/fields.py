@@ -11,7 +11,7 @@ from typing import Any
 from streamhmm.formats.times import parse_time
 
 LONGEST_NAME = 256
-MOST_COPIES = 500_000  # of the fields beside a list of metrics, one for each of its readings
+MOST_COPIES = 500_000  # the readings in a list of metrics, times the fields that they share
 # A string, to be passed over, or what C's printf and Arduino's print write for no number.
 _NO_NUMBER = re.compile(
     r'("(?:[^"\\]|\\.)*+"?)|(-inf(?:inity)?\b)'
@@ -19,8 +19,10 @@ _NO_NUMBER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 # Of a metric, as Sparkplug's JSON, SenML and OPC gateways spell them.
-_NAMES, _VALUES = ("name", "n", "tag", "id"), ("value", "v", "vb", "vs")
-_TIMES, _UNITS = ("timestamp", "time", "t"), ("unit", "u")
+_NAMES = "name", "Name", "n", "tag", "Tag", "tagName", "TagName", "id"
+_VALUES = "value", "Value", "v", "vb", "vs"
+_TIMES = "timestamp", "Timestamp", "time", "Time", "ts", "t"
+_UNITS = "unit", "Unit", "u"
 
 
 class Measured(str):
@@ -67,26 +69,45 @@ def from_metrics(
     A list is no such thing if the `wanted` channels or key name its items' own fields. A reading
     has its metrics' time, or the object's `timestamp`, in the field `time`.
     """
-    outer: dict[Any, Any] = value if type(value) is dict else {None: value}
+    if not may_have_metrics(value):
+        return None
+    outer: dict[Any, Any] = dict(flattened(value)) if type(value) is dict else {None: value}
     asked = {part for name in wanted for part in name.casefold().split(".")}
     for field, metrics in outer.items():
-        if type(metrics) is not list or not metrics or str(field).casefold() in asked:
+        folder, _, own = str(field).rpartition(".")
+        if type(metrics) is not list or not metrics or own.casefold() in asked:
             continue
         if (timed := _timed(metrics, asked if field is None else (), zone)) is None:
             continue
-        shared = {name: cell for name, cell in outer.items() if name not in (field, "seq")}
-        sent = shared.pop("timestamp", None)
-        if len(rows := in_rows(timed)) * len(shared) > MOST_COPIES:
-            raise ValueError(
-                f"{len(rows):,} readings share {len(shared):,} fields, which is over the limit of "
-                f"{MOST_COPIES:,} in all: send them in smaller parts"
-            )
+        beside = f"{folder}." if folder else ""
+        shared = {name: cell for name, cell in outer.items() if name not in (field, f"{beside}seq")}
+        sent = shared.pop(f"{beside}timestamp", shared.pop("timestamp", None))
+        check_copies(len(rows := in_rows(timed)), len(shared))
         readings = [shared | row for _, row in rows]
         for reading, (taken, _) in zip(readings, rows, strict=True):
             if time and (taken or (sent is not None and time not in reading)):
                 reading[time] = taken or sent
         return readings
     return None
+
+
+def may_have_metrics(value: Any, levels: int = 2) -> bool:
+    """A quick look for a list: the value itself, one of its fields, or one of theirs."""
+    if type(value) is not dict:
+        return type(value) is list
+    kinds = set(map(type, value.values()))
+    deeper = dict in kinds and levels > 1
+    return list in kinds or (
+        deeper and any(may_have_metrics(x, levels - 1) for x in value.values())
+    )
+
+
+def check_copies(readings: int, fields: int) -> None:
+    if readings * fields > MOST_COPIES:
+        raise ValueError(
+            f"{readings:,} readings share {fields:,} fields, which is over the limit of "
+            f"{MOST_COPIES:,} in all: send them in smaller parts"
+        )
 
 
 def in_rows(metrics: Sequence[tuple[float, str, Any]]) -> list[tuple[float, dict[str, Any]]]:

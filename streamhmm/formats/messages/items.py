@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from streamhmm.formats.events import Messages
 from streamhmm.formats.messages.channels import AnyChannels, KnownChannels
-from streamhmm.formats.messages.fields import from_metrics
+from streamhmm.formats.messages.fields import from_metrics, may_have_metrics
 from streamhmm.formats.messages.line_protocol import parse_point, starts_like_a_point
 from streamhmm.formats.messages.payloads import Unparsed, parse_payloads
 from streamhmm.formats.messages.reports import flags_of
@@ -54,7 +54,9 @@ class Unpacker:
         self._channels, self._key, self._time, self._zone = channels, key, time, zone
         self._tags = [key] if key and key_is_chosen else []
         self._tell = tell
-        self.plant = Plant(channels.wants, tell, with_units=channels.has_units)
+        self.plant = Plant(
+            channels.wants, tell, by_name=bool(channels.names), with_units=channels.has_units
+        )
 
     def items(self, events: Sequence[Messages]) -> tuple[Sequence[Any], Envelopes]:
         """Every message's value, or each item of its list or point of its lines."""
@@ -87,8 +89,10 @@ class Unpacker:
         self, items: Sequence[Any], envelopes: Envelopes
     ) -> tuple[Sequence[Any], Envelopes] | None:
         """None if no object has a list of metrics. Looking is too slow for the plain ones."""
-        found = _spread(items, envelopes, self.metrics_in) if any(map(_has_a_list, items)) else None
-        return found if found and found[0] is not items else None
+        if not any(map(may_have_metrics, items)):
+            return None
+        found = _spread(items, envelopes, self.metrics_in)
+        return None if found[0] is items else found
 
     def _inner(self, item: Any, channel: str | None) -> Sequence[Any] | None:
         if type(item) is list and _is_several(item):
@@ -101,9 +105,9 @@ class Unpacker:
         return None
 
     def metrics_in(self, item: Any, channel: str | None) -> Sequence[Any] | None:
-        if channel is None and _has_a_list(item) and not self._channels.are_named_in(item):
-            return self._readings(item)
-        return None
+        if channel is not None or type(item) is not dict or not may_have_metrics(item):
+            return None
+        return None if self._channels.are_named_in(item) else self._readings(item)
 
     def _readings(self, item: Any) -> Sequence[Any] | None:
         try:
@@ -143,10 +147,6 @@ class Unpacker:
             except ValueError as error:
                 if key:
                     yield Unparsed(str(error), payload), origin, key, flags
-
-
-def _has_a_list(item: Any) -> bool:
-    return type(item) is dict and list in map(type, item.values())
 
 
 def _spread(

@@ -39,6 +39,8 @@ def parse_payloads(payloads: Sequence[Any]) -> Sequence[Any]:
         return payloads
     if len(kinds) > 1 or len(payloads) < _MANY or max(map(len, payloads)) > MAX_BYTES:
         return list(map(_value_of, payloads))
+    if payloads[0][:1].isalpha():  # no object, but line protocol or words
+        return list(map(_value_of, payloads))
     # Most senders are sound: parse with no Python in between, and look closer only at the rest.
     packed = bool(payloads[0]) and payloads[0][0] in MSGPACK_CONTAINERS
     quick: Callable[[bytes], Any] = _unpacked if packed else _strict_json

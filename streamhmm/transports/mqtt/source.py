@@ -92,7 +92,7 @@ class MqttSource(Source):
             urls += [url for url in self._in_use if bookmarks.get(url) == session.name]
             subscriber.is_new = not urls
             if not session.subscribed:  # version 1 knew its filter by the URL alone
-                session.subscribed = [TopicPattern(Address.parse(url)).filter for url in urls]
+                session.subscribed = [TopicPattern(Address.parse(url)).typed_filter for url in urls]
             session.changes += [Bookmark(url, None) for url in left]
 
     async def run(self, inbox: Inbox, ready: Callable[[], None]) -> None:

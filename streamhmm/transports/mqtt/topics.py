@@ -20,6 +20,7 @@ class TopicPattern:
     def __init__(self, address: Address) -> None:
         if not (text := address.path):
             raise ValueError("the URL names no topic: write mqtt://HOST/plant/{key}/data")
+        self.typed_filter = text.replace(KEY, "+").replace(CHANNEL, "+")  # `filter` may be wider
         self.sharing = found[0] if (found := _SHARING.match(text)) else ""
         *start, last = levels = text.removeprefix(self.sharing).split("/")
         self.is_zigbee2mqtt = len(levels) == 2 and levels[0].startswith("zigbee2mqtt")

@@ -1,11 +1,14 @@
 import random
 import re
+from datetime import UTC, datetime
 
 import pytest
 
+from streamhmm.formats.influx_records import InfluxRecords
 from streamhmm.formats.messages.framing import JsonLines, framing_of
 from streamhmm.formats.messages.line_protocol import parse_point
 from streamhmm.formats.messages.payloads import MAX_BYTES
+from streamhmm.formats.records import Record
 from tests.events import NOW
 from tests.formats.messages.test_messages import ARRIVAL, decode
 from tests.service.intake.feeding import BOILER, found, intake, message
@@ -73,6 +76,18 @@ def test_any_names_and_text_come_back_as_they_were():
         body = ",".join(f"{escaped(name)}={cell}" for name, cell in zip(fields, cells, strict=True))
         point = parse_point(f"{','.join(head)} {body} 5")
         assert point[1:] == (tags | {"measurement": measurement}, fields, 5)
+
+
+@pytest.mark.parametrize("name", ["pump", "a b,c=d", 'é "x"', r"a\b"])
+def test_what_the_sink_writes_is_read_back(name):
+    time = datetime.fromtimestamp(NOW + 0.25, UTC)
+    record = Record("smoothed", name, 7, time, name, {name: 0.75, "off": 1e-300}, 2.5, True)
+    line, channels = InfluxRecords().encode([record]), [f"p_{name}", "p_off", "index", "alarm"]
+    assert decode(line, channels=channels, key="key") == (
+        [(name, [0.75, 1e-300, 7, 1], NOW + 0.25)],
+        [],
+    )
+    assert parse_point(line.decode()).fields["state"] == name
 
 
 def test_any_damaged_line_gives_readings_or_reasons():

@@ -245,6 +245,10 @@ MS = 1772622000000
             [("topic", [0, 0], MS / 1000), ("topic", [500, 500], MS / 1000 + 0.5)],
         ),
         ([{"n": "a", "u": "W", "v": 1}, {"n": "b", "vb": True}], [("topic", [1, 1], ARRIVAL)]),
+        (
+            {"payload": {"timestamp": MS, "metrics": [{"Name": "b", "Value": "2"}]}},
+            [("topic", [None, 2], MS / 1000)],
+        ),
         ([{"name": "x", "value": 9, "a": 1, "b": 2}], [("topic", [1, 2], ARRIVAL)]),
         ({"a": 1, "b": 2, "limits": [{"name": "a", "value": 9}]}, [("topic", [1, 2], ARRIVAL)]),
     ],
@@ -252,6 +256,11 @@ MS = 1772622000000
 def test_a_list_of_metrics_is_their_fields(encode, value, expected):
     rows, reasons = decode(encode(value), channels=["a", "b"])
     assert (rows, reasons) == ([(k, pytest.approx(v, nan_ok=True), t) for k, v, t in expected], [])
+
+
+def test_metrics_cannot_multiply_the_fields_beside_them_without_limit():
+    fields = dict.fromkeys(map(str, range(1000)), 0) | {"m": [{"n": "amps", "v": 1}] * 501}
+    assert "limit of 500,000" in read(MessageDecoder(None), [json.dumps(fields).encode()])[1][0]
 
 
 def test_names_and_values_can_still_be_keys_and_readings():

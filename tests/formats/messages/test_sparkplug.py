@@ -119,6 +119,7 @@ def test_a_templates_members_are_named_as_in_a_folder():
         (0, ("m1/amps", 4), ("m1/rpm", 900)),
         (1, ("m1/amps", 6), ("m1/rpm", 900)),
     ]
+    assert readings(node, model=None, channels="Node Control/Rebirth") == [(0, 0)]
 
 
 @pytest.mark.parametrize(("unit", "row"), [("kW", (1, 500)), ("W", (1, 0.5)), ("A", "rejected")])

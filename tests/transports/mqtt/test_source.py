@@ -238,6 +238,19 @@ async def test_the_sessions_and_receipts_of_version_1_go_on(service, mosquitto):
     assert (service.numbers("a"), service.numbers("b")) == ([1], [1])
 
 
+async def test_a_filter_of_version_1_is_dropped_for_its_wider_form(service, mosquitto):
+    url = mosquitto.start().url("zigbee2mqtt/{key}")
+    reader, writer = await asyncio.open_connection("127.0.0.1", mosquitto.port)
+    writer.write(packets.connect(5, "old", expiry=999) + packets.subscribe(5, ["zigbee2mqtt/+"]))
+    await reader.readuntil(b"\x90\x04")
+    writer.close()
+    service.bookmarks[url] = "old"
+    await service.start(url)
+    await publish(mosquitto, [1, 2], "zigbee2mqtt/plug")
+    await service.until(lambda: 2 in service.numbers())
+    assert service.numbers() == [1, 2]
+
+
 async def test_a_large_message_with_properties_arrives_whole(service, mosquitto):
     await service.start(mosquitto.start().url(TOPIC))
     properties = Properties(PacketTypes.PUBLISH)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from streamhmm.formats.messages.fields import LONGEST_NAME, Measured, in_rows
+from streamhmm.formats.messages.fields import LONGEST_NAME, Measured, check_copies, in_rows
 from streamhmm.formats.messages.sparkplug.payloads import parse, property_of, value_of
 from streamhmm.formats.messages.sparkplug.topics import BIRTH, DEATH, Topic
 
@@ -59,18 +59,22 @@ class Node(Struct):
 
 
 class Plant:
-    """`wants` picks the channels among the metrics, and `tell` takes what is worth logging."""
+    """`wants` picks the channels among the metrics, and `tell` takes what is worth logging.
+
+    Unless it picks them `by_name`, a node's controls and properties are none.
+    """
 
     def __init__(
         self,
         wants: Callable[[str], bool],
         tell: Tell,
         *,
+        by_name: bool = False,
         with_units: bool = False,
     ) -> None:
         self.nodes: dict[tuple[str, str], Node] = {}
         self._wants, self._tell, self._with_units = wants, tell, with_units
-        self._members = self._metrics = 0
+        self._by_name, self._members, self._metrics = by_name, 0, 0
 
     def read(self, topic: Topic, key: str | None, payload: bytes) -> Iterator[Update | Lapse]:
         """ValueError says why the message cannot be used, after what follows even so."""
@@ -103,6 +107,7 @@ class Plant:
                 node.unsure = True
                 remark = f"data with no known birth is read by its names alone: {_REBIRTH}"
                 self._tell(key, key, remark, logging.WARNING)
+        check_copies(len(rows), len(member.wanted))
         for time, changed in rows:
             member.values.update(changed)
             idle = member.wanted.keys().isdisjoint(changed)
@@ -235,7 +240,7 @@ class Plant:
         return kept
 
     def _is_channel(self, name: str) -> bool:
-        return _may_be_a_channel(name) and self._wants(name)
+        return (self._by_name or _may_be_a_channel(name)) and self._wants(name)
 
     def _fields(self, member: Member) -> dict[str, Any]:
         values = member.values
