@@ -32,6 +32,7 @@ from streamhmm.model.lengths import Lengths
 from streamhmm.model.readings import Encoder
 from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
+from streamhmm.model.sequences import Sequences, are_several
 from streamhmm.model.stays import Stays
 from streamhmm.model.times import all_epoch_seconds, steps_of
 from streamhmm.model.units import checked_units
@@ -50,6 +51,7 @@ else:
     Family = TypeVar("Family")
 
 Seed: TypeAlias = "int | np.random.Generator | None"
+Tables: TypeAlias = "list[NDArray[Any]]"  # or the rows of one, which a checker cannot tell apart
 
 LARGEST_FILE = 1 << 30
 
@@ -68,7 +70,8 @@ class HMM(Immutable, Generic[Family]):
     while every method takes raw readings. Log-likelihoods count for `weight`, or the window's.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
-    each reading's epoch seconds or datetime.
+    each reading's epoch seconds or datetime. `log_likelihood`, `filter`, `smooth` and `viterbi`
+    also take a list of 2-D arrays or frames, and give a result for each.
     """
 
     initial: Array
@@ -229,22 +232,40 @@ class HMM(Immutable, Generic[Family]):
     def _rows(self, X: Any, times: Any) -> ByReading:
         return ByReading(self._readings(X, times), self.front)
 
-    def log_likelihood(self, X: Any, *, times: Any = None) -> float:
+    def _for_each(self, X: Any, times: Any, method: Any, joined: Any, **options: Any) -> list[Any]:
+        """Several sequences, by one call of `joined` unless each needs its own of the method."""
+        sequences = Sequences(X, times)
+        if self.front or any(value is not None for value in options.values()):
+            return sequences.each(lambda X, times: method(X, times=times, **options))
+        return sequences.split(joined(self, sequences.joined(self._readings)))
+
+    @overload
+    def log_likelihood(self, X: Tables, *, times: Any = None) -> Any: ...
+    @overload
+    def log_likelihood(self, X: Any, *, times: Any = None) -> float: ...
+    def log_likelihood(self, X: Any, *, times: Any = None) -> Any:
         """log p(X), in nats."""
+        if are_several(X):
+            sequences = Sequences(X, times)
+            if self.front:
+                return np.array(sequences.each(lambda X, t: self.log_likelihood(X, times=t)))
+            return 0.0 - sequences.sums(inference.surprises(self, sequences.joined(self._readings)))
         return inference.log_likelihood(self.plain, self._rows(X, times).series)
 
+    @overload
+    def filter(self, X: Tables, *, times: Any = None, beam: float | None = None) -> Any: ...
     @overload
     def filter(self, X: Any, *, times: Any = None, beam: None = None) -> Array: ...
     @overload
     def filter(self, X: Any, *, times: Any = None, beam: float) -> PrunedFilter: ...
-    def filter(
-        self, X: Any, *, times: Any = None, beam: float | None = None
-    ) -> Array | PrunedFilter:
+    def filter(self, X: Any, *, times: Any = None, beam: float | None = None) -> Any:
         """(T, K): row t is P(state t | the readings to t).
 
         With a `beam`, states less likely than that share of the best are dropped as it goes, and
         the result is the pair (filtered, dropped).
         """
+        if are_several(X):
+            return self._for_each(X, times, self.filter, inference.filtered, beam=beam)
         rows, width = self._rows(X, times), arguments.beam_width(beam)
         if beam is None:
             filtered: Array = rows.latest(inference.filtered(self.plain, rows.series), self.initial)
@@ -253,8 +274,14 @@ class HMM(Immutable, Generic[Family]):
         filtered = inference.filtered(self.plain, rows.series, width, dropped=dropped)
         return PrunedFilter(rows.latest(filtered, self.initial), rows.summed(dropped))
 
-    def smooth(self, X: Any, lag: int | None = None, *, times: Any = None) -> Array:
+    @overload
+    def smooth(self, X: Tables, lag: int | None = None, *, times: Any = None) -> Any: ...
+    @overload
+    def smooth(self, X: Any, lag: int | None = None, *, times: Any = None) -> Array: ...
+    def smooth(self, X: Any, lag: int | None = None, *, times: Any = None) -> Any:
         """(T, K): row t is P(state t | all the readings), or those to t + lag."""
+        if are_several(X):
+            return self._for_each(X, times, self.smooth, inference.smoothed, lag=lag)
         rows, lag = self._rows(X, times), None if lag is None else arguments.whole("lag", lag)
         later = self.front.hop_lag(lag) if self.front and lag else lag
         if later is None or later >= len(rows.series.values) - 1:
@@ -266,13 +293,15 @@ class HMM(Immutable, Generic[Family]):
         return np.asarray(rows.nearest(smoothed, self.initial, lag))
 
     @overload
+    def viterbi(self, X: Tables, *, times: Any = None, beam: float | None = None) -> Any: ...
+    @overload
     def viterbi(self, X: Any, *, times: Any = None, beam: None = None) -> IntArray: ...
     @overload
     def viterbi(self, X: Any, *, times: Any = None, beam: float) -> PrunedPath: ...
-    def viterbi(
-        self, X: Any, *, times: Any = None, beam: float | None = None
-    ) -> IntArray | PrunedPath:
+    def viterbi(self, X: Any, *, times: Any = None, beam: float | None = None) -> Any:
         """(T,): the likeliest path. With a `beam`, as in `filter`, the pair (path, dropped)."""
+        if are_several(X):
+            return self._for_each(X, times, self.viterbi, inference.viterbi, beam=beam)
         rows, width = self._rows(X, times), arguments.beam_width(beam)
         dropped = None if beam is None else np.empty(len(rows.series.values))
         steps = inference.viterbi(self.plain, rows.series, width, dropped)

@@ -22,6 +22,7 @@ from streamhmm.model import with_stays
 from streamhmm.model.definition import Definition
 from streamhmm.model.program import BATCH_BYTES, Program
 from streamhmm.model.results import Forecast, ForwardBackward
+from streamhmm.model.short_runs import CELLS, ShortRun
 
 PROGRAMS_KEPT = 6
 
@@ -74,6 +75,18 @@ def _filtering(model: Definition, readings: Series, keep: bool = False, **option
     return _program(model, readings, Program.add_forward, keep, **options)
 
 
+def _short_run(model: Definition, readings: Series, result: str) -> ShortRun | None:
+    values = readings.values
+    if readings.steps is not None or model.stays or not len(values):
+        return None
+    if values.size > CELLS or len(values) * len(model.initial) > CELLS:
+        return None
+    runs: dict[str, ShortRun] = vars(model.programs).setdefault("short", {})
+    if result not in runs:
+        runs[result] = ShortRun(_filtering(model, readings, keep=result == "kept"), result)
+    return runs[result]
+
+
 def _add_smoother(program: Program, lag: int) -> None:
     program.add_forward(keep=True)
     program.add_window(lag, most_bytes=BATCH_BYTES)
@@ -100,19 +113,29 @@ def moments(model: Definition) -> Array:
     return program.summary(program.fitted)
 
 
-def log_likelihood(model: Definition, readings: Series) -> float:
+def surprises(model: Definition, readings: Series) -> Array:
+    if short := _short_run(model, readings, "surprise"):
+        return short(readings.values).copy()
     surprise = np.empty(len(readings.values))
     _filtering(model, readings).run(*readings, surprise=surprise)
-    return _total(surprise)
+    return surprise
+
+
+def log_likelihood(model: Definition, readings: Series) -> float:
+    return _total(surprises(model, readings))
 
 
 def filtered(model: Definition, readings: Series, beam: float = 0.0, **results: Array) -> Array:
+    if not (beam or results) and (short := _short_run(model, readings, "filtered")):
+        return short(readings.values).copy()
     rows = _rows(model, readings)
     _filtering(model, readings, beam=beam).run(*readings, filtered=rows, **results)
     return rows
 
 
 def smoothed(model: Definition, readings: Series) -> Array:
+    if short := _short_run(model, readings, "kept"):
+        return short(readings.values).copy()
     program, rows = _filtering(model, readings, keep=True), _rows(model, readings)
     if program.phasing:
         with_stays.expect(program, *readings, rows)

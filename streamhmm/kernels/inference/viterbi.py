@@ -52,6 +52,7 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
     best, arrived = block.sensor + stage.best, stage.scratch
     transitions = block.parameters + chain.transitions
     if steps == 0:
+        fill(pointers, float(row_argmax(best, width)), width)  # where the sequence before ends
         for j in range(0, width, LANES):
             store(arrived + j, log(load(chain.initial + j)))
     elif steps == 1 and chain.wide:
