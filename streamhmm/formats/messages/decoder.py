@@ -21,6 +21,7 @@ from streamhmm.formats.messages.channels import (
     find,
     is_empty_list,
 )
+from streamhmm.formats.messages.fields import may_have_metrics
 from streamhmm.formats.messages.items import MEANT, POINT, Envelopes, Unpacker
 from streamhmm.formats.messages.payloads import Unparsed
 from streamhmm.formats.messages.reports import Report, Reports
@@ -82,11 +83,12 @@ class MessageDecoder:
     ) -> Reports | list[Report]:
         """A report for each message or item of its list: as columns, where most are plain."""
         items, envelopes = self._unpacker.items(events)
-        if found := self._columns(items, envelopes, reject):
+        if len(items) >= _MANY and (found := self._columns(items, envelopes, reject)):
             return found
-        if spread := self._unpacker.with_metrics(items, envelopes):
-            items, envelopes = spread
-            if found := self._columns(items, envelopes, reject):
+        # Looking for metrics is too slow for the plain messages, so it comes second.
+        if any(map(may_have_metrics, items)):
+            items, envelopes = self._unpacker.with_metrics(items, envelopes)
+            if len(items) >= _MANY and (found := self._columns(items, envelopes, reject)):
                 return found
         return [*filter(None, map(self._report, repeat(reject), items, *envelopes))]
 
@@ -94,9 +96,7 @@ class MessageDecoder:
         self, items: Sequence[Any], envelopes: Envelopes, reject: Callable[[Rejection], None]
     ) -> Reports | None:
         known, size = self.channels, len(items)
-        if size < _MANY or not isinstance(known, KnownChannels):
-            return None
-        if any(known.words) or any(envelopes.channels):
+        if not isinstance(known, KnownChannels) or any(known.words) or any(envelopes.channels):
             return None
         if named := dict in (kinds := set(map(type, items))):
             objects = items if len(kinds) == 1 else [x if type(x) is dict else {} for x in items]
@@ -200,11 +200,8 @@ class MessageDecoder:
                 time = self._time(own_time)
         except ValueError as error:
             rejection, whose = Rejection(origin, str(error), item), origin if key is None else key
-            if (
-                isinstance(error, NoChannelError)
-                and channel is None
-                and (kind != MEANT or self._holds)
-            ):
+            has_none = isinstance(error, NoChannelError) and channel is None
+            if has_none and (kind != MEANT or self._holds):
                 if kind == MEANT:
                     self.strays += [(whose, rejection)] * bool(self._wants(whose))
                 elif not flags & VOUCHED:
@@ -220,9 +217,8 @@ class MessageDecoder:
                 values, flags, channel = self.channels.in_row([nan]), flags | REFUSED, None
             time = nan if own_time is None else self._time_or_nan(own_time)
         part = channel is not None or (kind == POINT and type(values) is list and None in values)
-        return Report(
-            origin if key is None else key, values, time, origin, arrival, flags, part, samples
-        )
+        key = origin if key is None else key
+        return Report(key, values, time, origin, arrival, flags, part, samples)
 
     def _tell(self, key: str | None, subject: str, remark: str, level: int) -> None:
         """Once for each of the first subjects, unless it is of a key that is not wanted."""

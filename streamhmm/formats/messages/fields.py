@@ -12,6 +12,7 @@ from streamhmm.formats.times import parse_time
 
 LONGEST_NAME = 256
 MOST_COPIES = 500_000  # the readings in a list of metrics, times the fields that they share
+_NESTED = frozenset([dict, list])
 # A string, to be passed over, or what C's printf and Arduino's print write for no number.
 _NO_NUMBER = re.compile(
     r'("(?:[^"\\]|\\.)*+"?)|(-inf(?:inity)?\b)'
@@ -95,11 +96,9 @@ def may_have_metrics(value: Any, levels: int = 2) -> bool:
     """A quick look for a list: the value itself, one of its fields, or one of theirs."""
     if type(value) is not dict:
         return type(value) is list
-    kinds = set(map(type, value.values()))
-    deeper = dict in kinds and levels > 1
-    return list in kinds or (
-        deeper and any(may_have_metrics(x, levels - 1) for x in value.values())
-    )
+    if _NESTED.isdisjoint(map(type, cells := value.values())):
+        return False
+    return any(type(x) is list or (levels > 1 and may_have_metrics(x, levels - 1)) for x in cells)
 
 
 def check_copies(readings: int, fields: int) -> None:

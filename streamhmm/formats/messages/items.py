@@ -20,6 +20,7 @@ from streamhmm.kernels.intake.desk import ASIDE, DEAD, REFUSED, VOUCHED
 # An item that has none of the channels is a fault, or is of another kind of device. A point may
 # also have only some, and the rest on further lines.
 MEANT, BROAD, POINT = range(3)
+_MAY_BE_SEVERAL = frozenset([list, str])
 _topic_of = lru_cache(1 << 14)(topic_of)
 
 
@@ -61,7 +62,7 @@ class Unpacker:
     def items(self, events: Sequence[Messages]) -> tuple[Sequence[Any], Envelopes]:
         """Every message's value, or each item of its list or point of its lines."""
         payloads: list[Any] = []
-        lists: list[list[Any]] = [[] for _ in Envelopes._fields]
+        lists: list[list[Any]] = [[], [], [], [], [], []]
         origins, keys, channels, arrivals, flags, kinds = lists
         for event in events:
             if event.sparkplug:
@@ -81,18 +82,15 @@ class Unpacker:
             arrivals += [event.arrival] * size
             kinds += [BROAD if event.broad else MEANT] * size
         items, envelopes = parse_payloads(payloads), Envelopes(*lists)
-        if {list, str}.isdisjoint(map(type, items)):
+        if _MAY_BE_SEVERAL.isdisjoint(map(type, items)):
             return items, envelopes
         return _spread(items, envelopes, self._inner)
 
     def with_metrics(
         self, items: Sequence[Any], envelopes: Envelopes
-    ) -> tuple[Sequence[Any], Envelopes] | None:
-        """None if no object has a list of metrics. Looking is too slow for the plain ones."""
-        if not any(map(may_have_metrics, items)):
-            return None
-        found = _spread(items, envelopes, self.metrics_in)
-        return None if found[0] is items else found
+    ) -> tuple[Sequence[Any], Envelopes]:
+        """With its readings in place of each object that has a list of metrics."""
+        return _spread(items, envelopes, self.metrics_in)
 
     def _inner(self, item: Any, channel: str | None) -> Sequence[Any] | None:
         if type(item) is list and _is_several(item):
