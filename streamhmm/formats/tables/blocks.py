@@ -46,6 +46,9 @@ class Blocks(NamedTuple):
         if list not in map(type, fields.values()):
             return {}
         wanted = set(map(fold, self.wanted))
+        lists = {fold(name) for name, cell in fields.items() if type(cell) is list}
+        if any(name.rpartition(".")[0] in lists for name in wanted):
+            return {}
         if not (found := {name: cell for name, cell in fields.items() if fold(name) in wanted}):
             rated = any(fold(name) == "rate" and _is_number(fields[name]) for name in fields)
             found = {

@@ -8,16 +8,18 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from streamhmm.formats.tables.cells import CellColumn
+from streamhmm.formats.tables.cells import CellColumn, Spans
 from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
+from streamhmm.formats.tables.names import SECONDS_IN
 from streamhmm.formats.tables.numbers import is_missing, may_be_grouped, read_number
 from streamhmm.formats.tables.options import TableOptions
-from streamhmm.formats.tables.roles import SECONDS_IN
+from streamhmm.formats.tables.split_times import joined, parts_given
 from streamhmm.formats.tables.survey import Column, Kind
 from streamhmm.formats.times import counts_per_second, parse_time, parse_zone
 from streamhmm.kernels.runtime.layout import Array
 
 _DAY = 86_400
+_BETWEEN_PARTS = "\x1f"
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
@@ -31,27 +33,31 @@ class AmbiguousDate(Exception):
 
 
 class TimeReader:
-    """Reads the cells of one time column, or of a date column and a time-of-day column joined."""
+    """Reads the cells of one time column, or of several that each hold a part."""
 
     def __init__(self, columns: Sequence[Column], options: TableOptions, decimal: str | None):
         first = columns[0]
         in_name = _ZONE_IN_NAME.search(" ".join(column.name for column in columns))
         self.zone = options.timezone or (parse_zone(in_name[0]) if in_name else None)
         self.local = False  # whether a time without a zone of its own was read
+        parts = parts_given(columns) if len(columns) > 1 else []
+        self._parts = parts if set(parts) - {"date", "clock"} else []  # else spaces join them
         self.dateless = all(column.kind == Kind.CLOCK for column in columns)
+        if self._parts:
+            self.dateless = {"moment", "date", "year"}.isdisjoint(parts)
         self._decimal = decimal
         self._counted = len(columns) == 1 and first.kind in (Kind.NUMBER, Kind.MISSING)
         self._compact = all(_COMPACT.fullmatch(f"{n:.0f}") for n in (first.low, first.high))
         unit = re.split(r"[\W_]+", first.name.lower().strip("])"))[-1]
         self._scale = SECONDS_IN.get(unit, 1.0)
-        self._serial = _is_serial(first)
+        self._serial = not self._parts and _is_serial(first)
         dates = {text for column in columns for text in column.dates}
         self._orders = [options.date_order] if options.date_order else _likely_orders(dates)
 
     @property
     def choices(self) -> tuple[object, ...]:
         """All that decides which time a cell gives."""
-        counting = self._counted, self._compact, self._serial, self._decimal
+        counting = self._counted, self._compact, self._serial, self._decimal, self._parts
         return self.dateless, self._orders, counting
 
     def describe(self) -> str:
@@ -63,8 +69,28 @@ class TimeReader:
             notes.append(f"taken as {self.zone or UTC}")
         return ", ".join(notes)
 
+    def cells(self, columns: Sequence[CellColumn]) -> list[str]:
+        """Each row's cells as the one text that `read` takes."""
+        rows = zip(*(cells.texts() for cells in columns), strict=True)
+        return list(map((_BETWEEN_PARTS if self._parts else " ").join, rows))
+
+    def roughly(self, columns: Sequence[CellColumn]) -> Array:
+        """For comparing: NaN for what is no time, and a guess where dates are ambiguous."""
+        self._orders = self._orders[:1]
+        times = self.read_plain(columns)
+        rows = np.flatnonzero(np.isnan(times))
+        cells = self.cells([each.take(rows) for each in columns])
+        known = dict.fromkeys(cells, math.nan)
+        for cell in known:
+            with suppress(ValueError, OverflowError):
+                known[cell] = self.read(cell)
+        times[rows] = list(map(known.__getitem__, cells))
+        return times
+
     def read_plain(self, columns: Sequence[CellColumn]) -> Array:
         """The times of many rows at once, and NaN for those that `read` must take."""
+        if self._parts or len(columns) > 2 or not isinstance(columns[-1], Spans):
+            return np.full(len(columns[0]), np.nan)
         if self._counted:
             return self._plain_counts(columns[0])
         (texts, codes), micros = columns[-1].hours
@@ -98,12 +124,26 @@ class TimeReader:
 
     def read(self, cell: str) -> float:
         """Epoch seconds, or NaN for an empty cell."""
+        if not self._parts:
+            return self._read_whole(cell)
+        cells = cell.split(_BETWEEN_PARTS)
+        if any(map(is_missing, cells)):
+            return math.nan
+        try:
+            written, seconds = joined(dict(zip(self._parts, cells, strict=True)))
+        except ValueError:
+            raise ValueError(f"{' '.join(cells)!r:.60} is not a time") from None
+        return self._read_whole(written) + seconds
+
+    def _read_whole(self, cell: str) -> float:
         if is_missing(cell):
             return math.nan
         cell = cell.strip()
         if cell[4:5] == "-" or cell[8:9] == "T":
             with suppress(ValueError):
                 return self._seconds(datetime.fromisoformat(cell))
+        if cell.startswith("/Date(") and (count := re.search(r"\d+", cell)):  # .NET's JSON
+            return parse_time(int(count[0]) / 1000)
         if self._compact and _COMPACT.fullmatch(digits := cell.partition(" ")[0]):
             cell = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]} {cell[len(digits) :]}"
             cell += f"{digits[8:10]}:{digits[10:12]}:{digits[12:] or '00'}" * (len(digits) > 8)

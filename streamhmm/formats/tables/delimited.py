@@ -27,17 +27,23 @@ def delimited_grid(text: Text, separator: str | None, expected: Expected) -> Gri
     head = text.head[:_HEAD_LINES]
     separator = separator or _find_separator(head)
     rows = {line: row for line, row in _split(1, head, separator) if _is_row(row)}
-    outline = find_outline(rows, expected, may_be_words=any(expected.words) or not text.live)
+    outline = find_outline(rows, expected, separator, any(expected.words) or not text.live)
     if outline is None:
         return None
     # Where files were joined, the lines above the data come again.
     preamble = [row for line, row in rows.items() if line < outline.first_line]
+    # A logger's details have other figures each time, under the same words.
+    details = {row[0] for row in preamble if kind_of(row[0]) == Kind.TEXT}
+    details = details if 0 in outline.value_columns and len(preamble) > 2 else set()
+    details -= set((outline.header or [])[:1])
     notes: list[str] = []
 
     def is_data(row: Row) -> bool:
         if row and row[0][:1].isdigit():
             return True
-        return _is_row(row) and row not in preamble and not is_comment(row)
+        return (
+            _is_row(row) and row not in preamble and row[0] not in details and not is_comment(row)
+        )
 
     def pieces() -> Iterator[Piece]:
         held: list[tuple[int, Row]] = []
@@ -57,7 +63,9 @@ def delimited_grid(text: Text, separator: str | None, expected: Expected) -> Gri
             notes[:] = [f"the footer from line {held.pop()[0]} is left out"]
         yield _piece(held, outline, [])
 
-    return Grid(outline.names, pieces, named=outline.header is not None, notes=notes)
+    return Grid(
+        outline.names, pieces, named=outline.header is not None, units=outline.units, notes=notes
+    )
 
 
 def _plain_piece(

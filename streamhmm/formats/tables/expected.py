@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamhmm.formats.tables.grid import fold
+from streamhmm.formats.tables.names import without_unit
 from streamhmm.formats.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -27,3 +28,10 @@ class Expected(NamedTuple):
             for symbols in model.raw_emission.channel_symbols
         ]
         return cls(given if others else own, words)
+
+
+def wanted_units(model: HMM | None, options: TableOptions) -> Sequence[str]:
+    """Each channel's, or none at all."""
+    if model is None:
+        return options.units
+    return model.units or [without_unit(name)[1] for name in model.channels or ()]

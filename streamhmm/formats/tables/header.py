@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.formats.tables.grid import fold, tidy
+from streamhmm.formats.tables.grid import distinct, fold, tidy
+from streamhmm.formats.tables.names import TIME, UNIT, is_like
 from streamhmm.formats.tables.numbers import is_missing
-from streamhmm.formats.tables.roles import TIME_NAME
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
+from streamhmm.model.units import is_unit
 
 Row = list[str]
 
@@ -26,6 +27,7 @@ class Outline:
     first_line: int  # of the data
     width: int  # the cells that a row needs
     value_columns: frozenset[int]  # those that hold numbers or times
+    units: Sequence[str] = ()
 
     def is_footer(self, row: Row) -> bool:
         """Whether a row at the very end is a total or a remark."""
@@ -40,7 +42,9 @@ class Outline:
         return first in self.value_columns and VALUES.isdisjoint(kinds)
 
 
-def find_outline(rows: dict[int, Row], expected: Expected, may_be_words: bool) -> Outline | None:
+def find_outline(
+    rows: dict[int, Row], expected: Expected, separator: str, may_be_words: bool
+) -> Outline | None:
     """The outline that the first rows show, by line, or None while no row of data is among them.
 
     Unless the table `may_be_words` throughout, rows with no number or time are titles.
@@ -56,6 +60,7 @@ def find_outline(rows: dict[int, Row], expected: Expected, may_be_words: bool) -
         del data[0]
     if not data:
         return None
+    data = _below_details(data, rows, kinds, values, expected)
     above = [line for line in rows if line < data[0] and Kind.TEXT in kinds[line]]
     widths = Counter(len(rows[line]) for line in data)
     width = max(widths, key=lambda cells: (widths[cells], cells))
@@ -66,21 +71,89 @@ def find_outline(rows: dict[int, Row], expected: Expected, may_be_words: bool) -
     numbered = all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts)
     least = used - (numbered or kinds[data[0]][:2] == [Kind.DATE, Kind.CLOCK])
     headers = [line for line in above if len(rows[line]) >= least and TIMES.isdisjoint(kinds[line])]
-    if not headers:
-        if above and len(row := rows[above[-1]]) > 1 and set(kinds[above[-1]]) == {Kind.TEXT}:
+    short = not headers and above and len(rows[above[-1]]) > 1
+    if short and set(kinds[above[-1]]) == {Kind.TEXT}:
+        headers = above[-1:]
+        if _may_be_split([rows[line] for line in data], separator):
             raise ValueError(
-                f"line {above[-1]} names {len(row)} columns, but the rows have {used} cells: "
-                "put quotes around cells that hold the separator, or give it with --separator"
+                f"line {above[-1]} names {len(rows[above[-1]])} columns, but the rows have {used} "
+                "cells: put quotes around cells that hold the separator, "
+                "or give it with --separator"
             )
+    if not headers:
         timed = (n for n in above if len(rows[n]) == width and kinds[n][0] in TIMES)
-        return Outline(None, _distinct([""] * width), next(timed, data[0]), width, values)
+        return Outline(None, distinct([""] * width), next(timed, data[0]), width, values)
 
-    top = max(headers, key=lambda line: (_header_score(rows[line], expected.names), line))
+    # Names come after any block of details, whose last line has figures or stands alone.
+    named = [line for line in headers if _is_names(rows[line], kinds[line])]
+    ends = (
+        n
+        for n in above
+        if named
+        and n < named[-1]
+        and (n not in headers or set(kinds[n]) & VALUES or _used_width(rows[n]) < least)
+    )
+    block = max(ends, default=0)
+    scores = {line: _header_score(rows[line], expected.names) for line in headers}
+    top = max(headers, key=lambda line: (scores[line][0], line > block, scores[line], line))
     header = rows[top]
-    names = [""] * (len(header) < used) + [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
+    names = [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]]
+    if len(names) < used:
+        unnamed_time = kinds[data[0]][0] in TIMES and not is_like(names[0], TIME)
+        names = [""] * (len(names) >= least or unnamed_time) + names
+        names += names[-1:] * (used - len(names))  # as Temperatures stands over two columns
     below = (line for line in lines if line > top)
     first = next(n for n in below if n == data[0] or not _is_units(rows[n], kinds[n], values))
-    return Outline(header, _distinct(names), first, min(width, len(names)), values)
+    about = [rows[n] for n in rows if top < n < first or (n < top and is_like(rows[n][0], UNIT))]
+    return Outline(
+        header, distinct(names), first, min(width, len(names)), values, _units(about, len(names))
+    )
+
+
+def _below_details(
+    data: list[int],
+    rows: dict[int, Row],
+    kinds: dict[int, list[Kind]],
+    values: frozenset[int],
+    expected: Expected,
+) -> list[int]:
+    """The lines of data, less those of figures in a block above a header."""
+    middle, usual = data[len(data) // 2], set(data)
+    earlier = {cell for line, row in rows.items() if line < data[0] for cell in row} - {""}
+    for line in reversed([n for n in rows if data[0] < n < middle and n not in usual]):
+        row, above = rows[line], [n for n in data if n < line]
+        if len(row) < max(2, _used_width(rows[middle])) or not _is_names(row, kinds[line]):
+            continue
+        if is_comment(row) or 2 * len(earlier.intersection(row)) >= len(row):
+            continue  # files were joined
+        if all(kinds[line][index] == Kind.TEXT for index in values if index < len(row)):
+            unlike = all(kinds[n] != kinds[middle] for n in above)
+            if unlike or any(_header_score(row, expected.names)[:2]) or line - 1 not in usual:
+                return data[len(above) :]
+    return data
+
+
+def _is_names(row: Row, kinds: list[Kind]) -> bool:
+    cells = [cell.strip() for cell in row if cell.strip()]
+    words = {cell for cell in cells if not (_UNIT.fullmatch(cell) and len(cell) > 1)}
+    return VALUES.isdisjoint(kinds) and 2 * len(words) > len(row)
+
+
+def _may_be_split(rows: list[Row], separator: str) -> bool:
+    """Whether the separator may have cut a cell in two, as it does 1,5 and 1,200.5."""
+    kinds = {kind_of(cell) for row in rows[:20] for cell in row}
+    if separator != ",":
+        return separator == " " and Kind.TEXT in kinds
+    lines = [",".join(row) for row in rows]
+    cut = re.compile(r"(^|,)-?\d+,\d+(,|$)|(^|,)-?\d{1,3},\d{3}\.")
+    return Kind.TEXT in kinds or 2 * sum(map(bool, map(cut.search, lines))) > len(lines)
+
+
+def _units(rows: list[Row], width: int) -> list[str]:
+    """Those of the row about the columns that has the most. Min under Avg is no unit."""
+    found = [[cell.strip(" []()") for cell in row] for row in rows if len(row) <= width + 1]
+    known = [[cell if is_unit(cell) and cell != "Min" else "" for cell in row] for row in found]
+    return max(known, key=lambda row: sum(map(bool, row)), default=[])
 
 
 def is_comment(row: Row) -> bool:
@@ -133,13 +206,4 @@ def _header_score(row: Row, wanted: Sequence[str]) -> tuple[int, ...]:
     names = {tidy(cell) for cell in row} - {""}
     known = len({fold(name) for name in names} & {fold(name) for name in wanted})
     words = [name for name in names if kind_of(name) == Kind.TEXT and not _UNIT.fullmatch(name)]
-    return known, any(map(TIME_NAME.fullmatch, names)), len(words), len(names)
-
-
-def _distinct(cells: Row) -> list[str]:
-    """Names for all columns: the position stands in for an empty one, and follows a repeat."""
-    names: dict[str, None] = {}
-    for position, name in enumerate(map(tidy, cells), 1):
-        name = name or str(position)
-        names[f"{name} ({position})" if name in names else name] = None
-    return list(names)
+    return known, any(is_like(name, TIME) for name in names), len(words), len(names)

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from streamhmm.formats.messages.fields import flattened, from_metrics, mended
 from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.blocks import Blocks
 from streamhmm.formats.tables.cells import MANY_CELLS, CellColumn, count_lines, cut_plain
@@ -16,7 +18,8 @@ from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.text import Lines, Text
 
 _MOST_FIELDS = 10_000
-_START = re.compile(r"\s*(\{|\[\s*([-\d{\"]|null|$))")
+_LONGEST_LIST = 16  # whose items are columns unasked
+_START = re.compile(r"[\s\0]*(\{|\[\s*([-\d{\"]|null|$))")
 # Numbers stay as they were written, like the cells of any other table.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 _ENCODER, _ABSENT = msgspec.json.Encoder(), msgspec.Raw(b" ")
@@ -29,9 +32,7 @@ def is_json(head: Sequence[str]) -> bool:
 
 def json_grid(text: Text, blocks: Blocks) -> Grid | None:
     """A column for every field of the text, or None while no line is a reading."""
-    if text.head[0].strip() in ("[", "{"):
-        raise ValueError("this JSON is spread over many lines: write one reading on each line")
-    plain = _PlainLines(text.head[0])
+    plain = _PlainLines(next(filter(str.strip, text.head), ""))
     spellings = dict.fromkeys(plain.names)
     for lines in text:
         if not plain.objects(lines):
@@ -77,7 +78,7 @@ class _PlainLines:
         with suppress(ValueError, RecursionError):
             if isinstance(example := _decode(first_line), dict) and len(example) <= _MOST_FIELDS:
                 self._decode = msgspec.json.Decoder(self._shape(example, "")).decode
-                self.names = list(dict(_flat(example)))
+                self.names = list(dict(flattened(example)))
 
     def objects(self, lines: Lines) -> list[Any]:
         """None at all unless every line is plain: no field is a list, or has an escape."""
@@ -116,20 +117,36 @@ class _PlainLines:
 
 def _rows(lines: Lines, blocks: Blocks, bad: list[BadRow]) -> Iterator[tuple[int, dict[str, str]]]:
     for line, text in enumerate(lines.texts, lines.first):
-        if not text.strip():
+        if not text.strip("\0 \t"):
             continue
         try:
-            value = _decode(text)
-            many = isinstance(value, list) and any(isinstance(item, dict) for item in value)
-            for reading in value if many else [value]:
-                for row in blocks.rows(dict(_flat(_by_name(reading, blocks.wanted)))):
-                    yield line, {name: _cell(value) for name, value in row.items()}
+            for reading in _readings(_parsed(text), blocks):
+                for row in blocks.rows(dict(flattened(_by_name(reading, blocks.wanted)))):
+                    yield line, _cells(row, blocks.wanted)
         except json.JSONDecodeError as error:
             bad.append(BadRow(line, f"not JSON: {error.msg}, at character {error.colno}"))
         except ValueError as error:
             bad.append(BadRow(line, str(error)))
         except RecursionError:
             bad.append(BadRow(line, "the JSON is nested too deeply"))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError:
+        return _decode(mended(text))
+
+
+def _readings(value: Any, blocks: Blocks) -> list[Any]:
+    options = blocks.options
+    wanted = [*blocks.wanted, *filter(None, [options.key, options.labels])]
+    many = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+    metrics = from_metrics(value, wanted, options.time or "time", options.timezone or UTC)
+    # A list in which names come again is a whole table, whose items have more to say.
+    if metrics and not (many and len(metrics) > 1):
+        return metrics
+    return value if many else [value]
 
 
 def _by_name(reading: Any, wanted: Sequence[str]) -> dict[str, Any]:
@@ -141,13 +158,20 @@ def _by_name(reading: Any, wanted: Sequence[str]) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+def _cells(row: dict[str, Any], wanted: Sequence[str]) -> dict[str, str]:
+    """A short list's items have columns of their own, as do those that are wanted."""
+    cells: dict[str, str] = {}
+    for name, value in row.items():
+        if type(value) is list and value:
+            short, asked = len(value) <= _LONGEST_LIST, set(map(fold, wanted))
+            items = flattened({name: value}, lists=True)
+            cells |= {own: _cell(item) for own, item in items if short or fold(own) in asked}
+        if type(value) is not list or not value or fold(name) in map(fold, wanted):
+            cells[name] = _cell(value)
+    return cells
 
 
 def _cell(value: Any) -> str:
-    return (value or "null") if isinstance(value, str) else json.dumps(value)
+    if isinstance(value, str):
+        return value or "null"
+    return "null" if value == [] else json.dumps(value)

@@ -1,32 +1,28 @@
-"""Tables with one value on each row, as Home Assistant and InfluxDB export them, made wide."""
+"""Tables with one value on each row, as historians and Home Assistant export them, made wide."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
+from streamhmm.formats.tables import names as hints
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.grid import Grid, Piece, fold
+from streamhmm.formats.tables.grid import Grid, Piece, fold, listed, tidy
+from streamhmm.formats.tables.names import Naming, is_like, naming
 from streamhmm.formats.tables.options import TableOptions
-from streamhmm.formats.times import parse_time
+from streamhmm.formats.tables.roles import Contest
+from streamhmm.formats.tables.signs import combined
+from streamhmm.formats.tables.survey import Kind, Survey
+from streamhmm.model.units import power_between
 
 _PIECE_ROWS = 4096
-
-
-class _Export(NamedTuple):
-    channel: str
-    value: str
-    time: str
-    window: float  # seconds within which values belong to one reading
-
-
-_INFLUX = _Export("_field", "_value", "_time", 0.0)
-# A device's entities are stored one after another, each with a time of its own.
-_HOME_ASSISTANT = _Export("entity_id", "state", "last_changed", 1.0)
-_NO_TAGS = {"result", "table", "_start", "_stop", "_time", "_value", "_field", "1"}
+_MOST_CHANNELS = 1000
+_WINDOW = 1.0  # seconds: a device's values are stored one after another, each with its own time
+_NO_TAGS = {"result", "table", "_start", "_stop", "_time", "_value", "_field", "1"}  # of InfluxDB's
 
 
 class _Value(NamedTuple):
@@ -35,65 +31,101 @@ class _Value(NamedTuple):
     key: str
     channel: str
     cell: str
-    time_cell: str
+    time_cells: list[str]
 
 
 def widen(
     grid: Grid, options: TableOptions, channels: Sequence[str], live: bool
 ) -> tuple[Grid, TableOptions]:
-    """Give each field or entity a column of its own. Any other table stays as it is.
+    """Give each tag, field or entity a column of its own. Any other table stays as it is.
 
-    So does one whose value column is asked for as a channel, or whose entities are the keys.
+    So does one whose value column is asked for as a channel, or whose tags are the keys.
     """
-    exports = (_INFLUX, _HOME_ASSISTANT)
-    export = next((e for e in exports if all(grid.find(n) is not None for n in e[:3])), None)
-    if export is None:
+    if not (found := _tag_and_value(grid)):
         return grid, options
-    channel, value, time = (grid.index(name, "--channels") for name in export[:3])
-    if value in map(grid.find, channels) or grid.find(options.key or "") == channel:
+    channel, value = found
+    asked = [*map(grid.find, channels), grid.find(options.labels or "")]
+    if {channel, value} & set(asked) or grid.find(options.key or "") == channel:
         return grid, options
-    tags = [i for i, name in enumerate(grid.names) if export is _INFLUX and name not in _NO_TAGS]
-    series: set[tuple[str, ...]] = set()
+    influx = grid.names[channel] == "_field"
+    tags = [i for i, name in enumerate(grid.names) if influx and name not in _NO_TAGS]
+    survey, series = Survey(grid.names), set[tuple[str, ...]]()
     for piece in grid.pieces():
+        survey.add(piece)
         series.update(zip(*(piece.columns[i].texts() for i in (channel, *tags)), strict=True))
-    names = sorted({name for name, *_ in series})
-    if export is _HOME_ASSISTANT and len(names) == 1 and not channels:
+    names = sorted({tidy(name) for name, *_ in series})
+    contest = Contest(grid, survey, replace(options, labels=None), found)
+    lone = len(names) == 1 and not channels and grid.names[channel] == "entity_id"
+    # A parameter may be a setting, beside readings of several kinds.
+    measured = survey.columns[channel].kind == Kind.NUMBER and not survey.columns[channel].whole
+    if lone or measured or not (time := contest.time) or (channels and None not in asked[:-1]):
         return grid, options
-
-    if options.key is None:
+    if len(names) > _MOST_CHANNELS and not channels:
+        raise ValueError(
+            f"there are {len(names):,} tags: choose some with --channels, or make each a sensor "
+            f"with --key {listed([grid.names[channel]])}"
+        )
+    if influx and options.key is None:
         tags = [tags[i] for i in _key_tags(series, [grid.names[i] for i in tags])]
     else:
-        tags = [] if options.key == "none" else [grid.index(options.key, "--key")]
+        tags = contest.key(given=channel)
+        if options.key is None and len(names) > 1 and _describes(survey, tags, channel):
+            tags = []
+    clock = contest.clock(time)
     if channels:  # other entities must not make readings
         known = {fold(name): name for name in (*(channels if live else ()), *names)}
-        asked = [fold(name) for name in (*channels, options.labels or "")]
-        if all(name in known for name in asked if name):
-            names = [known[name] for name in asked if name]
+        wanted = [fold(name) for name in (*channels, options.labels or "") if name]
+        if all(name in known for name in wanted):
+            names = [known[name] for name in wanted]
 
     def values(piece: Piece, bad: list[BadRow]) -> Iterator[_Value]:
         bad += piece.bad
-        for line, row in piece.rows():
-            seconds = -math.inf  # a bad time is reported once the row is wide
-            with suppress(ValueError):
-                seconds = parse_time(row[time])
-            key = "/".join(row[i] for i in tags)
-            yield _Value(seconds, line, key, fold(row[channel]), row[value], row[time])
+        # A bad time is reported once the row is wide.
+        times = np.nan_to_num(clock.roughly([piece.columns[i] for i in time]), nan=-inf)
+        for seconds, (line, row) in zip(times.tolist(), piece.rows(), strict=True):
+            key, cells = "/".join(row[i] for i in tags), [row[i] for i in time]
+            yield _Value(seconds, line, key, fold(row[channel]), row[value], cells)
 
     def pieces() -> Iterator[Piece]:
         bad: list[BadRow] = []
         groups: Iterable[Iterable[_Value]] = (values(piece, bad) for piece in grid.pieces())
-        if not live and not _in_order(v.time for b in grid.pieces() for v in values(b, [])):
+        sorts = not (live or clock.dateless)
+        if sorts and not _in_order(v.time for b in grid.pieces() for v in values(b, [])):
             ordered = iter(sorted(value for group in groups for value in group))
             groups = iter(lambda: list(islice(ordered, _PIECE_ROWS)), [])
-        for readings in _join(groups, list(map(fold, names)), export.window):
+        for readings in _join(groups, list(map(fold, names)), _WINDOW * (not influx)):
             lines, rows = [line for line, _ in readings], [row for _, row in readings]
-            yield Piece.of_rows(lines, rows, 2 + len(names), bad[:])
+            yield Piece.of_rows(lines, rows, len(time) + 1 + len(names), bad[:])
             bad.clear()
 
     key_name = "/".join(grid.names[i] for i in tags) or "key"
-    notes = [*grid.notes, f"each {export.channel} is a channel"]
-    wide = Grid([export.time, key_name, *names], pieces, decimal=grid.decimal, notes=notes)
+    notes = [*grid.notes, f"each {listed([grid.names[channel]])} is a channel"]
+    heads = [grid.names[i] for i in time]
+    wide = Grid([*heads, key_name, *names], pieces, decimal=grid.decimal, notes=notes)
+    places = ",".join(str(place + 1) for place in range(len(time)))
+    options = replace(options, time=heads[0] if len(time) == 1 else places)
     return wide, replace(options, key=key_name if tags else "none")
+
+
+def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
+    values = [i for i, name in enumerate(grid.names) if is_like(name, hints.VALUE)]
+    tags = [i for i, name in enumerate(grid.names) if is_like(name, hints.TAG)]
+    tags.sort(key=lambda i: hints.spaced(grid.names[i]).endswith(("measurement", "id", "index")))
+    values.sort(key=lambda index: fold(grid.names[index]) == "state")
+    units = [index for index in grid.marks if is_like(grid.names[index], hints.UNIT)]
+    if values and units and not tags:  # sensors in different units are no fleet
+        first, *others = next(grid.pieces()).columns[units[0]].coded.texts or [""]
+        if any(power_between(other, first) is None for other in others):
+            tags = [i for i, name in enumerate(grid.names) if naming(name) >= Naming.THING]
+            tags = [index for index in tags if index not in units][-1:]
+    return (tags[0], values[0]) if tags and values else None
+
+
+def _describes(survey: Survey, columns: list[int], tag: int) -> bool:
+    """Whether the columns only say more about each tag, as its number does."""
+    tags = survey.sample.codes(tag)
+    own = combined(np.zeros_like(tags), *map(survey.sample.codes, columns))
+    return bool(combined(tags, own).max() == tags.max() == own.max())
 
 
 def _key_tags(series: set[tuple[str, ...]], tags: list[str]) -> list[int]:
@@ -108,7 +140,7 @@ def _key_tags(series: set[tuple[str, ...]], tags: list[str]) -> list[int]:
 
 
 def _in_order(times: Iterable[float]) -> bool:
-    last = -math.inf
+    last = -inf
     return all(last <= (last := time) for time in times)
 
 
@@ -123,7 +155,7 @@ def _join(
         values = unfinished.pop(key)
         first = next(iter(values.values()))
         cells = (values[name].cell if name in values else "" for name in channels)
-        return first.line, [first.time_cell, key, *cells]
+        return first.line, [*first.time_cells, key, *cells]
 
     for group in groups:
         readings = []

@@ -49,6 +49,14 @@ def by_mark(digits: str) -> dict[str, float]:
     }
 
 
+def roughly(cell: str) -> float:
+    """The number, whatever its unit and with any comma for a point; else NaN."""
+    try:
+        return float((cell if cell[-1:].isdigit() else split_unit(cell)[0]).replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
 def may_be_grouped(forms: Any, decimal: str | None) -> Any:
     """Marks the plain decimals, such as 1,234, whose mark is not known to be the decimal one."""
     return forms == (POINTED_OR_GROUPED if decimal == "," else COMMAED_OR_GROUPED)

@@ -12,10 +12,12 @@ class TableOptions:
     """
 
     channels: tuple[str, ...] = ()
-    time: str | None = None  # one column, "DATE,CLOCK" for two, or "none"
-    key: str | None = None  # one column, or "none"
+    time: str | None = None  # one column, its parts with commas between, or "none"
+    key: str | None = None  # one column or several, or "none"
     labels: str | None = None
     timezone: tzinfo | None = None  # of the times that name no zone
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     decimal: str | None = None  # "." or ","
     separator: str | None = None
+    sheet: str | None = None  # of a workbook
+    units: tuple[str, ...] = ()  # in which the channels are wanted, if there is no model

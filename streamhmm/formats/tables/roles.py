@@ -1,86 +1,77 @@
-"""Which columns are the time, the key, the labels and the channels."""
+"""Which columns are the time, the key and the channels.
 
-import math
-import re
-from functools import cache
+Each candidate gets points for its name and for how its cells behave. The best is taken, and if
+none is clearly best, the error names the flag.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
-from streamhmm.formats.tables.expected import Expected
-from streamhmm.formats.tables.grid import Grid, fold, listed
-from streamhmm.formats.tables.options import TableOptions
-from streamhmm.formats.tables.survey import Column, Kind
+import numpy as np
 
-_TIME_UNITS = {
-    1e-9: "ns nsec nanos nanoseconds",
-    1e-6: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec micros microseconds",
-    1e-3: "ms msec millis milliseconds",
-    1.0: "s sec secs seconds",
-    60.0: "min mins minutes",
-    3600.0: "h hr hrs hours",
-    86_400.0: "days",
-}
-SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
-TIME_NAME = re.compile(
-    r"_?(date[ _/]?time|(unix[ _]?|elapsed[ _]?)?time([ _]?stamp)?|date|epoch|zeit|datum"
-    rf"|created_at|last_changed)([ _]?({'|'.join(SECONDS_IN)}|utc)| ?[\[(].*[\])]|,.*)?",
-    re.IGNORECASE,
-)
-# These name other things too, so the numbers must also run one way.
-_LOOSE_TIME_NAME = re.compile(r"(t|ts|[Ss]econds|[Ee]lapsed|millis)(_m?s| ?[\[(]m?s[\])])?")
-_SENSOR = "sensor|device|machine|station|entity|asset|node|host"
-_KEY_NAME = re.compile(rf"key|({_SENSOR})[ _]?(id|name)", re.IGNORECASE)
-_TEXT_KEY_NAME = re.compile(rf"{_SENSOR}|id|_field", re.IGNORECASE)
-_KEY_SAMPLE = 20_000  # rows
-_COUNTER_NAME = re.compile(
-    r"#|no\.?|nr\.?|id|index|row|record|seq|entry_id|unnamed: 0|__index_level_0__"
-    r"|year|month|day|hour|minute",
-    re.IGNORECASE,
-)
+from streamhmm.formats.tables import names, signs
+from streamhmm.formats.tables.clock import TimeReader
+from streamhmm.formats.tables.expected import Expected
+from streamhmm.formats.tables.grid import Grid, listed
+from streamhmm.formats.tables.names import Naming, is_like, naming
+from streamhmm.formats.tables.options import TableOptions
+from streamhmm.formats.tables.split_times import completed, numbered_parts, written_part
+from streamhmm.formats.tables.survey import Column, Kind, Survey
+from streamhmm.kernels.runtime.layout import Array, IntArray
+
+_NAMED_TIME = {names.TIME: 4.0, names.SHORT_TIME: 2.0, names.TIME_WORD: 2.0}
+_NAMED_KEY = {Naming.STATE: -3.0, Naming.NONE: 0.0, Naming.THING: 1.5, Naming.IDENTIFIER: 2.0}
+_NAMED_KEY |= {Naming.DEVICE: 4.0, Naming.DEVICE_ID: 6.0, Naming.KEY: 9.0}
+_SURE, _DOUBTFUL = 4.0, 3.0  # a key's points
+_LEAD = 0.5  # the points by which a candidate is clearly better
+_MOST_TRIED = 8  # of one kind of candidate
 
 
 class Roles(NamedTuple):
     """Positions of columns, from 0."""
 
-    time: list[int]  # none, one, or a date and a time of day
-    key: int | None
+    time: list[int]  # none, one, or its parts
+    key: list[int]
     labels: int | None
     channels: list[int]
     symbols: dict[int, frozenset[str]]  # the channels that hold words, with those known
 
     def describe(self, columns: list[Column], about_time: str) -> list[str]:
-        def names(*indexes: int | None) -> str:
+        def named(*indexes: int | None) -> str:
             return listed(columns[index].name for index in indexes if index is not None)
 
-        used = {*self.time, self.key, self.labels, *self.channels}
+        used = {*self.time, *self.key, self.labels, *self.channels}
         facts = {
-            "time": (names(*self.time) or "none") + f" ({about_time})" * bool(about_time),
-            "key": names(self.key) or "none",
-            "channels": names(*self.channels),
-            "labels": names(self.labels),
-            "not used": names(*(i for i, c in enumerate(columns) if c.filled and i not in used)),
+            "time": (named(*self.time) or "none") + f" ({about_time})" * bool(about_time),
+            "key": named(*self.key) or "none",
+            "channels": named(*self.channels),
+            "labels": named(self.labels),
+            "not used": named(*(i for i, c in enumerate(columns) if c.filled and i not in used)),
         }
         return [f"{role}: {text}" for role, text in facts.items() if text]
 
 
-def assign_roles(
-    grid: Grid, columns: list[Column], options: TableOptions, expected: Expected
-) -> Roles:
+class Candidate(NamedTuple):
+    points: float
+    columns: list[int]
+
+
+class InDoubt(ValueError):
+    """No reading of the table is clearly best. `choices` are the columns, by name."""
+
+    def __init__(self, message: str, flag: str, choices: Sequence[str]) -> None:
+        self.cause, self.choices = message, choices
+        super().__init__(f"{message}: give {' or '.join(f'{flag} {each}' for each in choices)}")
+
+
+def assign_roles(grid: Grid, survey: Survey, options: TableOptions, expected: Expected) -> Roles:
     """Take what the options and the model name, and find the rest among the other columns."""
-    labels = None if options.labels is None else grid.index(options.labels, "--labels")
-    key = None if options.key in (None, "none") else grid.index(options.key or "", "--key")
-    time = [] if options.time in (None, "none") else _named_time(grid, options.time or "")
     channels = _named_channels(grid, expected) if grid.named or options.channels else []
-
-    def free() -> dict[int, Column]:
-        taken = {labels, key, *time, *channels}
-        return {index: column for index, column in enumerate(columns) if index not in taken}
-
-    if options.time is None:
-        time = _find_time(free(), grid)
-    if options.key is None:
-        key = _find_key(free(), time, grid)
-    if not channels:
-        channels = _find_channels(free(), grid)
+    contest = Contest(grid, survey, options, channels)
+    time, key = contest.time, contest.key()
+    channels = channels or contest.channels(key)
     count = len(expected.words) or len(channels)
     if len(channels) != count:  # with no header, the model's names may be positions
         channels = _named_channels(grid, expected) or channels
@@ -92,108 +83,303 @@ def assign_roles(
     if expected.words:
         symbols = {i: words for i, words in zip(channels, expected.words, strict=True) if words}
     else:
-        symbols = {i: frozenset() for i in channels if columns[i].kind == Kind.TEXT}
-    return Roles(time, key, labels, channels, symbols)
+        symbols = {i: frozenset() for i in channels if survey.columns[i].kind == Kind.TEXT}
+    return Roles(time, key, contest.labels, channels, symbols)
 
 
-def _named_time(grid: Grid, name: str) -> list[int]:
-    names = [name] if grid.find(name) is not None else name.split(",", 1)
-    return [grid.index(name.strip(), "--time") for name in names]
+class Contest:
+    """Among the columns that are neither `taken` nor named by an option."""
+
+    def __init__(
+        self, grid: Grid, survey: Survey, options: TableOptions, taken: Sequence[int]
+    ) -> None:
+        self._grid, self._options = grid, options
+        self._columns, self._sample = survey.columns, survey.sample
+        self.labels = None if options.labels is None else grid.index(options.labels, "--labels")
+        self._given_key = _named(grid, options.key, "--key")
+        self._given_time = _named(grid, options.time, "--time")
+        spoken_for = {self.labels, *self._given_key, *self._given_time, *taken}
+        self._free = {i: column for i, column in enumerate(self._columns) if i not in spoken_for}
+
+    @cached_property
+    def time(self) -> list[int]:
+        if self._options.time is not None:
+            return self._given_time
+        found = sorted(self._times(), key=lambda candidate: -candidate.points)[:_MOST_TRIED]
+        if len(found) > 1:
+            found = sorted(map(self._tried_as_time, found), key=lambda each: -each.points)
+        if not found:
+            self._refuse_what_is_called_the_time()
+            return []
+        best, *others = found
+        for other in others:
+            if best.points - other.points < _LEAD and not self._agree(best.columns, other.columns):
+                choices = [self._spelt(each.columns) for each in (best, other)]
+                raise InDoubt("two columns could be the time, and they differ", "--time", choices)
+        return best.columns
+
+    def key(self, given: int | None = None, times: Array | None = None) -> list[int]:
+        """`given` is a column that parts the rows already; `times` stand in for a time column."""
+        if self._options.key is not None:
+            return self._given_key
+        free = {i: column for i, column in self._free.items() if i not in self.time}
+        singles = [i for i, column in free.items() if self._may_be_key(i, column)]
+        if not singles:
+            return []
+        if len(singles) == 1 and naming(free[singles[0]].name) >= Naming.DEVICE_ID:
+            return singles
+        found = sorted(self._keys(singles, given, times), key=lambda each: -each[0].points)
+        (best, codes, shown), *others = found
+        if best.points < _SURE:
+            if best.points >= _DOUBTFUL and any(shown):
+                name = self._spelt(best.columns)
+                raise InDoubt(f"{name} may tell several sensors apart", "--key", [name, "none"])
+            return []
+        for other, own, _ in others:
+            if best.points - other.points < _LEAD and any(shown):
+                joint = signs.combined(codes, own).max()
+                if joint > max(codes.max(), own.max()):
+                    choices = [self._spelt(each.columns) for each in (best, other)]
+                    raise InDoubt("two columns could name the sensors", "--key", choices)
+                if joint > codes.max():
+                    best, codes = other, own  # the finer of the two
+        return best.columns
+
+    def channels(self, key: list[int]) -> list[int]:
+        """The numbers that measure something; else the one column of words; else any numbers."""
+        free = {i: column for i, column in self._free.items() if i not in (*self.time, *key)}
+        texts = [index for index, column in free.items() if column.kind == Kind.TEXT]
+        numbers = [
+            index
+            for index, column in free.items()
+            if column.kind == Kind.NUMBER and not self._keeps_books(index, column, key)
+        ]
+        measured = [index for index in numbers if not self._is_clock(index, free[index])]
+        if channels := measured or (texts if len(texts) == 1 else numbers):
+            return channels
+        raise ValueError(
+            f"no column holds readings: the columns are {listed(self._grid.names)}; "
+            "choose with --channels"
+        )
+
+    def clock(self, columns: list[int]) -> TimeReader:
+        return TimeReader([self._columns[index] for index in columns], self._options, None)
+
+    def _times(self) -> Iterator[Candidate]:
+        """With their points for form and name. A date with a time of day is the best form."""
+        free, numbered = self._free, numbered_parts(self._free)
+        written = {part: [] for part in ("moment", "date", "clock", None)}  # type: ignore[var-annotated]
+        for index in sorted(free, key=lambda index: -_points_for_time(free[index].name)):
+            written[written_part(free[index])].append(index)
+        days = [{"date": index} for index in written["date"][:2]]
+        for parts in (("year", "month", "day"), ("year", "day of year"), ("year", "day")):
+            if set(parts) <= numbered.keys() and (len(parts) == 3 or "month" not in numbered):
+                spelt = parts if len(parts) == 3 else ("year", "day of year")
+                days.append(dict(zip(spelt, map(numbered.__getitem__, parts), strict=True)))
+        clocks = [{"clock": index} for index in written["clock"][:2]]
+        starts = [{"moment": index} for index in written["moment"]]
+        starts += [day | clock for day in days for clock in clocks] or [*days, *clocks, {}]
+        for start in starts:
+            whole = completed(start, numbered)
+            if len(whole) > len(start) and not self._is_sound(whole, start):
+                whole = start
+            dated = bool(whole.keys() & {"moment", "date", "year"})
+            timed = bool(whole.keys() & {"moment", "clock", "hour", "hhmm", "hhmmss"})
+            columns = list(whole.values())
+            named = max((_points_for_time(free[index].name) for index in columns), default=0.0)
+            named = max(named, 4.0 * (len(start) != 1 and "clock" not in start))
+            if (dated or "clock" in whole or "minute" in whole) and (
+                named or not self._grid.named or self._is_orderly(columns)
+            ):
+                yield Candidate(named + (5.0 if dated and timed else 2.0 * timed - 1.5), columns)
+        for index in written[None]:
+            if points := self._points_for_counting_time(index, free[index]):
+                yield Candidate(points, [index])
+
+    def _is_sound(self, whole: dict[str, int], start: dict[str, int]) -> bool:
+        """Whether the finer parts are such, and no elapsed time or reading of a like name."""
+        for part in whole.keys() & {"hhmm", "hhmmss"}:
+            numbers = self._sample.numbers(whole[part])
+            if (numbers % 100 >= 60).any() or (numbers // 100 % 100 >= 60).any():
+                return False
+        return self._is_orderly(list(whole.values())) or (
+            "year" in start and not self._is_orderly(list(start.values()))
+        )
+
+    def _points_for_counting_time(self, index: int, column: Column) -> float:
+        if column.kind != Kind.NUMBER:  # a stream of JSON has this column, in case it comes later
+            return float(self._grid.sparse and column.name == "time" and not column.filled)
+        named, epoch = _points_for_time(column.name), column.is_epoch
+        if not (named or (epoch and (index == 0 or not self._grid.named))):
+            return 0.0
+        orderly = column.runs_one_way or self._is_orderly([index])
+        if is_like(column.name, names.TIME):  # the rows may be shuffled
+            shuffled = epoch or self._sample.rows < signs.FEW_ROWS
+            orderly = orderly or shuffled or signs.is_even(self._sample.numbers(index))
+        elif not (epoch or is_like(column.name, names.SHORT_TIME)):  # hours run stand still at rest
+            distinct = len(np.unique(self._sample.numbers(index)))
+            orderly = orderly and distinct >= max(signs.FEW_ROWS, 0.9 * self._sample.rows)
+        return orderly * (named + 4.0 * epoch)
+
+    def _tried_as_time(self, candidate: Candidate) -> Candidate:
+        """The finer time is the better, and one that never moves is a remark."""
+        times = self._seconds(candidate.columns)
+        distinct = len(np.unique(times[np.isfinite(times)]))
+        stands = distinct <= 1 and self._sample.rows > 1
+        fineness = np.log(max(distinct, 1)) / np.log(max(self._sample.rows, 2))
+        behaviour = 3 * fineness + 2 * self._is_orderly(candidate.columns) - 6 * stands
+        return Candidate(candidate.points + float(behaviour), candidate.columns)
+
+    def _is_orderly(self, columns: list[int]) -> bool:
+        """Whether it runs one way: in all, or under each value of what could be the key."""
+        if signs.runs_one_way(times := self._seconds(columns)):
+            return True
+        keys = [i for i, c in self._free.items() if i not in columns and self._may_be_key(i, c)]
+        groups = map(self._sample.codes, [*self._given_key, *keys][:_MOST_TRIED])
+        return any(
+            4 * codes.max() < len(codes) and signs.runs_one_way(times, codes) for codes in groups
+        )
+
+    def _agree(self, one: list[int], other: list[int]) -> bool:
+        """Whether they give the same steps, near enough."""
+        times, others = self._seconds(one), self._seconds(other)
+        steps, apart = np.diff(np.unique(times)), (times - others)[np.isfinite(times - others)]
+        if len(apart) < signs.FEW_ROWS or not (steps > 0).any():
+            return True
+        spread = np.quantile(np.abs(apart - np.median(apart)), 0.9)
+        return bool(spread <= np.median(steps[steps > 0]) or signs.keep_pace(times, others))
+
+    def _refuse_what_is_called_the_time(self) -> None:
+        for index, column in self._free.items():
+            if column.kind == Kind.NUMBER and is_like(column.name, names.TIME):
+                cause = f"the column {column.name!r} runs backwards and forwards, as no time does"
+                raise InDoubt(cause, "--time", ["none", self._spelt([index])])
+            if column.kind == Kind.TEXT and (named := _points_for_time(column.name)):
+                first = self._sample.pieces[0].columns[index].take(np.arange(1)).texts()[0]
+                if named >= _NAMED_TIME[names.TIME] or sum(map(str.isdigit, first)) >= 6:
+                    raise ValueError(
+                        f"the column {column.name!r} holds no times that can be read: write them "
+                        "like 2026-03-04 11:00:00, or take the rows as they are with --time none"
+                    )
+
+    def _may_be_key(self, index: int, column: Column) -> bool:
+        whole = column.kind == Kind.NUMBER and column.whole and column.low <= column.high
+        counts = is_like(column.name, names.COUNTER) or index in self._grid.marks
+        named = naming(column.name) >= Naming.DEVICE_ID
+        return named or ((whole or column.kind == Kind.TEXT) and not counts)
+
+    def _keys(
+        self, singles: list[int], given: int | None, times: Array | None
+    ) -> Iterator[tuple[Candidate, IntArray, signs.KeySigns]]:
+        """Each column, and each pair such as a site and a device, with its codes and signs."""
+        sample, columns = self._sample, self._columns
+        numbers = [i for i, c in enumerate(columns) if c.kind == Kind.NUMBER and i not in self.time]
+        trial = signs.KeyTrial(
+            self._seconds(self.time) if self.time else times,
+            np.zeros(sample.rows, np.int64) if given is None else sample.codes(given),
+            {index: sample.numbers(index) for index in numbers[: 2 * _MOST_TRIED]},
+        )
+        codes = {index: sample.codes(index) for index in singles}
+        hinted = {index: self._points_for_key(index, codes[index]) for index in singles}
+        likely = sorted((i for i in singles if hinted[i] > 0), key=lambda i: -hinted[i])[:4]
+        parted = False
+        for own in [[index] for index in singles] + list(map(sorted, combinations(likely, 2))):
+            if len(own) > 1 and (parted or trial.sharing <= 1.3):
+                break
+            joint = signs.combined(*map(codes.__getitem__, own))
+            shown, points = trial.signs(joint, own), max(map(hinted.__getitem__, own))
+            column, named = columns[own[0]], naming(columns[own[0]].name)
+            if column.kind == Kind.NUMBER and named not in (Naming.IDENTIFIER, Naming.DEVICE_ID):
+                # Any reading would tell rows apart, and a switch takes turns.
+                if joint.max(initial=0) > trial.sharing and points < _SURE:
+                    shown = shown._replace(parts_times=False)
+                if column.high <= 1:
+                    shown = signs.KeySigns(shown.parts_times)
+            if not (points > 1.5 or shown.takes_turns or self.time or times is not None):
+                shown = signs.KeySigns()  # rows in no order mingle their labels too
+            if len(own) > 1 and not shown.parts_times:
+                continue
+            parted = parted or (len(own) == 1 and shown.parts_times)
+            points += 2.0 * (shown.mingles and points >= 2) + 5.0 * shown.parts_times
+            points += 1.5 * (shown.takes_turns + shown.parts_values)
+            yield Candidate(points, own), joint, shown
+
+    def _points_for_key(self, index: int, codes: IntArray) -> float:
+        """For its name and its kind of cell."""
+        column, distinct = self._columns[index], codes.max(initial=-1) + 1
+        named, words = naming(column.name), names.spaced(column.name)
+        if named >= Naming.DEVICE_ID:
+            return _NAMED_KEY[named] if column.filled else _SURE
+        if distinct == len(codes) >= 10:
+            return 0.0
+        if column.kind == Kind.TEXT:
+            return _NAMED_KEY[named] + 1.5
+        # A number called `sensor` is more often the reading, and one that can be 0 a switch.
+        if words == "id":
+            named = named if 2 <= distinct <= len(codes) / 2 else Naming.NONE
+        elif named == Naming.DEVICE and (
+            words == "sensor" or column.low < 1 or len(self._columns) < 3
+        ):
+            named = Naming.THING
+        return _NAMED_KEY[named] + 0.1 * (named == Naming.DEVICE)
+
+    def _keeps_books(self, index: int, column: Column, key: list[int]) -> bool:
+        """Whether its name says that it numbers the rows or the sensors, or marks quality."""
+        # pandas and R leave the column of row numbers without a name.
+        unnamed = self._grid.named and index == 0 and column.name == "1"
+        if unnamed or index in self._grid.marks or is_like(column.name, names.COUNTER):
+            return True
+        if naming(column.name) == Naming.IDENTIFIER or is_like(column.name, names.IDENTIFIER):
+            return column.whole
+        if column.whole and key and naming(column.name) in (Naming.THING, Naming.DEVICE):
+            keys = signs.combined(*map(self._sample.codes, key))
+            fixed = signs.combined(keys, self._sample.codes(index)).max() == keys.max()
+            return bool(fixed and keys.max() and len(keys) >= signs.FEW_ROWS * (keys.max() + 1))
+        return False
+
+    def _is_clock(self, index: int, column: Column) -> bool:
+        """Whether it only counts the rows, or the time once more."""
+        if column.counts_rows:
+            return True
+        if not self.time or column.low >= column.high or self._sample.rows < signs.FEW_ROWS:
+            return bool(self.time and column.is_epoch and _points_for_time(column.name))
+        if _points_for_time(column.name) and (column.is_epoch or self._is_orderly([index])):
+            return True
+        return column.runs_one_way and signs.keep_pace(
+            self._seconds(self.time), self._sample.numbers(index)
+        )
+
+    def _seconds(self, columns: list[int]) -> Array:
+        if (known := self._known_seconds).get(name := tuple(columns)) is None:
+            clock, pieces = self.clock(columns), self._sample.pieces
+            parts = [clock.roughly([piece.columns[i] for i in columns]) for piece in pieces]
+            known[name] = np.concatenate([np.zeros(0), *parts])
+        return known[name]
+
+    @cached_property
+    def _known_seconds(self) -> dict[tuple[int, ...], Array]:
+        return {}
+
+    def _spelt(self, columns: list[int]) -> str:
+        name = ",".join(self._grid.names[index] for index in columns)
+        return name if name.replace(",", "").isidentifier() or name.isdecimal() else repr(name)
+
+
+def _points_for_time(name: str) -> float:
+    if name == "T":  # which is a temperature
+        return 0.0
+    return next((points for words, points in _NAMED_TIME.items() if is_like(name, words)), 0.0)
+
+
+def _named(grid: Grid, given: str | None, flag: str) -> list[int]:
+    if given is None or given == "none":
+        return []
+    parts = [given] if grid.find(given) is not None else given.split(",")
+    return [grid.index(name.strip(), flag) for name in parts]
 
 
 def _named_channels(grid: Grid, expected: Expected) -> list[int]:
     channels = [grid.index(name, "--channels") for name in expected.names]
     if len(set(channels)) < len(channels):
         raise ValueError(f"the channels name a column twice: {listed(expected.names)}")
-    return channels
-
-
-def _find_time(columns: dict[int, Column], grid: Grid) -> list[int]:
-    def best(kind: Kind) -> list[int]:
-        found = [index for index, column in columns.items() if column.kind == kind]
-        return sorted(found, key=lambda index: not TIME_NAME.fullmatch(columns[index].name))[:1]
-
-    def counts_time(index: int, column: Column) -> bool:
-        if column.kind != Kind.NUMBER:
-            return grid.sparse and column.name == "time" and column.kind == Kind.MISSING
-        epoch = any(1e9 <= column.low / 1000**n <= column.high / 1000**n < 4e9 for n in range(4))
-        likely = _LOOSE_TIME_NAME.fullmatch(column.name) or (epoch and index == 0)
-        return bool(TIME_NAME.fullmatch(column.name) or (likely and column.runs_one_way))
-
-    counted = [index for index, column in columns.items() if counts_time(index, column)][:1]
-    date, clock = best(Kind.DATE), best(Kind.CLOCK)
-    written = best(Kind.MOMENT) or (date + clock if date and clock else [])
-    if counted and TIME_NAME.fullmatch(grid.names[counted[0]]) and not clock:
-        # A number that is called the time comes before a date that is called something else.
-        written = [index for index in written if TIME_NAME.fullmatch(grid.names[index])]
-    found = written or clock or counted or date
-    for column in columns.values():
-        if not found and column.kind == Kind.TEXT and TIME_NAME.fullmatch(column.name):
-            raise ValueError(
-                f"the column {column.name!r} holds no times that can be read: write them "
-                "like 2026-03-04 11:00:00, or take the rows as they are with --time none"
-            )
-    return found
-
-
-def _find_key(columns: dict[int, Column], time: list[int], grid: Grid) -> int | None:
-    texts = [index for index, column in columns.items() if column.kind == Kind.TEXT]
-    named = [index for index, column in columns.items() if _KEY_NAME.fullmatch(column.name)]
-    named.sort(key=lambda index: fold(grid.names[index]) != "key")
-    # A stream of JSON has an empty column `key`, in case that field comes later.
-    if filled := [index for index in named if columns[index].filled]:
-        return filled[0]
-    for index, column in columns.items():
-        # A number called `sensor` is more often the reading, and one that can be 0 a switch.
-        numbered = column.kind == Kind.NUMBER and column.whole and 1 <= column.low < math.inf
-        if re.fullmatch(_SENSOR, name := fold(column.name)) and (
-            (named and index in texts) or (numbered and name != "sensor" and len(grid.names) > 2)
-        ):
-            return index
-    if named:
-        return named[0]
-    wholes = [i for i, column in columns.items() if column.kind == Kind.NUMBER and column.whole]
-    if not texts + wholes:
-        return None
-    pieces, count = [], 0
-    for piece in grid.pieces():
-        pieces.append(piece)
-        if (count := count + len(piece.lines)) >= _KEY_SAMPLE:
-            break
-
-    @cache
-    def sample(index: int) -> list[str]:
-        return [cell for piece in pieces for cell in piece.columns[index].texts()][:_KEY_SAMPLE]
-
-    count = min(count, _KEY_SAMPLE)
-    for index in texts:
-        if _TEXT_KEY_NAME.fullmatch(grid.names[index]) and (
-            len(set(sample(index))) < count or count < 10
-        ):
-            return index
-    # Else the column that tells apart the rows that share a time.
-    times = list(zip(*map(sample, time), strict=True))
-    sharing = count / max(1, len(set(times)))
-    if time and sharing > 1.3:
-        for index in texts + wholes:
-            keys = sample(index)
-            few = len(set(keys)) <= min(count / 2, count if index in texts else sharing + 1)
-            if few and len(set(zip(times, keys, strict=True))) > 0.98 * count:
-                return index
-    return None
-
-
-def _find_channels(columns: dict[int, Column], grid: Grid) -> list[int]:
-    numbers = [index for index, column in columns.items() if column.kind == Kind.NUMBER]
-    texts = [index for index, column in columns.items() if column.kind == Kind.TEXT]
-    # pandas and R leave the column of row numbers without a name.
-    unnamed = 0 if grid.named and grid.names[0] == "1" else None
-    numbers = [i for i in numbers if i != unnamed and not _COUNTER_NAME.fullmatch(grid.names[i])]
-    measured = [index for index in numbers if not columns[index].counts_rows]
-    channels = measured or (texts if len(texts) == 1 else numbers)
-    if not channels:
-        raise ValueError(
-            f"no column holds readings: the columns are {listed(grid.names)}; "
-            "choose with --channels"
-        )
     return channels

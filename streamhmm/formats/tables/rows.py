@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import zip_longest
 from operator import or_
 
 import numpy as np
@@ -15,11 +16,12 @@ from streamhmm.formats.tables.batch import BadRow, Batch
 from streamhmm.formats.tables.cells import CellColumn, Spans
 from streamhmm.formats.tables.clock import AmbiguousDate, TimeReader
 from streamhmm.formats.tables.grid import Grid, Piece, listed, tidy
-from streamhmm.formats.tables.numbers import MISSING, may_be_grouped, read_number
+from streamhmm.formats.tables.numbers import MISSING, may_be_grouped, read_number, split_unit
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.roles import Roles
 from streamhmm.formats.tables.survey import Column, Kind
 from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.model.units import BARE, convert
 
 _TIDY = re.compile("[!-~]*")
 
@@ -34,9 +36,21 @@ class RowReader:
         roles: Roles,
         options: TableOptions,
         default_key: str,
+        wanted_units: Sequence[str],
     ) -> None:
         self._grid, self.roles = grid, roles
-        self._units = [column.unit for column in columns]
+        self._units: dict[int, str] = {}  # in which each channel's cells are read
+        self.units: list[str] = []  # and to which they are then converted
+        for index, wanted in zip_longest(roles.channels, wanted_units[: len(roles.channels)]):
+            own = columns[index].unit
+            own = own if own not in ("", BARE) else grid.unit(index) or own or wanted or ""
+            self._units[index], own = own, "" if own == BARE or index in roles.symbols else own
+            self.units.append(wanted or own)
+            try:
+                convert(1.0, own, self.units[-1])
+            except ValueError as error:
+                raise ValueError(f"column {grid.names[index]!r}: {error}") from None
+        self._unseen = {index for index in roles.channels if not columns[index].filled}
         self._default_key = default_key
         # A column that does not show its decimal mark has that of the others.
         marks = sum((column.marks for column in columns if column.kind == Kind.NUMBER), Counter())
@@ -54,14 +68,20 @@ class RowReader:
             for index, column in enumerate(columns)
             if column.kind == Kind.TEXT
             and 2 * column.filled < column.rows
-            and index not in (roles.key, roles.labels, *roles.channels)
+            and index not in (*roles.key, roles.labels, *roles.channels)
         ]
 
     @property
     def choices(self) -> tuple[object, ...]:
         """All that decides which readings a piece gives."""
         numbers = [(self._decimals[index], self._units[index]) for index in self.roles.channels]
-        return self.roles, numbers, self._event_columns, self.clock and self.clock.choices
+        return (
+            self.roles,
+            numbers,
+            self.units,
+            self._event_columns,
+            self.clock and self.clock.choices,
+        )
 
     def read(self, piece: Piece) -> Batch:
         columns, roles, count = piece.columns, self.roles, len(piece.lines)
@@ -73,7 +93,10 @@ class RowReader:
                 missing = MISSING.difference(map(str.lower, roles.symbols[index]))
                 table[:, position] = _words(columns[index], missing)
             else:
-                table[:, position] = self._numbers(columns[index], index, faults)
+                numbers, own = self._numbers(columns[index], index, faults), self._units[index]
+                if own not in (BARE, self.units[position]):
+                    numbers = convert(numbers, own, self.units[position])
+                table[:, position] = numbers
         keep = self._with_readings(columns, faults)
         if faults:
             keep[list(faults)] = False
@@ -83,9 +106,13 @@ class RowReader:
         return batch if keep.all() else batch.take(keep, bad)
 
     def _keys(self, piece: Piece) -> tuple[list[str], IntArray]:
-        if self.roles.key is None:
+        if not self.roles.key:
             return [self._default_key][: len(piece.lines)], np.zeros(len(piece.lines), np.int64)
-        texts, codes = piece.columns[self.roles.key].coded
+        cells, *others = (piece.columns[index] for index in self.roles.key)
+        if others:
+            rows = zip(cells.texts(), *(each.texts() for each in others), strict=True)
+            cells = CellColumn(list(map("/".join, rows)))
+        texts, codes = cells.coded
         if all(texts) and _TIDY.fullmatch("".join(texts)):
             return list(texts), codes
         distinct, owners = CellColumn([tidy(text) or self._default_key for text in texts]).coded
@@ -110,9 +137,8 @@ class RowReader:
         rows: Sequence[int],
         faults: dict[int, str],
     ) -> Array:
-        joined = list(map(" ".join, zip(*(cells.texts() for cells in columns), strict=True)))
         try:
-            return self._each(clock.read, joined, rows, self.roles.time[0], faults)
+            return self._each(clock.read, clock.cells(columns), rows, self.roles.time[0], faults)
         except AmbiguousDate as error:
             raise ValueError(error) from None
 
@@ -133,6 +159,9 @@ class RowReader:
         with suppress(ValueError):
             if "_" not in joined and not (decimal == "," and "." in joined):  # float takes 1_0
                 return np.array([float(text.replace(decimal or ".", ".")) for text in texts])
+        if index in self._unseen and not self._units[index]:  # a stream's channel that comes late
+            self._units[index] = next(filter(None, (split_unit(text)[1] for text in texts)), "")
+            self._unseen -= {index} if self._units[index] else set()
         read = partial(read_number, decimal=decimal, unit=self._units[index])
         return self._each(read, texts, rows, index, faults)
 

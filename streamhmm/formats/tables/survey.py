@@ -3,15 +3,19 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from enum import IntEnum, auto
 
 import numpy as np
 
 from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.dates import NUMERIC_DATE, take_apart
-from streamhmm.formats.tables.numbers import SWITCHES, by_mark, is_missing, split_unit
+from streamhmm.formats.tables.grid import Piece
+from streamhmm.formats.tables.numbers import SWITCHES, by_mark, is_missing, roughly, split_unit
+from streamhmm.formats.tables.sample import Sample
 from streamhmm.kernels.cells import digits
 from streamhmm.kernels.runtime.layout import Array
+from streamhmm.model.units import BARE, plainest, power_between
 
 # Of the cells that are no plain decimals, so many are looked at in the first piece, and in others.
 _FIRST_SAMPLE, _LATER_SAMPLE = 32, 8
@@ -85,11 +89,11 @@ class Column:
             stride = len(rows) // size | 1  # an odd one does not fall in with rows that alternate
             kinds = {self._add_cell(cell, stride) for cell in cells.take(rows[::stride]).texts()}
             if Kind.MOMENT in kinds or Kind.DATE in kinds:
-                written = "\n".join(cells.hours[0].texts)
-                self.dates.update(match[0] for match in NUMERIC_DATE.finditer(written))
+                found = filter(None, map(NUMERIC_DATE.search, cells.hours[0].texts))
+                self.dates.update(match[0] for match in found)
             if Kind.NUMBER in kinds:
                 numbers = numbers.copy()
-                numbers[rows] = list(map(_roughly, cells.take(rows).texts()))
+                numbers[rows] = list(map(roughly, cells.take(rows).texts()))
         self._add_numbers(numbers if (usable := np.abs(numbers) < 1e300).all() else numbers[usable])
 
     @property
@@ -108,7 +112,20 @@ class Column:
 
     @property
     def unit(self) -> str:
-        return max(self._units, key=self._units.__getitem__, default="")
+        """The commonest that the cells carry, or of its multiples among them the plainest."""
+        units, bare = +self._units, self._units[""] / max(1, self._units.total())
+        del units[""]
+        usual = max(units, key=units.__getitem__, default="")
+        if bare >= 0.05 and power_between(usual, BARE):
+            return BARE
+        if bare > 0.5:
+            return ""
+        return plainest([unit for unit in units if power_between(unit, usual) is not None] or [""])
+
+    @property
+    def is_epoch(self) -> bool:
+        """Whether the numbers could count from 1970 to this century, in some unit."""
+        return any(1e9 <= self.low / 1000**n <= self.high / 1000**n < 4e9 for n in range(4))
 
     @property
     def counts_rows(self) -> bool:
@@ -144,8 +161,13 @@ class Column:
             self._falls += int(np.count_nonzero(steps < 0))
 
 
-def _roughly(cell: str) -> float:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return math.nan
+class Survey:
+    """A summary of each of a table's columns, and a sample of its rows."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.columns, self.sample = list(map(Column, names)), Sample()
+
+    def add(self, piece: Piece) -> None:
+        for column, cells in zip(self.columns, piece.columns, strict=True):
+            column.add(cells)
+        self.sample.add(piece)

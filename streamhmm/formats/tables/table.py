@@ -5,9 +5,10 @@ from __future__ import annotations
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,28 +18,33 @@ from streamhmm.formats.tables import order
 from streamhmm.formats.tables.batch import Batch
 from streamhmm.formats.tables.blocks import Blocks
 from streamhmm.formats.tables.delimited import delimited_grid
-from streamhmm.formats.tables.expected import Expected
+from streamhmm.formats.tables.expected import Expected, wanted_units
 from streamhmm.formats.tables.grid import Grid, Piece
 from streamhmm.formats.tables.json_lines import is_json, json_grid
 from streamhmm.formats.tables.long import widen
+from streamhmm.formats.tables.marks import with_marks_applied
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
-from streamhmm.formats.tables.roles import assign_roles
+from streamhmm.formats.tables.points import POINT_COLUMNS, are_points, points_grid
+from streamhmm.formats.tables.roles import Contest, InDoubt, assign_roles
 from streamhmm.formats.tables.rows import RowReader
+from streamhmm.formats.tables.serial import is_printed, printed_grid
 from streamhmm.formats.tables.spool import Spool
-from streamhmm.formats.tables.survey import Column
+from streamhmm.formats.tables.survey import Survey
 from streamhmm.formats.tables.text import Text
+from streamhmm.formats.tables.workbook import WORKBOOK_STARTS, sheet_as_text
 from streamhmm.kernels.runtime.layout import IntArray
 from streamhmm.presentation.terminal import printable
 
 if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
 
-_SPREADSHEETS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_FIRST_LOOK, _LAST_LOOK = 16, 512  # rows of a stream
+_STORED = re.compile(rb"(?s)\x84\xa6format.streamhmm ([\w ]+)")
 
 
 class Table:
-    """The readings of a CSV, JSON-lines or Parquet table; iterate over it for batches.
+    """The readings of a table, a workbook, a log or JSON; iterate over it for batches.
 
     A path is looked at whole, and its readings come in time order, unless `as_written`. A stream
     is made out from its first row of data, for which this waits, and after that each batch is
@@ -62,6 +68,7 @@ class Table:
             source = Path(source)
         self.name = name or (str(source) if isinstance(source, Path) else "stdin")
         self.channels: tuple[str, ...] = ()
+        self.units: tuple[str, ...] = ()  # of the channels; "" where none is known
         self.header: Sequence[str] = ()
         self._reader: RowReader | None = None
         self._facts: list[str] = []
@@ -69,12 +76,17 @@ class Table:
         self._spool: Spool | None = None
         options = options or TableOptions()
         with self._named_errors():
-            self._text = text = _text(source)
+            text, notes = _text(source, options.sheet)
+            self._text, self._wanted_units = text, wanted_units(model, options)
             live = text is not None and text.live
             expected = Expected.of(model, options)
+            options = replace(options, separator="\t") if notes is not None else options
             blocks = Blocks(expected.names, options, (model and model.interval) or 0.0)
             grid = _text_grid(text, blocks, expected) if text else parquet_grid(Path(str(source)))
-            if grid and not grid.sparse:
+            if grid and grid.names[:4] == POINT_COLUMNS:
+                options = replace(options, time=options.time or "_time", key=options.key or "key")
+            elif grid and not grid.sparse:
+                grid.notes.extend(notes or ())
                 if not grid.named and len(header) == len(grid.names):
                     grid = replace(grid, names=list(header), named=True)
                 self.header = grid.names if grid.named else ()
@@ -106,24 +118,44 @@ class Table:
     def _as_written(self, reader: RowReader) -> Iterable[Batch]:
         if self._spool and self._spool.whole:
             return self._spool
-        return map(reader.read, self._grid.pieces())
+        pieces = self._grid.pieces()
+        keyless = self._options.key is None and not self._keyed
+        return map(reader.read, self._watched(pieces, reader) if keyless else pieces)
+
+    def _watched(self, pieces: Iterable[Piece], reader: RowReader) -> Iterator[Piece]:
+        """A stream's first row cannot show a key such as `id`. Stop if the next ones do."""
+        survey, due, roles = Survey(self._grid.names), _FIRST_LOOK, reader.roles
+        for piece in pieces:
+            if due <= _LAST_LOOK:
+                survey.add(piece)
+                if survey.sample.rows >= due:
+                    due, key = 2 * survey.sample.rows, []
+                    with suppress(ValueError):
+                        key = Contest(self._grid, survey, self._options, roles.channels).key()
+                    if key and key != roles.key:
+                        name = ",".join(self._grid.names[index] for index in key)
+                        cause = f"{name!r} turns out to tell several sensors apart"
+                        raise InDoubt(cause, "--key", [printable(name), "none"])
+            yield piece
 
     def _make_out(
         self, grid: Grid, options: TableOptions, expected: Expected, live: bool, may_sort: bool
     ) -> None:
         """Read on as the first rows suggest, and read again only if the whole says otherwise."""
+        asked = (*expected.names, options.labels, options.key)
+        grid = with_marks_applied(grid, [grid.find(name) for name in asked if name])
         grid, options = widen(grid, options, expected.names, live)
-        columns = [Column(name) for name in grid.names]
+        survey = Survey(grid.names)
+        columns = survey.columns
 
         def reader_so_far() -> RowReader:
-            roles = assign_roles(grid, columns, options, expected)
+            roles = assign_roles(grid, survey, options, expected)
             stem = Path(self.name.removesuffix(".gz")).stem
-            return RowReader(grid, columns, roles, options, stem)
+            return RowReader(grid, columns, roles, options, stem, self._wanted_units)
 
         trial, started = None, False
         for piece in grid.pieces():
-            for column, cells in zip(columns, piece.columns, strict=True):
-                column.add(cells)
+            survey.add(piece)
             try:
                 if not started and (len(piece.lines) or piece.bad):
                     started = True
@@ -141,6 +173,9 @@ class Table:
                 trial.add(piece)
         self._grid, self._reader, self._spool = grid, trial.reader, None if live else trial.spool
         self.channels = tuple(grid.names[index] for index in reader.roles.channels)
+        self.units = tuple(reader.units)
+        self._options = options
+        self._keyed = not live or any(columns[index].filled for index in reader.roles.key)
         clock = trial.reader.clock
         if clock and may_sort and not trial.in_order:
             self._order = order.time_order(self._as_written(trial.reader), clock)
@@ -169,28 +204,46 @@ class _Pass:
         self.spool.add(batch)
 
 
-def _text(source: Path | io.BufferedIOBase) -> Text | None:
-    """The source's lines, or None for Parquet."""
+def _text(
+    source: Path | io.BufferedIOBase, sheet: str | None
+) -> tuple[Text | None, list[str] | None]:
+    """The source's lines, or None for Parquet; and if it is a workbook, notes on that."""
     if not isinstance(source, Path):
-        return Text(partial(nullcontext, source), live=True)
+        return Text(partial(nullcontext, source), live=True), None
     if not source.is_file():  # a named pipe can be read only once
-        return Text(partial(open, source, "rb"), live=True)
+        return Text(partial(open, source, "rb"), live=True), None
     with source.open("rb") as file:
-        magic = file.read(4)
-    if magic in _SPREADSHEETS:
-        raise ValueError("this is a workbook or an archive: save the table as CSV")
-    if magic == b"PAR1":
-        return None
-    return Text(partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, source, "rb"), live=False)
+        start = file.read(64)
+    if stored := _STORED.match(start):
+        kind = stored[1].decode()
+        raise ValueError(
+            f"this is a {kind} file, and no table" + ": give it with --model" * (kind == "model")
+        )
+    if start.startswith(b"SQLite format"):
+        raise ValueError("this is a database, and no table: give a state file with --state")
+    if start.startswith(WORKBOOK_STARTS):
+        content, notes = sheet_as_text(source, sheet)
+        return Text(partial(io.BytesIO, content), live=False), notes
+    if start.startswith(b"PAR1"):
+        return None, None
+    opener = gzip.open if start.startswith(b"\x1f\x8b") else open
+    return Text(partial(opener, source, "rb"), live=False), None
 
 
 def _text_grid(text: Text, blocks: Blocks, expected: Expected) -> Grid | None:
     """The text's grid, as soon as a row of data has come. None for a stream that had none."""
     while text.extend_head():
+        options = blocks.options
+        if not options.separator and are_points(text.head):
+            return points_grid(text, options.key)
+        printed = not options.separator and is_printed(text.head)
+        if printed and (grid := printed_grid(text, expected.names)):
+            return grid
         if is_json(text.head):
             grid = json_grid(text, blocks)
         else:
-            grid = delimited_grid(text, blocks.options.separator, expected)
+            waits = printed and text.live
+            grid = None if waits else delimited_grid(text, options.separator, expected)
         if grid:
             return grid
     lines = [line for line in text.head if line.strip()]

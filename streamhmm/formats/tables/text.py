@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.cells import count_lines
+from streamhmm.formats.tables.spread_json import one_a_line
 
 _FIRST_BYTES, _LATER_BYTES = 1 << 16, 15 << 16  # read at once
 LONGEST_LINE = 1 << 20
@@ -72,7 +73,7 @@ class Text:
 def _lines(opener: Opener, live: bool) -> Iterator[Lines]:
     number, rest = 1, b""
     with opener() as stream:
-        for block in _as_utf_8(stream.read1 if live else stream.read):
+        for block in one_a_line(_as_utf_8(stream.read1 if live else stream.read), live):
             end = block.rfind(b"\n") + 1
             whole = b"".join([rest, memoryview(block)[:end]]) if end else b""
             may_wait = not live and b'"' in whole and len(whole) < 2 * _LATER_BYTES

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from streamhmm import HMM, Gaussian
 from streamhmm.formats.tables import Table
 
 MOMENTS = [datetime(2026, 3, 14, 11, 57, tzinfo=UTC) + timedelta(minutes=n) for n in range(6)]
@@ -111,11 +112,11 @@ def test_a_saved_form_gives_the_clean_readings(read, form):
         ('a,b\n"1,234",2\n"5,678",3\n', "'5,678' could be 5.678 or 5678: .*--decimal"),
         (text(number=lambda n: str(n).replace(".", ",")), "line 1 names 3 columns, but .* 5"),
         (CLEAN + "time,watts,Küche °C\n" + ROWS[0], "line 8 starts a table with other columns"),
-        ("time,a\n14 März 2026,1\n", "'time' holds no times .*--time none"),
-        (b"PK\3\4 a workbook", "save the table as CSV"),
+        ("time,a\nweek 11 of 2026,1\n", "'time' holds no times .*--time none"),
+        (b"PK\3\4 a workbook", "an archive, or a locked or damaged workbook"),
         (gzip.compress(CLEAN.encode())[:-20], "ended before"),
         (FRAME.to_parquet()[:-20], "Parquet"),
-        ('[\n  {"a": 1}\n]', "one reading on each line"),
+        (HMM([1], [[1]], Gaussian([0], [1])).to_bytes(), "a model file, and no table: .*--model"),
     ],
     ids=range(11),
 )

@@ -1,0 +1,98 @@
+"""Columns that say something about a value in their row: its quality, or its unit."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamhmm.formats.tables import names
+from streamhmm.formats.tables.cells import CellColumn
+from streamhmm.formats.tables.grid import Grid, Piece, fold
+from streamhmm.formats.tables.names import is_like, spaced
+from streamhmm.model.units import is_unit
+
+_BAD = re.compile(r"bad|invalid|uncertain|questionable|error|fail|stale|not ?connected|schlecht")
+_GOOD = re.compile(r"good|192\b")
+_OPC_GOOD = range(128, 224)
+_RUNTIME = "$RT_"  # starts WinCC's notes of its own stops, which stand where a tag would
+
+
+def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
+    """A value of bad quality is missing, and one with a column of units carries its unit.
+
+    Columns that were `asked` for, as channels or otherwise, are no marks.
+    """
+    values = [i for i, name in enumerate(grid.names) if is_like(name, names.VALUE)]
+    tags = [i for i, name in enumerate(grid.names) if is_like(name, names.TAG)]
+    stems = {spaced(name).removesuffix(" value"): i for i, name in enumerate(grid.names)}
+    qualities, units = {}, {}
+    for index, name in enumerate(grid.names):
+        if index in asked or not grid.named:
+            continue
+        if found := names.QUALITY.fullmatch(spaced(name)):
+            owner = stems.get(found[1]) if found[1] else values[0] if len(values) == 1 else None
+            if owner is not None and (tags or "valid" in found[2] or _has_codes(grid, index)):
+                qualities[index] = owner
+        elif is_like(name, names.UNIT) and (values or index):
+            texts = _first_cells(grid, index)
+            if any(map(is_unit, texts)) and not any(len(t) == 1 and not is_unit(t) for t in texts):
+                units[index] = values[0] if values else index - 1
+    if not (qualities or units or (tags and values)):
+        return grid
+
+    def pieces() -> Iterator[Piece]:
+        seen = {index: Counter[str]() for index in qualities}
+        for piece in grid.pieces():
+            if tags:
+                texts, codes = piece.columns[tags[0]].coded
+                if any(notes := [text.startswith(_RUNTIME) for text in texts]):
+                    piece = piece.take(np.flatnonzero(~np.array(notes)[codes]))
+            columns = list(piece.columns)
+            for index, owner in units.items():
+                pairs = zip(columns[owner].texts(), columns[index].texts(), strict=True)
+                columns[owner] = CellColumn.of([_with_unit(*pair) for pair in pairs])
+            for index, owner in qualities.items():
+                if (bad := _bad(columns[index], spaced(grid.names[index]), seen[index])).any():
+                    cells = np.array(columns[owner].texts(), object)
+                    columns[owner] = CellColumn.of(np.where(bad, "null", cells).tolist())
+            yield piece._replace(columns=columns)
+
+    notes = grid.notes
+    notes += [f"values that {grid.names[index]!r} calls bad are missing" for index in qualities]
+    return replace(grid, pieces=pieces, marks=frozenset({*qualities, *units}))
+
+
+def _first_cells(grid: Grid, index: int) -> Collection[str]:
+    filled = (piece for piece in grid.pieces() if len(piece.lines))
+    return next((piece.columns[index].coded.texts for piece in filled), ())
+
+
+def _has_codes(grid: Grid, index: int) -> bool:
+    """Whether it speaks as OPC does. A column called status or quality may well be a reading."""
+    texts = _first_cells(grid, index)
+    return len(texts) <= 12 and any(_GOOD.match(fold(text)) for text in texts)
+
+
+def _with_unit(cell: str, unit: str) -> str:
+    return f"{cell} {unit.replace(' ', '')}" if cell[-1:].isdigit() and is_unit(unit) else cell
+
+
+def _bad(cells: CellColumn, name: str, seen: Counter[str]) -> NDArray[np.bool_]:
+    """Historians disagree on which code is good. Unless OPC's are met, it is the usual one."""
+    texts, codes = cells.coded
+    words = list(map(fold, texts))
+    for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
+        seen[word] += count * word.isdecimal()
+    opc = {word for word in +seen if len(word) == 3 and int(word) in _OPC_GOOD}
+    good = opc or ({"1"} if "valid" in name else {word for word, _ in seen.most_common(1)})
+    denial = "true" if "questionable" in name else "false" if "status" not in name else None
+    return np.array(
+        [
+            word not in good if word.isdecimal() else word == denial or bool(_BAD.match(word))
+            for word in words
+        ],
+        bool,
+    )[codes]

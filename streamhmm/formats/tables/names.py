@@ -1,0 +1,95 @@
+"""What a column's name hints at. The cells have their say in `roles.py`."""
+
+import re
+from enum import IntEnum, auto
+from functools import lru_cache
+
+from streamhmm.model.units import is_unit
+
+_TIME_UNITS = {
+    1e-9: "ns nsec nanos nanoseconds",
+    1e-6: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec micros microseconds",
+    1e-3: "ms msec millis milliseconds",
+    1.0: "s sec secs seconds",
+    60.0: "min mins minutes",
+    3600.0: "h hr hrs hours",
+    86_400.0: "days",
+}
+SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
+
+# The patterns are of whole names, as `spaced` spells them.
+_TIME = (
+    "time|time ?stamp|date|date ?time|t stamp|epoch|zeit|zeitstempel|zeitpunkt|uhrzeit|datum|fecha"
+    "|hora|tiempo|heure|horodatage|temps écoulé|ora|tijd|tid|czas|время|дата|时间|日時|時刻"
+)
+_UNIT = f"( ?({'|'.join(SECONDS_IN)}|utc))?"
+TIME = re.compile(rf"((unix|elapsed) ?)?({_TIME}|created at|last changed){_UNIT}")
+SHORT_TIME = re.compile(r"(t|ts|secs?|seconds|elapsed|millis|micros|ms|x value)( m?s)?( \d+)?")
+TIME_WORD = re.compile(rf"(.* )?({_TIME}|ts|utc|unix|clock|uptime|elapsed|millis)( .*)?|.* at")
+COUNTER = re.compile(
+    r"|no|nr|index|row|record|seq|unnamed 0|index level 0|year|month|day|hour|minute"
+)
+IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no)?")
+# Of a table with one value on each row.
+VALUE = re.compile(r"(var|v|tag|real|float|double|numeric)? ?(value|val)|state|reading|wert|valor")
+TAG = re.compile(
+    r"(tag|var|variable|point|item|signal|metric|parameter|param) ?(name|path|id|index)?"
+    r"|field|entity id|measurement|quantity|node id"
+)
+UNIT = re.compile(r"(eng|engineering|y)? ?units?( label| of measurement)?|uom|einheit")
+QUALITY = re.compile(
+    r"(?:(.*) )??(?:opc ?|data ?)?(quality|validity|valid|status|qualität|questionable|good|q)"
+    r"(?: ?(?:code|detail|flag))?"
+)
+
+_DEVICE = "sensor|device|machine|station|entity|asset|node|host"
+_THING = (
+    f"{_DEVICE}|name|unit|meter|module|slave|channel|ch|probe|logger|source|topic|site|location"
+    "|room|zone|line|plant|pump|motor|tank|turbine|inverter|equipment|plug|gerät"
+)
+_IN_NAME = re.compile(r" ?[\[(] ?([^\[\]()]+?) ?[\])]$|, (\S+)(?: \(.*)?$|_([kKmM]?[Ww]h?)$")
+
+
+class Naming(IntEnum):
+    """How surely a name is that of a key."""
+
+    STATE = auto()  # what a sensor is in, and not which it is
+    NONE = auto()
+    THING = auto()
+    IDENTIFIER = auto()
+    DEVICE = auto()
+    DEVICE_ID = auto()
+    KEY = auto()
+
+
+_NAMINGS = {
+    Naming.KEY: re.compile("key"),
+    Naming.DEVICE_ID: re.compile(rf"({_DEVICE}) ?(id|name)"),
+    Naming.DEVICE: re.compile(rf"{_DEVICE}|id|tag ?(name|path)?|var ?name|field"),
+    Naming.IDENTIFIER: re.compile(rf"{IDENTIFIER.pattern}|({_THING}) ?(id|no|nr|num|number)"),
+    Naming.THING: re.compile(rf"(.* )?({_THING})"),
+    Naming.STATE: re.compile(r"(.* )?(state|status|mode|label|class|event|quality|validity)"),
+}
+
+
+@lru_cache(maxsize=4096)
+def spaced(name: str) -> str:
+    """The words in lower case, without a remark: `device id` of DeviceID and of `device_id (#)`."""
+    name = re.sub(r"(?<=\w)( ?[\[(].*[\])]|,.*)$", "", name[:200])
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def is_like(name: str, pattern: re.Pattern[str]) -> bool:
+    return bool(pattern.fullmatch(spaced(name)))
+
+
+def naming(name: str) -> Naming:
+    return next((kind for kind, words in _NAMINGS.items() if is_like(name, words)), Naming.NONE)
+
+
+def without_unit(name: str) -> tuple[str, str]:
+    """`Power (kW)` as Power and kW. The unit is "" if the name ends in none that is known."""
+    found = _IN_NAME.search(name[:200])
+    if found and is_unit(unit := found[found.lastindex or 0]):
+        return name[: found.start()], unit
+    return name, ""

@@ -1,0 +1,307 @@
+"""Tables as historians, loggers, radios and serial monitors write them."""
+
+import io
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pytest
+
+from streamhmm.formats.tables import Batch, Table
+from tests.formats.tables.test_streams import Pipe
+
+START, ROWS = datetime(2026, 3, 14, 11, 50, tzinfo=UTC), 60
+MOMENTS = [START + timedelta(seconds=40 * n) for n in range(ROWS)]
+EPOCH = [moment.timestamp() for moment in MOMENTS]
+NOISE = np.random.default_rng(0).normal(0, 0.1, (2, ROWS))
+A, B = (NOISE + np.arange(ROWS) // 15 % 2 * [[4], [-2]] + [[1], [21]]).round(2).tolist()
+
+
+def lines(head, *forms, foot=""):
+    """Each form for each reading. `u` is a moment that is a few seconds after `t`."""
+    rows = (
+        form.format(
+            t=t,
+            u=t + timedelta(seconds=7),
+            iso=f"{t:%Y-%m-%dT%H:%M:%S}",
+            e=int(t.timestamp()),
+            s=40 * n,
+            ms=40_000 * n + n * n % 70 + 5000,
+            noisy=n * 7919 % 101,
+            n=n,
+            a=A[n],
+            b=B[n],
+        )
+        for n, t in enumerate(MOMENTS)
+        for form in forms
+    )
+    return "\n".join([*filter(None, [head]), *rows, foot])
+
+
+OBJECTS = [{"time": e, "a": a, "b": b} for e, a, b in zip(EPOCH, A, B, strict=True)]
+LVM = (
+    "LabVIEW Measurement\t\nWriter_Version\t2\nTime\t11:00:00.5\n***End_of_Header***\t\n\t\n"
+    "Channels\t2\t\t\nSamples\t60\t60\t\nY_Unit_Label\tbar\tA\t\nX_Dimension\tTime\tTime\t\n"
+    "X0\t0.0E+0\t0.0E+0\t\nDelta_X\t40.0\t40.0\t\n***End_of_Header***\t\t\t\n"
+)
+TWO_CHANNELS = {
+    "wincc": lines(
+        '"VarName";"TimeString";"VarValue";"Validity";"Time_ms"',
+        '"a";"{t:%d.%m.%Y %H:%M:%S}";{a};1;460954{s:05},5',
+        '"b";"{t:%d.%m.%Y %H:%M:%S}";{b};1;460954{s:05},5',
+        foot='"$RT_OFF$";"14.03.2026 13:00:00";0;2;46095999999,5\n"$RT_COUNT$";121;;;\n',
+    ),
+    "ge": lines(
+        "[Data]\nTagname,TimeStamp,Value,DataQuality", "a,{iso},{a},Good", "b,{iso},{b},Good"
+    ),
+    "pi": lines("tag,time,value,status,questionable", "a,{iso},{a},0,False")
+    + lines("", "b,{iso},{b},0,False"),
+    "ignition": lines("tagpath,t_stamp,floatvalue,quality", "a,{e}000,{a},192", "b,{e}000,{b},192"),
+    "wonderware": lines(
+        "DateTime,TagName,Value,vValue,Quality,QualityDetail,OPCQuality",
+        "{iso},a,{a},{a},0,192,192",
+        "{iso},b,{b},{b},0,192,192",
+    ),
+    "factorytalk": lines(
+        ";Date,Time,Millitm,Tagname,Value,Status,Marker",
+        "{t:%m/%d/%Y,%H:%M:%S},0,a,{a},,",
+        "{t:%m/%d/%Y,%H:%M:%S},0,b,{b},,",
+    ),
+    "tags with numbers": lines("time,tag_id,tag,value", "{e},7,a,{a}", "{e},9,b,{b}"),
+    "sensors in two units": lines("time,sensor,value,unit", "{e},a,{a},A", "{e},b,{b},°C"),
+    "a quality for each": lines("time,a,a Quality,b,b Quality", "{iso},{a},192,{b},192"),
+    "line protocol": lines("# DML", "pump,hall=1 a={a} {e}000000000")
+    + lines("", "pump,hall=1 b={b} {e}000000000"),
+    "six columns": lines("Year;Month;Day;Hour;Minute;Second;a;b", "{t:%Y;%m;%d;%H;%M;%S};{a};{b}"),
+    "a buoy's": lines(
+        "#YY MM DD hh mm ss a b\n#yr mo dy hr mn s m m", "{t:%Y %m %d %H %M %S} {a} {b}"
+    ),
+    "in German": lines("Tag;Monat;Jahr;Uhrzeit;a;b", "{t:%d;%m;%y;%H:%M:%S};{a};{b}"),
+    "day of year": lines("Year,DOY,HHMM,Seconds,a,b", "{t:%Y,%j,%H%M,%S},{a},{b}"),
+    "packed": lines("Date,Time,a,b", "{t:%Y%m%d,%H%M%S},{a},{b}"),
+    "date and parts": lines("date,hour,min,sec,a,b", "{t:%Y-%m-%d,%H,%M,%S},{a},{b}"),
+    "second clocks": lines("a,Zeitstempel,uptime,b,unix,ticks", "{a},{iso},{ms},{b},{e},{ms}"),
+    "a date that is a remark": lines("installed,ts,a,b", "2020-01-01 10:00:00,{e},{a},{b}"),
+    "two times that agree": lines("start,end,a,b", "{iso},{u:%Y-%m-%d %H:%M:%S},{a},{b}"),
+    "an id for each row": lines("id,time,a,b,entry_id", "{ms},{iso},{a},{b},{noisy}"),
+    "figures above": lines("Rate,Gain,Range\n1000,2,5\n\nTime,a,b", "{iso},{a},{b}"),
+    "bare figures above": lines("60,2,0.5\n1,1,1\ntime,a,b", "{e},{a},{b}"),
+    "details above": lines("Start time,Stop time,Run\nScans:,60,1\nWhen,a,b", "{iso},{a},{b}"),
+    "arduino": lines("Booting\n", "{iso}.000 -> a:{a},b:{b}", foot="Lost WiFi, try 2"),
+    "arduino with a header": lines("11:00:00.000 -> a,b", "{iso}.000 -> {a},{b}"),
+    "putty": lines("=~=~ PuTTY log 2026.03.14 =~=~\nrst:0x1", "[{iso}] a={a} C  b={b} %"),
+    "a line each": lines("Baud: 9600", "{iso} a: {a} *C", "{iso} b: {b} hPa", "-----"),
+    "json array": json.dumps(OBJECTS, indent=2),
+    "json array, an object a line": "[" + ",\n".join(map(json.dumps, OBJECTS)) + "]",
+    "json objects": "\n".join(json.dumps(each, indent=1) for each in OBJECTS),
+    "json answer": json.dumps({"channel": {"id": 9}, "feeds": OBJECTS, "more": None}, indent=2),
+    "json answer on a line": json.dumps({"ok": True, "data": OBJECTS}),
+    "json from firmware": lines("", '{{"time":{e},"a":{a},"b":{b},"c":"x nan","d":[]}}\0'),
+    "json metrics": lines(
+        "",
+        '{{"timestamp":{e}000,"metrics":[{{"name":"a","value":{a}}},{{"name":"b","value":{b}}}]}}',
+    ),
+    **{
+        spelling: lines("time;a;b", "{t:" + spelling + "};{a};{b}")
+        for spelling in (
+            "%Y-%m-%d_%H-%M-%S",
+            "%Y-%m-%d-%H.%M.%S.000000",
+            "%Y%m%d_%H%M%S",
+            "%d.%m.%Y %H.%M.%S",
+            "%d.%m.%Y %H:%M:%S:000",
+            "%d/%b/%Y:%H:%M:%S +0000",
+            "%d. März %Y %H:%M:%S",
+            "DT#%Y-%m-%d-%H:%M:%S",
+            "%Y年%m月%d日 %H:%M:%S",
+        )
+    },
+}
+UNNAMED = {
+    "time, then a space": lines("", "{t:%m/%d/%Y %H:%M:%S} {a}C, {b}C"),
+    "time, then an arrow": lines("", "{iso} -> {a}\t{b}"),
+    "a short header": lines("time\tTemperatures", "{iso}\t{a}\t{b}\t"),
+    "no name for the time": lines("a,b", "{iso},{a},{b}"),
+    "six columns with no names": lines("", "{t:%Y %m %d %H %M %S} {a} {b}"),
+    "lists": json.dumps([list(each.values()) for each in OBJECTS], indent=1),
+    "a list in json": lines("", '{{"Time":"{iso}","E":{{"Power":[{a},{b}],"id":{n}}}}}'),
+}
+
+
+@pytest.mark.parametrize("name", [*TWO_CHANNELS, *UNNAMED])
+def test_a_table_gives_its_readings(read, name):
+    table, readings = read((TWO_CHANNELS | UNNAMED)[name])
+    assert name in UNNAMED or table.channels == ("a", "b")
+    assert readings.values.T.tolist() == [A, B]
+    assert (readings.times.tolist(), len(readings.sensors), readings.bad) == (EPOCH, 1, [])
+
+
+@pytest.mark.parametrize("name", ["arduino", "putty", "a line each", "json array", "line protocol"])
+def test_a_stream_gives_them_too(model_of, name):
+    content = TWO_CHANNELS[name]
+    if name == "line protocol":
+        content = lines("", "pump,hall=1 a={a},b={b} {e}")
+    table = Table(Pipe(*content.splitlines(keepends=True)), model=model_of("a", "b"))
+    assert Batch.join(list(table)).values.T.tolist() == [A, B]
+
+
+def test_a_long_array_on_one_line_is_no_long_line(read):
+    assert len(read(json.dumps([{"a": 0.5, "note": "]" * 3000}] * 400))[1]) == 400
+
+
+def test_a_bad_item_of_an_array_has_its_line(read):
+    _, readings = read('[\n {\n  "a": 1\n },\n {\n  "a": oops\n },\n {\n  "a": nan\n }\n]\n')
+    assert (readings.lines.tolist(), [row.line for row in readings.bad]) == ([2, 8], [5])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines(LVM + "X_Value\ta\tb\tComment", "{s}.0\t{a}\t{b}"),
+        lines(LVM + "X_Value\ta\tb\tComment", "{s}.0\t{a}\t{b}").replace(".", ","),
+        lines(LVM + "X_Value\ta\tb\tComment", "{s}.0\t{a}\t{b}").replace(
+            "\n400.0", "\n\t\nSamples\t50\t50\t\nX0\t4.0E+2\t4.0E+2\t\n400.0"
+        ),
+    ],
+    ids=["plain", "commas", "segments"],
+)
+def test_labviews_header_is_no_data(read, content):
+    table, readings = read(content)
+    assert (table.channels, table.units, readings.bad) == (("a", "b"), ("bar", "A"), [])
+    assert (readings.values.T.tolist(), readings.times[-1]) == ([A, B], 40 * (ROWS - 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        (lines("time,model,id,channel,x", "{iso},TH,17,1,{a}", "{u},TH,203,2,{b}"), ["17", "203"]),
+        (lines("time,id,x", *["{iso},17,{a}"] * 3, *["{u},203,{b}"] * 3), ["17", "203"]),
+        (lines("time,slave_addr,x", "{iso},0,{a}", "{u},1,{b}"), ["0", "1"]),
+        (lines("time,pump,x", "{iso},4,{a}", "{u},7,{b}"), ["4", "7"]),
+        (lines("time,wo,x", "{iso},hall,{a}", "{u},roof,{b}"), ["hall", "roof"]),
+        (lines("time,wo,x", "{iso},hall,{a}") + lines("", "{u},roof,{b}"), ["hall", "roof"]),
+        (lines("time,nodeID,x", "{s},5,{a}", "9{s:05},6,{b}"), ["5", "6"]),
+        (lines("id,x", "1,{a}") + lines("", "2,{b}"), ["1", "2"]),
+        (lines("time,device,x", "{iso},p 1,{a}", "{u},p\xa01\u200b,{b}"), ["p 1"]),
+        (lines("time,mode,x", "{iso},idle,{a}", "{u},run,{b}"), ["pump"]),
+        (
+            lines("time,site,pump,x", *(f"{{e}},{s},{p},{{a}}" for s in "NS" for p in "12")),
+            ["N/1", "N/2", "S/1", "S/2"],
+        ),
+    ],
+    ids=range(11),
+)
+def test_sensors_are_told_apart(read, content, keys):
+    table, readings = read(content)
+    assert (sorted(readings.sensors), table.channels) == (keys, ("x",))
+    assert np.isfinite(readings.times).all() == content.startswith("time")
+
+
+def test_a_key_shows_even_if_the_file_is_sorted_by_it(read):
+    rows = [f"{1.7e9 + n},{key},{n % 7}.5\n" for key in (31, 32) for n in range(70_000)]
+    assert read("".join(["time,id,x\n", *rows]))[1].sensors == ["31", "32"]
+
+
+@pytest.mark.parametrize("name", ["cycle_time", "t", "count", "sensor", "run time", "quality"])
+def test_a_noisy_whole_number_is_a_channel(read, name):
+    table, readings = read(lines(f"{name},a", "{noisy},{a}"))
+    assert (table.channels, np.isnan(readings.times).all()) == ((name, "a"), True)
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (lines("time,x,a", "{iso},17,{a}", "{u},203,{b}"), "--key x or --key none"),
+        (lines("time,a", "{b},{a}"), "backwards and forwards.*--time none or --time time"),
+        (
+            "sent,seen,a\n"
+            + "".join(f"{t},{START + (t - START) * n},1.5\n" for n, t in enumerate(MOMENTS)),
+            "--time sent or --time seen",
+        ),
+        (lines("log_time,a", "w11 d6 {t:%H%M%S},{a}"), "holds no times"),
+    ],
+    ids=range(4),
+)
+def test_where_no_reading_is_clearly_best_the_flag_is_named(read, content, advice):
+    with pytest.raises(ValueError, match=advice):
+        read(content)
+
+
+def test_a_stream_stops_when_its_rows_show_a_key():
+    content = lines("", '{{"time":{e},"id":17,"x":{a}}}', '{{"time":{e}.5,"id":203,"x":{b}}}')
+    with pytest.raises(ValueError, match="--key id or --key none"):
+        list(Table(Pipe(*content.splitlines(keepends=True))))
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("Quality", "Good", "Bad_NoComm"),
+        ("Quality", 192, 0),
+        ("Status", 0, 248),
+        ("Validity", 1, 0),
+    ],
+)
+def test_a_value_of_bad_quality_is_missing(read, name, good, bad):
+    rows = "".join(f"a,{n},{n}.5,{bad if n == 1 else good}\n" for n in range(3))
+    for options in ({}, {"key": "tag"}):
+        _, readings = read(f"tag,time,value,{name}\n{rows}", **options)
+        np.testing.assert_equal(readings.values, [[0.5], [np.nan], [2.5]])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "power\n0.5 kW\n2.06 kW\n",
+        "power\n500 W\n2.06kW\n",
+        "power\nkW\n0.5\n2.06\n",
+        "power,unit\n500,W\n2.06,kW\n",
+        "power\n500\n2060\n",
+        "power\n500\n2.06 K\n",
+    ],
+)
+def test_units_are_converted_to_the_models(read, model_of, content):
+    table, readings = read(content, model_of("power").replace(units="W"))
+    assert (table.units, readings.values.ravel().tolist()) == (("W",), [500, 2060])
+
+
+def test_a_unit_in_a_name_is_converted_or_refused(read, model_of):
+    assert read("Power (kW)\n0.5\n", model_of("Power (W)"))[1].values.tolist() == [[500]]
+    with pytest.raises(ValueError, match=r"the unit is '°F', which is not '°C'"):
+        read("Temp [°F]\n70\n", model_of("Temp [°C]"))
+
+
+def test_a_column_of_several_prefixes_is_in_the_plainest(read):
+    table, readings = read("power\n2 kW\n2.5 kW\n40 W\n500 mW\n3 V\n")
+    assert (table.units, readings.values.ravel().tolist()) == (("W",), [2000, 2500, 40, 0.5])
+    assert [row.line for row in readings.bad] == [6]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on pump", 7])
+    for name, column in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in [["Pump 7"], [], [None, "time", "a"]]:
+            sheet.append(row)
+        for moment, value in zip(MOMENTS, column, strict=True):
+            sheet.append([None, moment.replace(tzinfo=None), value])
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_a_workbook_gives_its_one_sheet_of_readings(read):
+    table, readings = read(workbook(north=A))
+    assert (readings.times.tolist(), readings.values.ravel().tolist()) == (EPOCH, A)
+    assert (table.channels, readings.lines[0]) == (("a",), 4)
+    assert "the sheet is north" in table.describe()
+
+
+def test_of_several_sheets_one_must_be_chosen(read, monkeypatch):
+    with pytest.raises(ValueError, match="north, south hold numbers: choose with --sheet"):
+        read(content := workbook(north=A, south=B))
+    assert read(content, sheet="South")[1].values.ravel().tolist() == B
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(ValueError, match=r"streamhmm\[excel\]"):
+        read(content)
