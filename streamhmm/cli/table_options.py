@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the columns of the readings",
     )
     group.add_argument(
-        "--time", metavar="COLUMN", help="the column of the times; DATE,CLOCK for two; or none"
+        "--time",
+        metavar="COLUMN",
+        help="the column of the times; its parts, as in DATE,CLOCK; or none",
     )
     group.add_argument("--key", metavar="COLUMN", help="the column that names the sensor, or none")
     group.add_argument(
@@ -49,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CHAR",
         help="what separates cells, or tab",
     )
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
 def from_arguments(args: argparse.Namespace) -> TableOptions:
@@ -63,4 +66,5 @@ def from_arguments(args: argparse.Namespace) -> TableOptions:
         date_order=args.date_order,
         decimal=args.decimal,
         separator=args.separator,
+        sheet=args.sheet,
     )

@@ -85,6 +85,7 @@ class Route(_Described):
     date_order: str | None = None
     decimal: str | None = None
     separator: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -290,6 +291,7 @@ ROUTE_FIELDS: _Checks = {
     "date_order": _one_of("dmy", "mdy", "ymd"),
     "decimal": _one_of(".", ","),
     "separator": _separator,
+    "sheet": _text,
 }
 OUTPUT_FIELDS: _Checks = {
     "to": _text,

@@ -50,6 +50,7 @@ class RouteFields(TypedDict, total=False):
     date_order: str | None
     decimal: str | None
     separator: str | None
+    sheet: str | None
 
 
 class Live:

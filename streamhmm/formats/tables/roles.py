@@ -295,8 +295,10 @@ class Contest:
                     shown = shown._replace(parts_times=False)
                 if column.high <= 1:
                     shown = signs.KeySigns(shown.parts_times)
-            if not (points > 1.5 or shown.takes_turns or self.time or times is not None):
-                shown = signs.KeySigns()  # rows in no order mingle their labels too
+            if not (
+                points > 1.5 or (points > 0 and shown.takes_turns) or self.time or times is not None
+            ):
+                shown = signs.KeySigns()  # with no times, labels mingle too and a signal may repeat
             if len(own) > 1 and not shown.parts_times:
                 continue
             parted = parted or (len(own) == 1 and shown.parts_times)

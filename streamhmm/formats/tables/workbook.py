@@ -26,10 +26,12 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, list[str]]:
                 if sum(part.file_size for part in archive.infolist()) > _MOST_BYTES:
                     raise ValueError("the workbook is over 1 GB unpacked: save the sheet as CSV")
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for place, name in enumerate(names, 1)
             if sheet is None
             or fold(sheet) == fold(name)
