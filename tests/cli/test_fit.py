@@ -105,9 +105,7 @@ def test_a_bad_row_is_named_and_left_out(save, capsys):
 def test_a_mistake_is_named_and_writes_nothing(save, folder, capsys, arguments, cause):
     save(ROWS)
     save(ROWS, "time,watts,mode\n", "other.csv")
-    save(
-        [row if n % 5 else f"{10 * n},oops,run\n" for n, row in enumerate(ROWS)], name="broken.csv"
-    )
+    save([row if n % 5 else "1,oops,run\n" for n, row in enumerate(ROWS)], name="broken.csv")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert main(["fit", *arguments.split()]) == 1
     assert cause in capsys.readouterr().err

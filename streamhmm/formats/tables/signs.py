@@ -44,7 +44,7 @@ def is_even(times: Array) -> bool:
     distinct = np.unique(times[np.isfinite(times)])
     if len(steps := np.diff(distinct)) < 2:
         return True
-    even = np.isclose(steps, np.median(steps), rtol=0.05).mean() > 0.8
+    even = np.isclose(steps, np.median(steps), rtol=0.05).mean() > 0.6
     counts = np.unique(times, return_counts=True)[1]
     return bool(even and (counts == np.median(counts).round()).mean() > 0.8)
 

@@ -36,7 +36,7 @@ def step_of_changes(sequences: Sequence[Batch]) -> float | None:
     if 2 * sum(votes) < len(votes):
         return None
     # Where each row is a whole stay, the short ones need several steps.
-    fine = float(np.quantile(gaps := all_gaps[all_gaps > 0], 0.1 if stays else 0.25)) / (
+    fine = float(np.quantile(gaps := all_gaps[all_gaps > 0], 0.1)) / (
         1 + 3 * stays
     )
     within = [step for step in _STEPS if step <= 1.1 * fine] or _STEPS[:1]
@@ -75,7 +75,7 @@ def _only_switches(gaps: Array, values: Array, following: Array) -> bool:
 
 def _falls_silent(gaps: Array, values: Array, following: Array) -> bool:
     """Whether much of the time is in silences, and these are no outages."""
-    long, moves = gaps > 3 * np.median(gaps), following - values
+    long, moves = gaps > 3 * np.quantile(gaps, 0.1), following - values
     if gaps[long].sum() < 0.2 * gaps.sum() or (moves[~long] == 0).mean() > 0.25:
         return False
     if _has_deadband(moves[~long]):
