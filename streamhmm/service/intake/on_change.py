@@ -36,9 +36,7 @@ def step_of_changes(sequences: Sequence[Batch]) -> float | None:
     if 2 * sum(votes) < len(votes):
         return None
     # Where each row is a whole stay, the short ones need several steps.
-    fine = float(np.quantile(gaps := all_gaps[all_gaps > 0], 0.1)) / (
-        1 + 3 * stays
-    )
+    fine = float(np.quantile(gaps := all_gaps[all_gaps > 0], 0.1)) / (1 + 3 * stays)
     within = [step for step in _STEPS if step <= 1.1 * fine] or _STEPS[:1]
     span = np.minimum(gaps, np.sort(gaps)[-2:][0]).sum()
     return float(max(within[-1], next((s for s in _STEPS if span / s <= _ENOUGH_READINGS), 86_400)))
