@@ -197,3 +197,25 @@ def test_home_assistant_sees_each_sensor_and_when_it_is_gone(run, mosquitto, num
         wait_until(lambda: entities(messages)["a/+", "Alarm"] == "ON")
         command.stop(number, code)
         wait_until(lambda: entities(messages) == expected("a/#", *gone) | expected("a/+", *gone))
+
+
+@pytest.mark.slow
+def test_line_protocol_gives_the_same_records_from_a_broker_a_file_and_a_pipe(
+    run, mosquitto, tmp_path
+):
+    lines = [
+        line
+        for n, watts in enumerate([1, 500, 500, 1])
+        for line in (
+            f"cpu,host=pi idle=9 {1772622000 + n}",
+            f"m,id=7 power={watts}i {1772622000 + n}",
+        )
+    ]
+    (data := tmp_path / "points.lp").write_text("\n".join(lines))
+    live = run(mosquitto.start().url("telegraf/#"), "--lag", 0).ready()
+    mosquitto.publish([("telegraf/pi", "\n".join(lines))])
+    records = live.has_written(4).stop().records
+    assert states(records) == [("m,id=7", s) for s in ("idle", "running", "running", "idle")]
+    with data.open() as piped:
+        commands = [run(data, "--lag", 0).ended(), run("-", "--lag", 0, stdin=piped).ended()]
+    assert [command.records for command in commands] == [records] * 2
