@@ -25,6 +25,7 @@ SECTIONS = [
     "messages",
     "service",
     "dashboard",
+    "report",
     "scale",
     "mqtt",
     "sinks",

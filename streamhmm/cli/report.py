@@ -1,4 +1,4 @@
-"""Write a page about a recording."""
+"""Write a page about a recording, or about what a service has kept in its state file."""
 
 from __future__ import annotations
 
@@ -18,11 +18,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROUTE_FLAGS = "lag", "no_learn", "sensitivity", "every", "rest", "wait"
+_TABLE_FLAGS = "channels", "time", "key", "date_order", "decimal", "separator"
+_STATE_FLAGS = "since", "until", "route"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="a recording, or - for standard input")
+    add("data", metavar="DATA", help="a recording, - for standard input, or a state file")
     add("-o", "--output", required=True, type=Path, metavar="PAGE", help="the HTML file to write")
     add("--sensor", metavar="KEY", help="only the sensor with this key")
 
@@ -42,19 +44,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wait", type=checked_as("wait"), metavar="TIME", help="as for run")
     add("--every", type=checked_as("every"), metavar="TIME", help="as for run")
 
+    add = parser.add_argument_group("of a state file").add_argument
+    add("--since", metavar="TIME", help="where to begin (default: a week before the end)")
+    add("--until", metavar="TIME", help="where to end (default: at the last reading)")
+    add("--route", metavar="NAME", help="only this route")
     table_options.add_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     from streamhmm.cli import recordings
     from streamhmm.kernels.runtime.files import write_atomically
+    from streamhmm.service.state.database import is_database
     from streamhmm.web.report.page import page
 
     recordings.check_output(args.output, list(filter(None, [args.data, args.model])), "report")
     _spare_model(args.output)
-    write_atomically(args.output, page(_of_recording(args)).encode(errors="replace"))
+    if Path(args.data).is_file() and is_database(Path(args.data)):
+        _refuse(args, ("model", "labels", *_ROUTE_FLAGS, *_TABLE_FLAGS), "a recording")
+        subject = _of_state_file(args)
+    else:
+        _refuse(args, _STATE_FLAGS, "a state file")
+        subject = _of_recording(args)
+    write_atomically(args.output, page(subject).encode(errors="replace"))
     log.info("wrote %s", args.output)
     return 0
+
+
+def _of_state_file(args: argparse.Namespace) -> Subject:
+    from streamhmm.service.history.query import query_of
+    from streamhmm.web.report.kept import subject_of
+
+    zone = args.timezone and str(args.timezone)
+    try:
+        query = query_of("episodes", vars(args) | {"key": args.sensor, "timezone": zone})
+    except ValueError as error:
+        args.parser.error(f"--{error}")
+    return subject_of(Path(args.data), query)
 
 
 def _of_recording(args: argparse.Namespace) -> Subject:
@@ -99,6 +124,11 @@ def _of_recording(args: argparse.Namespace) -> Subject:
 def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, object]:
     values = {name: getattr(args, name) for name in names}
     return {name: x for name, x in values.items() if x not in (None, ()) and x is not False}
+
+
+def _refuse(args: argparse.Namespace, names: tuple[str, ...], purpose: str) -> None:
+    for name in _given(args, names):
+        args.parser.error(f"--{name.replace('_', '-')} is for {purpose}, which {args.data} is not")
 
 
 def _spare_model(output: Path) -> None:

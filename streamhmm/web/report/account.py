@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.engine.recorder.record import Record
 from streamhmm.features import Portraits
@@ -18,7 +19,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.hmm import HMM
 from streamhmm.presentation import timeline
 from streamhmm.presentation.describe import portraits_in_words
-from streamhmm.web.report.verdict import Reason, of_alarms, of_changes
+from streamhmm.web.report.verdict import Reason, of_alarms, of_visits
 from streamhmm.web.report.wording import Wording
 
 MOST_CHANNELS = 48
@@ -32,6 +33,18 @@ class Visits(NamedTuple):
     start: Array
     end: Array
     state: IntArray
+
+
+class Envelope(NamedTuple):
+    """Stretches of readings. Each column has an entry for each stretch."""
+
+    name: str
+    x: Array
+    y: Array
+    low: Array | None
+    high: Array | None
+    joined: NDArray[np.bool_]  # to the one before
+    symbols: Sequence[str] | None
 
 
 class WholeCycle(NamedTuple):
@@ -77,7 +90,7 @@ class Account(ABC):
     @abstractmethod
     def tracks(
         self, channels: Sequence[str], most: int, closer: Sequence[tuple[float, float]]
-    ) -> Iterator[timeline.Curve | timeline.Strips]:
+    ) -> Iterator[timeline.Curve | timeline.Strips | Envelope]:
         """The channels and the surprise, in about `most` marks each, with more where `closer`."""
 
     @property
@@ -137,11 +150,16 @@ class Account(ABC):
         assert self.model
         yield of_alarms(self.alarm_lengths.sum() / self.totals.sum())
         if len(self.model.states) > 1 and (step := self.wording.step_of(self.model)):
-            stays = dict(zip(self.model.states, step * self.model.expected_stay(), strict=True))
-            expected = self.totals @ [1 / stays.get(name, inf) for name in self.states]
-            known = np.isin(self.states, self.model.states)[self.visits.state]
-            changes = np.diff(self.visits.state).astype(bool) & known[1:]
-            yield of_changes(int(changes.sum()), float(expected))
+            places = {name: at for at, name in enumerate(self.model.states)}
+            known = [at for at, name in enumerate(self.states) if name in places]
+            own = [places[self.states[at]] for at in known]
+            rates = self.model.chain_edges.matrix()[np.ix_(own, own)] * (1 - np.eye(len(own)))
+            expected = self.totals[known] @ rates / (step * self.model.hop)
+            before, after = self.visits.state[:-1], self.visits.state[1:]
+            entered = after[(before != after) & np.isin(before, known)]
+            seen = np.bincount(entered, minlength=len(self.states))[known]
+            if known:
+                yield of_visits([self.states[at] for at in known], seen, expected)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from streamhmm.formats.meters import meter
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.presentation import words
 from streamhmm.presentation.markup import Markup, html, tag
@@ -15,7 +16,6 @@ from streamhmm.web.report.verdict import VERDICTS, grade_of
 from streamhmm.web.report.wording import figure
 
 MOST_LEVELS = 24  # columns
-MOST_INTEGRALS = 2
 _CLASSES = "good", "warning", "alarm"  # by grade
 
 
@@ -70,20 +70,19 @@ def cycles(account: Account, most: int) -> str:
         return ""
     wording, done = account.wording, [job for job in jobs if job.end is not None]
     lengths = np.array([job.end - job.start for job in jobs if job.end is not None])
-    names = [name for job in done[-1:] for name, x in job.integrals.items() if isfinite(x)]
-    if account.model and (load := account.model.workload.channel) >= 0:
-        names = [name for name in names if name in account.channels[load : load + 1]]
-    names = names[:MOST_INTEGRALS]
+    finite = [name for job in done[-1:] for name, x in job.integrals.items() if isfinite(x)]
+    channel, unit, factor = meter(finite, {name: account.unit_of(name) for name in finite})
+    energy = [f"{channel}, in {unit}" if unit else f"{channel} \u00d7 hours"] * bool(channel)
 
     def row(job: WholeCycle) -> list[str]:
         end = account.extent[1] if job.end is None else job.end
         start = _zooming(account, wording.moment(job.start), job.start, end)
         if job.end is None:
-            return [start, "not finished", *[""] * (len(names) + 1)]
-        integrals = (figure(job.integrals.get(name, inf)) for name in names)
+            return [start, "not finished", *[""] * (len(energy) + 1)]
+        integrals = [figure(factor * job.integrals.get(channel, inf))] * len(energy)
         return [start, wording.moment(end, job.start), wording.length(end - job.start), *integrals]
 
-    rows = [["Start", "End", "Length", *(_integral(account, name) for name in names)]]
+    rows = [["Start", "End", "Length", *energy]]
     summary = len(done) > 1 and f"{len(done):,} finished, in {wording.length(lengths.sum())} in all"
     return card(
         "cycles",
@@ -143,11 +142,6 @@ def episodes(account: Account, most: int) -> Markup:
         rows.append([state_name(account.states, states[at]), *times, wording.length(end - start)])
     some = rest(len(starts), most, "stays", "longest")
     return card("episodes", "Every stay" if len(starts) <= most else "Stays", scrolling(rows), some)
-
-
-def _integral(account: Account, channel: str) -> str:
-    unit = account.unit_of(channel)
-    return f"{channel}, in {unit}h" if unit.endswith(("W", "A")) else f"{channel} \u00d7 hours"
 
 
 def _longest(lengths: Array, most: int) -> IntArray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamhmm.presentation import timeline
-from streamhmm.web.report.account import MOST_CHANNELS, Account, Incident
+from streamhmm.web.report.account import MOST_CHANNELS, Account, Envelope, Incident
 from streamhmm.web.report.answer import sentence_of
 from streamhmm.web.report.pieces import colour_of, spoken
 
@@ -57,7 +57,7 @@ def _incident(account: Account, incident: Incident) -> dict[str, Any]:
     }
 
 
-def _lanes(track: timeline.Curve | timeline.Strips) -> list[dict[str, Any]]:
+def _lanes(track: timeline.Curve | timeline.Strips | Envelope) -> list[dict[str, Any]]:
     if isinstance(track, timeline.Strips):
         spans = np.column_stack([track.x, track.end]).round(3)
         return [
@@ -66,5 +66,8 @@ def _lanes(track: timeline.Curve | timeline.Strips) -> list[dict[str, Any]]:
             if lane in track.lane
         ]
     breaks = np.flatnonzero(~track.joined[1:]) + 1
-    x, y = np.insert(track.x, breaks, track.x[breaks]), np.insert(track.y, breaks, np.nan)
-    return [{"name": track.name, "line": {"x": x.round(6), "y": y}}]
+    line = {"x": np.insert(track.x, breaks, track.x[breaks]).round(6)}
+    for name in "y", "low", "high":
+        if (values := getattr(track, name, None)) is not None:
+            line[name] = np.insert(values, breaks, np.nan)
+    return [{"name": track.name, "line": line, "symbols": getattr(track, "symbols", None)}]

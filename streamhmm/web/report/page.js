@@ -33,7 +33,7 @@ function stateLane(sensor, ...name) {
 function sensorLanes(sensor, chosen) {
   const rank = ({ name }) => (chosen?.channels.includes(name) ? chosen.channels.indexOf(name) : Infinity);
   const bands = barsOf(sensor);
-  const lanes = sensor.tracks.map(({ name, symbol, spans, line }) => ({
+  const lanes = sensor.tracks.map(({ name, symbol, spans, line, symbols }) => ({
     name: symbol === undefined ? name : `${name}: ${symbol}`,
     rank: rank({ name }),
     marked: rank({ name }) < Infinity,
@@ -41,7 +41,7 @@ function sensorLanes(sensor, chosen) {
       .filter(({ channels, span }) => channels.includes(name) && (chosen || span[0] < span[1]))
       .map(({ span, sentence }) => [...span, sentence]),
     ...(line
-      ? { line, bands, height: sensor.tracks.length > 4 ? 90 : 150 }
+      ? { line, symbols, bands, height: sensor.tracks.length > 4 ? 90 : 150 }
       : { bars: spans.map((span) => [...span, "muted", symbol]), height: 20 }),
   }));
   lanes.sort((a, b) => a.rank - b.rank || 0);

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.evaluation import Evaluation
 from streamhmm.presentation import words
 
@@ -10,10 +13,10 @@ WELL, PARTLY, POORLY = range(3)
 VERDICTS = "fits well", "fits in part", "fits poorly"
 # Each check's figure, past which the model fits in part, and poorly.
 ALARM_SHARE = 0.02, 0.2
-CHANGES = 3.0, 10.0  # times as many as expected
+VISITS = 3.0, 10.0  # times as many as expected, or as few
 MISFIT = 0.25, 0.6  # of a channel's whole spread
 ERRORS = 0.5, 0.9  # of those that the commonest label makes
-_CHANCE_CHANGES = 5  # that prove nothing, however few were expected
+_CHANCE_VISITS = 5  # that prove nothing, however few were expected
 
 
 class Reason(NamedTuple):
@@ -34,10 +37,16 @@ def of_alarms(share: float) -> Reason:
     )
 
 
-def of_changes(seen: int, expected: float) -> Reason:
-    if not (grade := _graded(seen / (expected + _CHANCE_CHANGES), CHANGES)):
-        return Reason(WELL, "The state changes no more often than is plausible.")
-    return Reason(grade, f"The state changes {seen:,} times, where {expected:,.0f} are expected.")
+def of_visits(states: Sequence[str], seen: IntArray, expected: Array) -> Reason:
+    """How often each state is entered. Too seldom may be only a quiet week, and is never poor."""
+    often, seldom = seen / (expected + _CHANCE_VISITS), expected / (seen + _CHANCE_VISITS)
+    ratios = np.maximum(often, np.minimum(seldom, VISITS[1]))
+    worst = int(ratios.argmax())
+    if not (grade := _graded(ratios[worst], VISITS)):
+        return Reason(WELL, "Each state comes about as often as is expected.")
+    times = words.counted(seen[worst], "time")
+    expects = f"the model expects {expected[worst]:,.0f}"
+    return Reason(grade, f"State “{states[worst]}” is entered {times}, where {expects}.")
 
 
 def of_readings(misfit: float, worst: str) -> Reason:

@@ -116,12 +116,13 @@ def test_with_no_lag_the_states_are_those_of_the_whole_recording(report):
     ("truth", "model", "verdict", "cause"),
     [
         (SLOW, SLOW, "fits well", "lie where they are expected"),
-        (CLEAR, SLOW, "fits (in part|poorly)", "The state changes"),
+        (CLEAR, SLOW, "fits (in part|poorly)", "is entered"),
+        (HMM([1], [[1]], Gaussian([0], [1])), CLEAR, "fits in part", "is entered 0 times"),
         (SLOW, SLOW.replace(emission=Gaussian([0, 9], [1, 1])), "fits poorly", "is in alarm"),
         (SLOW, SLOW.replace(emission=Gaussian([10, 150], [9e3, 1])), "part|poor", "is mostly"),
         (SLOW, HMM([1], [[1]], Gaussian([10], [1e4])), "fits poorly", "amps is mostly"),
     ],
-    ids=["its own", "quicker", "another level", "one state for both", "too wide to alarm"],
+    ids=["its own", "quicker", "stuck", "another level", "one state for both", "too wide to alarm"],
 )
 def test_the_verdict_tells_a_models_own_readings_from_others(
     report, truth, model, verdict, cause, seed
@@ -169,7 +170,9 @@ def test_a_mistake_is_named_and_nothing_is_written(start, pump_file, tmp_path, f
     assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
 
 
-@pytest.mark.parametrize(("flags", "cause"), [("", "needs --model")])
+@pytest.mark.parametrize(
+    ("flags", "cause"), [("", "needs --model"), ("--since 2026-01-01", "is for a state file")]
+)
 def test_flags_that_do_not_suit_a_recording_are_named(saved, command, capsys, flags, cause):
     with pytest.raises(SystemExit):
         command("report", saved(CLEAR, {"amps": [1]})[0], "-o", "absent.html", *flags.split())
