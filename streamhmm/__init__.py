@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from streamhmm.engine.recorder.record import RecordType as RecordType
     from streamhmm.engine.stream import Stream as Stream
     from streamhmm.formats.records import Record as Record
-    from streamhmm.learning.batch.fit import fit as fit
     from streamhmm.learning.evaluation import Evaluation as Evaluation
     from streamhmm.learning.evaluation import evaluate as evaluate
     from streamhmm.learning.online.settings import OnlineEM as OnlineEM
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from streamhmm.model.stays import Stays as Stays
     from streamhmm.service.config import Output as Output
     from streamhmm.service.config import Route as Route
+    from streamhmm.service.fitting import fit as fit
     from streamhmm.service.monitor import Live as Live
     from streamhmm.service.monitor import monitor as monitor
 
@@ -62,7 +62,7 @@ _HOMES = {
     "Stream": "engine.stream",
     "StudentT": "emissions.student",
     "evaluate": "learning.evaluation",
-    "fit": "learning.batch.fit",
+    "fit": "service.fitting",
     "load": "model.hmm",
     "monitor": "service.monitor",
 }

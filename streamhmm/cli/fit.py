@@ -19,7 +19,7 @@ WINDOWS = {"auto": "auto", "off": None}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", nargs="+", metavar="DATA", help="CSV, JSON-lines or Parquet files, or - for stdin"
+        "data", nargs="+", metavar="DATA", help="files of readings, or - for standard input"
     )
     parser.add_argument(
         "-o", "--output", required=True, type=Path, metavar="MODEL", help="the model file to write"
@@ -51,22 +51,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the readings in which a rhythm is told, or off (default: auto, if levels won't do)",
     )
-    fields.add_every(parser)
+    parser.add_argument(
+        "--every",
+        type=lambda text: False if text == "off" else fields.checked_as("every")(text),
+        metavar="TIME",
+        help="hold the last value, and take a reading this often, such as 10s or 5min; or off "
+        "(default: as suits a log written on change); the model remembers it",
+    )
     table_options.add_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from streamhmm import fit
     from streamhmm.cli import recordings
+    from streamhmm.learning.batch.fit import fit
+    from streamhmm.service.intake.on_change import step_of_changes
+    from streamhmm.service.intake.recording import for_fitting
 
     recordings.check_output(args.output, args.data, "model")
     options = table_options.from_arguments(args)
-    channels, first = recordings.read(args.data[0], options)
-    options = replace(options, channels=options.channels or channels)
-    files = [first, *(recordings.read(source, options)[1] for source in args.data[1:])]
-    sequences, patience = recordings.by_sensor(files, None, args.every)
+    files, channels = [], tuple[str, ...]()
+    for source in args.data:
+        table, readings = recordings.read_whole(source, options)
+        channels = channels or table.channels
+        options = replace(options, channels=options.channels or channels, units=table.units)
+        files.append(readings)
+    sequences = [file.take(rows) for file in files for rows in file.rows_by_key().values()]
+    every = step_of_changes(sequences) if args.every is None else args.every or None
+    sequences, held = for_fitting(sequences, every)
 
     timed = any(np.isfinite(sequence.times).any() for sequence in sequences)
     with progress_bar() as progress:
@@ -81,8 +94,7 @@ def execute(args: argparse.Namespace) -> int:
             window=args.window,
             progress=progress,
         )
-    if args.every:
-        model = model.replace(every=args.every, interval=args.every, patience=patience)
+    model = model.replace(units=options.units, **held)
     model.save(args.output)
     print(model.describe(), file=sys.stderr)
     log.info("wrote %s", args.output)

@@ -17,8 +17,6 @@ import numpy as np
 from streamhmm.cli.model_output import spare_state_file
 from streamhmm.formats.tables import BadRow, Batch, Table, TableOptions
 from streamhmm.model.hmm import HMM
-from streamhmm.service.intake.patience import Patience
-from streamhmm.service.intake.recording import patience_for, prepared
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +27,13 @@ _MOST_BAD = 0.1  # past this share of bad rows, the table was misunderstood
 def read(
     source: str, options: TableOptions, model: HMM | None = None
 ) -> tuple[tuple[str, ...], Batch]:
-    """A source's channels and all its readings. Says how it was read, and which rows were not."""
+    """A source's channels and all its readings."""
+    table, readings = read_whole(source, options, model)
+    return table.channels, readings
+
+
+def read_whole(source: str, options: TableOptions, model: HMM | None = None) -> tuple[Table, Batch]:
+    """Says how the source was read, and which rows were not."""
     with tempfile.TemporaryDirectory() as folder:
         path, name = Path(source), "stdin" if source == "-" else source
         if piped := source == "-" or not path.is_file():
@@ -48,17 +52,7 @@ def read(
         raise ValueError(f"{name}: only {good:,} of {good + len(bad):,} rows give a reading")
     if bad:
         log.warning("%s: %d bad row%s left out", name, len(bad), "s" * (len(bad) > 1))
-    return table.channels, Batch.join(batches)
-
-
-def by_sensor(
-    files: Sequence[Batch], model: HMM | None, every: float | None
-) -> tuple[list[Batch], float]:
-    """Each file's sensors' readings as `run` makes them, and the longest that a value is held."""
-    sequences = [file.take(rows) for file in files for rows in file.rows_by_key().values()]
-    patience = Patience.of(model, every) if model or not every else patience_for(sequences, every)
-    step = model.interval if model else None
-    return [prepared(each, patience, every, step) for each in sequences], patience.least
+    return table, Batch.join(batches)
 
 
 def labels_of(sequences: Sequence[Batch]) -> list[list[Any]]:

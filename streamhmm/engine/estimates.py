@@ -166,6 +166,7 @@ class Estimates:
     _model: HMM = field(repr=False)  # for its names
     _lag: int = field(repr=False)
     _findings: Array = field(repr=False)  # as the kernels wrote them
+    _frame_index: Any = field(default=None, repr=False)  # of the pandas frame that was given
 
     @functools.cached_property
     def findings(self) -> list[Finding]:
@@ -182,8 +183,11 @@ class Estimates:
         return len(self.index)
 
     def to_frame(self, library: str | None = None) -> Any:
-        """A data frame of "pandas" or "polars"; by default, of the first that is installed."""
-        return to_frame(self, self._model, self._lag, library)
+        """A data frame of "pandas" or "polars"; by default, of the first that is installed.
+
+        One of pandas has the index of the frame that the readings came in.
+        """
+        return to_frame(self, self._model, self._lag, library, self._frame_index)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import threading
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import compress
@@ -22,7 +23,7 @@ from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.hmm import HMM, Seed
 from streamhmm.model.results import Forecast
-from streamhmm.model.times import all_epoch_seconds
+from streamhmm.model.times import all_epoch_seconds, pandas_index, times_of
 
 MOST_THREADS = 256
 MOVED_BYTES = 8 << 20  # of rows at a time, so that memory never holds both fleets whole
@@ -103,6 +104,11 @@ class Fleet:
 
         If any is refused, or Ctrl-C stops a long call, none is taken.
         """
+        estimates = self._update_many(keys, X, times_of(X, times))
+        index = pandas_index(X)
+        return estimates if index is None else dataclasses.replace(estimates, _frame_index=index)
+
+    def _update_many(self, keys: Any, X: Any, times: Any) -> Estimates:
         values = self.model.encoder.many(X)
         size = len(values)
         seconds = None if times is None else all_epoch_seconds(times, size)

@@ -10,7 +10,7 @@ from streamhmm.presentation.describe import Shown, channel_names
 from streamhmm.presentation.frames import by_name, frame_of
 
 
-def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any:
+def to_frame(estimates: Any, model: Shown, lag: int, library: str | None, index: Any) -> Any:
     names = np.array([*model.states, None], object)
     columns = {"index": estimates.index, "state": names[estimates.state].tolist()}
     columns |= by_name("filtered", model.states, estimates.filtered)
@@ -24,4 +24,5 @@ def to_frame(estimates: Any, model: Shown, lag: int, library: str | None) -> Any
     columns |= {"surprise": estimates.surprise, "alarm": estimates.alarm}
     columns |= by_name("alarm", channel_names(model), estimates.alarm_channels)
     columns["notice"] = estimates.notice
-    return frame_of(columns, library, ["state", "lagged_state"] if lag else ["state"])
+    frame = frame_of(columns, library, ["state", "lagged_state"] if lag else ["state"])
+    return frame if index is None or library == "polars" else frame.set_axis(index)

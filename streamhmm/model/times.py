@@ -54,6 +54,26 @@ def all_epoch_seconds(times: Any, count: int) -> Array:
     return np.where(np.isinf(seconds), math.nan, seconds) if np.isinf(seconds).any() else seconds
 
 
+def pandas_index(X: Any) -> Any:
+    """A pandas frame's or series' index, else None."""
+    index = getattr(X, "index", None)
+    return index if hasattr(index, "nlevels") else None
+
+
+def index_levels(X: Any, of_times: bool) -> list[Any]:
+    """The levels of such an index that hold times, or the others."""
+    index = pandas_index(X)
+    levels = [] if index is None else map(index.get_level_values, range(index.nlevels))
+    return [level.to_series() for level in levels if (level.dtype.kind in "mM") == of_times]
+
+
+def times_of(X: Any, times: Any) -> Any:
+    """Those that are given, else those of a DatetimeIndex, else None."""
+    if times is not None or pandas_index(X) is None:
+        return times
+    return next(iter(index_levels(X, of_times=True)), None)
+
+
 def steps_of(seconds: Array, interval: float) -> Array:
     """The steps to each reading from the one before; 0 for the first."""
     steps = np.zeros(len(seconds))

@@ -77,12 +77,17 @@ class TimeReader:
     def roughly(self, columns: Sequence[CellColumn]) -> Array:
         """For comparing: NaN for what is no time, and a guess where dates are ambiguous."""
         self._orders = self._orders[:1]
+        return self.read_all(columns, ignored=(ValueError, OverflowError))
+
+    def read_all(
+        self, columns: Sequence[CellColumn], ignored: tuple[type[Exception], ...] = ()
+    ) -> Array:
         times = self.read_plain(columns)
         rows = np.flatnonzero(np.isnan(times))
         cells = self.cells([each.take(rows) for each in columns])
         known = dict.fromkeys(cells, math.nan)
         for cell in known:
-            with suppress(ValueError, OverflowError):
+            with suppress(*ignored):
                 known[cell] = self.read(cell)
         times[rows] = list(map(known.__getitem__, cells))
         return times

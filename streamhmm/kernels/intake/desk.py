@@ -38,12 +38,14 @@ STARTS = {
     "block": NAN,  # the time shown for the first sample of its last block
     "sample": NAN,  # and for the last
     "watched": 0.0,  # whether its last report was VOUCHED, and the service has listened since
+    "copies": 0.0,  # of its last reading, or -1 if other readings came as soon
+    "echoes": 0.0,  # how surely it sends copies
 }
 FIELDS = len(STARTS)
 TIME, ARRIVAL, OFFSET, PACE, IN_STEP, DOUBTS, DOUBTED, SINCE, USUAL, BLANKS, STALE = range(11)
 START, STEPS, UNUSED, LEFT, EXCUSED, RESUME, PARKED, INPUT, ROW = range(11, 20)
 REPORTS, GAP, SWING, LOAD, RESTS, STEADY, IDLE, LONGEST, REGULAR = range(20, 29)
-BLOCK, SAMPLE, WATCHED = range(29, FIELDS)
+BLOCK, SAMPLE, WATCHED, COPIES, ECHOES = range(29, FIELDS)
 
 # A report's flags.
 STAMPED = 1  # its arrival is its time, if it gives none

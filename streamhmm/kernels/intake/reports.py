@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.intake.clock import CORRECTED, RESET, WAITING, date, set_clock
+from streamhmm.kernels.intake.clock import BELIEVED, CORRECTED, RESET, WAITING, date, set_clock
 from streamhmm.kernels.intake.desk import (
     ARRIVAL,
     BACK,
@@ -41,6 +41,7 @@ from streamhmm.kernels.intake.desk import (
     Desk,
     add_run,
 )
+from streamhmm.kernels.intake.echoes import is_echo
 from streamhmm.kernels.intake.holding import (
     hold,
     next_step,
@@ -123,6 +124,13 @@ def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
         sensor[PARKED] = 1.0
         return
     flags, timed = desk.flags[row], desk.times[row] == desk.times[row]
+    held = desk.held + owner * desk.channels
+    dated = verdict == BELIEVED if timed else flags & (STAMPED | WAITED) == STAMPED
+    may_echo = (
+        dated and desk.every == 0 and flags & LEADS == 0 and _has_value(values, desk.channels)
+    )
+    if may_echo and is_echo(desk, sensor, held, values, time, timed):
+        return
     sensor[INPUT] = float(flags >> INPUT_SHIFT)
     if not flags & WAITED:
         _rejoin(desk, sensor, desk.arrivals[row])
@@ -134,7 +142,6 @@ def _take(desk: Desk, owner: int, row: int, patient: bool) -> None:
         _advance(desk, owner, time)
     set_clock(desk, sensor, row, verdict, time)
     afresh = afresh or sensor[STALE] != 0
-    held = desk.held + owner * desk.channels
     if _has_value(values, desk.channels):
         hear_value(desk, sensor, held, values, time)
     elif not repeats:

@@ -14,7 +14,7 @@ from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model import arguments
 from streamhmm.model.inference import Series
 from streamhmm.model.readings import NUMERIC, Encoder, as_array, is_missing, named_columns
-from streamhmm.model.times import all_epoch_seconds, steps_of
+from streamhmm.model.times import all_epoch_seconds, index_levels, steps_of, times_of
 
 
 class Encoded(NamedTuple):
@@ -27,16 +27,41 @@ class Encoded(NamedTuple):
 class Recordings:
     """One sequence or several, each with its labels and times if there are any."""
 
-    def __init__(self, X: Any, labels: Any, times: Any) -> None:
+    def __init__(self, X: Any, labels: Any, times: Any, several: bool = False) -> None:
         if isinstance(labels, str) and labels in (named_columns(X) or ()):
             raise ValueError(
                 f"labels is a name: give frame[{labels!r}], and leave that column out of X"
             )
-        several = isinstance(X, list | tuple) and len(X) > 0
-        several = several and (all(map(_is_sequence, X)) or _is_nested(labels) or _is_nested(times))
-        self._sequences = [_as_table(each) for each in (X if several else [X])]
+        if isinstance(X, list | tuple) and len(X) > 0 and not several:
+            several = all(map(_is_sequence, X)) or _is_nested(labels) or _is_nested(times)
+        self._given, self._several = X if several else [X], several
+        self._sequences = list(map(_as_table, self._given))
         self._labels = self._for_each("labels", labels, several)
         self._times = self._for_each("times", times, several)
+        indexed = list(map(times_of, self._given, self._times or [None] * len(self._given)))
+        self.are_indexed = self._times is None and any(each is not None for each in indexed)
+        self._times = indexed if self.are_indexed else self._times
+
+    @property
+    def are_bare(self) -> bool:
+        """Whether they are arrays with no times, in which there is nothing to find."""
+        return not self._times and not any(isinstance(each, Mapping) for each in self._sequences)
+
+    def with_keys(self, key: Any) -> Iterator[tuple[Any, Any, Any, Any]]:
+        """Each sequence with its labels, times and key. A key may be a level of an index."""
+        count = len(self._sequences)
+        shared = key is None or isinstance(key, str | bool)
+        keys = [key] * count if shared else self._for_each("key", key, self._several) or []
+        labels = self._labels or [None] * count
+        for given, (table, times), own_labels, own in zip(
+            self._given, self, labels, keys, strict=True
+        ):
+            levels = index_levels(given, of_times=False) if index_levels(given, True) else []
+            if own is None and levels:
+                own = np.array(list(zip(*levels, strict=True)), object)
+            elif isinstance(own, str):
+                own = next((x for x in index_levels(given, False) if x.name == own), own)
+            yield table, own_labels, times, own
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         """Each sequence, and its times or None."""
@@ -89,7 +114,7 @@ class Recordings:
                 seconds.append(all_epoch_seconds(np.zeros(size) if times is None else times, size))
         spacings = np.concatenate([np.diff(each) for each in seconds])
         if interval is None and (spacings > 0).any():
-            interval = float(np.median(spacings[spacings > 0]))
+            interval = _usual(spacings[spacings > 0])
         return np.concatenate([steps_of(each, interval or 1.0) for each in seconds]), interval
 
     def known(
@@ -128,6 +153,12 @@ class Recordings:
         except ValueError as error:
             place = f"sequence {number}: " if len(self._sequences) > 1 else ""
             raise ValueError(f"{place}{error}") from None
+
+
+def _usual(spacings: Array) -> float:
+    """The median, but not of the moments between the few readings of a radio's burst."""
+    within = spacings < min(0.5, np.quantile(spacings, 0.85) / 50)
+    return float(np.median(spacings[~within] if within.mean() > 0.3 else spacings))
 
 
 def _is_sequence(item: Any) -> bool:

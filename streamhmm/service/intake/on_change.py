@@ -1,5 +1,6 @@
 """Whether a recording was written only on change, so that its silences are time in a state."""
 
+import logging
 from collections.abc import Sequence
 from math import comb
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from streamhmm.formats.tables import Batch
 from streamhmm.kernels.runtime.layout import Array
+
+log = logging.getLogger(__name__)
 
 _STEPS = [0.001, 0.01, 0.1, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86_400]
 _ENOUGH_READINGS = 200_000
@@ -19,8 +22,10 @@ _SIDES: Any = "left", "right"
 
 def step_of_changes(sequences: Sequence[Batch]) -> float | None:
     """A round step on which to hold the values, or None if they were written at a pace."""
-    timed = [each for each in sequences if len(each) > 1 and np.isfinite(each.times).all()]
-    if sum(map(len, timed)) < _FEWEST_ROWS or len(timed) < len(sequences) / 2:
+    if not all(np.isfinite(each.times).all() for each in sequences):
+        return None
+    timed = [each for each in sequences if len(each) > 1]
+    if sum(map(len, timed)) < _FEWEST_ROWS:
         return None
     all_gaps = np.concatenate([np.diff(each.times) for each in timed])
     if not (all_gaps > 0).any() or (all_gaps < 0).mean() > 0.1:
@@ -39,7 +44,13 @@ def step_of_changes(sequences: Sequence[Batch]) -> float | None:
     fine = float(np.quantile(gaps := all_gaps[all_gaps > 0], 0.1)) / (1 + 3 * stays)
     within = [step for step in _STEPS if step <= 1.1 * fine] or _STEPS[:1]
     span = np.minimum(gaps, np.sort(gaps)[-2:][0]).sum()
-    return float(max(within[-1], next((s for s in _STEPS if span / s <= _ENOUGH_READINGS), 86_400)))
+    step = max(within[-1], next((s for s in _STEPS if span / s <= _ENOUGH_READINGS), 86_400))
+    log.warning(
+        "the rows were written on change, so each value is held, and a reading taken every %g s: "
+        "--every gives another step, or off (in Python, every=)",
+        step,
+    )
+    return float(step)
 
 
 def _changes(times: Array, column: Any) -> tuple[Array, Array, Array]:
