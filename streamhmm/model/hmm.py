@@ -34,7 +34,7 @@ from streamhmm.model.report import FitReport
 from streamhmm.model.results import Forecast, ForwardBackward, PrunedFilter, PrunedPath
 from streamhmm.model.sequences import Sequences, are_several
 from streamhmm.model.stays import Stays
-from streamhmm.model.times import all_epoch_seconds, steps_of
+from streamhmm.model.times import all_epoch_seconds, steps_of, times_of
 from streamhmm.model.units import checked_units
 from streamhmm.model.with_window import ByReading, checked_portraits, forecast_by_reading
 from streamhmm.presentation.describe import describe, describe_in_html
@@ -70,7 +70,7 @@ class HMM(Immutable, Generic[Family]):
     while every method takes raw readings. Log-likelihoods count for `weight`, or the window's.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
-    each reading's epoch seconds or datetime. `log_likelihood`, `filter`, `smooth` and `viterbi`
+    each reading's epoch seconds or datetime, which a DatetimeIndex does too. `log_likelihood`, `filter`, `smooth` and `viterbi`
     also take a list of 2-D arrays or frames, and give a result for each.
     """
 
@@ -223,7 +223,7 @@ class HMM(Immutable, Generic[Family]):
         return self.encoder.one(x)
 
     def _readings(self, X: Any, times: Any) -> inference.Series:
-        values = self.encoder.many(X)
+        values, times = self.encoder.many(X), times_of(X, times)
         seconds = None if times is None else all_epoch_seconds(times, len(values))
         if seconds is None or self.interval is None:
             return inference.Series(values)
@@ -378,7 +378,7 @@ class HMM(Immutable, Generic[Family]):
     def _timed_path(self, X: Any, times: Any, lag: int | None) -> tuple[Array, Array, IntArray]:
         """The readings as floats, their epoch seconds or NaN, and their smoothed states."""
         X, times = (list(each) if isinstance(each, Iterator) else each for each in (X, times))
-        values = self.encoder.many(X)
+        values, times = self.encoder.many(X), times_of(X, times)
         size = len(values)
         seconds = np.full(size, np.nan) if times is None else all_epoch_seconds(times, size)
         return values, seconds, self.smooth(X, lag, times=times).argmax(axis=1)
