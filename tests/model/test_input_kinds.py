@@ -151,5 +151,6 @@ def test_a_column_given_by_its_name_is_explained():
     with pytest.raises(ValueError, match=r"such as frame\['t'\]"):
         streamhmm.fit(frame, 2, times="t")
     with pytest.raises(ValueError, match="channel 't' is a time: give it in `times`"):
-        streamhmm.fit(timed, 2)
+        streamhmm.fit(timed, 2, channels=["x", "t"])
+    assert streamhmm.fit(timed, 2).interval == 86_400
     assert streamhmm.fit(frame["x"], labels=frame["y"]).channels == ["x"]

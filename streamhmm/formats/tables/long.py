@@ -65,6 +65,8 @@ def widen(
             f"there are {len(names):,} tags: choose some with --channels, or make each a sensor "
             f"with --key {listed([grid.names[channel]])}"
         )
+    if influx and options.key and options.key != "none" and not channels:
+        _check_fields_are_shared(series, [grid.names[i] for i in tags], options.key)
     if influx and options.key is None:
         tags = [tags[i] for i in _key_tags(series, [grid.names[i] for i in tags])]
     else:
@@ -126,6 +128,15 @@ def _describes(survey: Survey, columns: list[int], tag: int) -> bool:
     tags = survey.sample.codes(tag)
     own = combined(np.zeros_like(tags), *map(survey.sample.codes, columns))
     return bool(combined(tags, own).max() == tags.max() == own.max())
+
+
+def _check_fields_are_shared(series: set[tuple[str, ...]], tags: list[str], key: str) -> None:
+    fields: defaultdict[str, set[str]] = defaultdict(set)
+    for name, *cells in series if key in tags else ():
+        fields[cells[tags.index(key)]].add(name)
+    if fields and not set.intersection(*fields.values()):
+        names = listed(sorted(set.union(*fields.values()))[:20])
+        raise ValueError(f"the sensors share no field: choose among {names} with --channels")
 
 
 def _key_tags(series: set[tuple[str, ...]], tags: list[str]) -> list[int]:

@@ -234,8 +234,8 @@ def _text_grid(text: Text, blocks: Blocks, expected: Expected) -> Grid | None:
     """The text's grid, as soon as a row of data has come. None for a stream that had none."""
     while text.extend_head():
         options = blocks.options
-        if not options.separator and are_points(text.head):
-            return points_grid(text, options.key)
+        if not options.separator and are_points(text.head, expected.names):
+            return points_grid(text, options.key, expected.names)
         printed = not options.separator and is_printed(text.head)
         if printed and (grid := printed_grid(text, expected.names)):
             return grid

@@ -20,6 +20,7 @@ from streamhmm.model.readings import NUMERIC, as_array, is_missing
 from streamhmm.model.times import all_epoch_seconds
 from streamhmm.service.intake.on_change import step_of_changes
 from streamhmm.service.intake.recording import for_fitting, has_echoes
+from streamhmm.service.limits import EVERY
 
 _FIRST_ROWS, _LATER_ROWS = 3000, 1000  # that are looked at to find the time and the key
 _MOST_COLUMNS = 64
@@ -36,7 +37,7 @@ class Arranged(NamedTuple):
 def arranged(recordings: Recordings, key: Any, every: Any, channels: Any) -> Arranged | None:
     """None if the recordings will do as they are."""
     if every:
-        every = parse_duration(every, 1e-3, 86_400, "1ms to 1d")
+        every = parse_duration(every, *EVERY)
     parts = recordings.with_keys(key)
     tables, labels, times, changed = [], [], [], recordings.are_indexed
     for table, own_labels, given_times, own_key in parts:

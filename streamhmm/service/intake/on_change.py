@@ -12,7 +12,7 @@ from streamhmm.kernels.runtime.layout import Array
 
 log = logging.getLogger(__name__)
 
-_STEPS = [0.001, 0.01, 0.1, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86_400]
+_STEPS = [0.01, 0.1, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86_400]
 _ENOUGH_READINGS = 200_000
 _FEWEST_ROWS = 12
 _CHANCE = 0.002

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 HOME_ASSISTANT = """entity_id,state,last_changed
 sensor.hum,40,1970-01-01T00:00:10.004Z
@@ -67,3 +68,16 @@ def test_influx_fields_are_channels_and_tags_are_keys(read):
     assert readings.times.tolist() == [0, 0, 1, 1]
     assert readings.values.tolist() == [[1, 5], [3, 9], [2, 7], [4, 8]]
     assert not readings.bad
+
+
+def test_line_protocol_of_several_measurements_needs_its_channels(read, model_of):
+    content = "cpu,host=pi idle=9 1\nplug,name=a power=3 1\nplug,name=b power=4 2\n"
+    with pytest.raises(ValueError, match=r"share no field: .*idle, power with --channels"):
+        read(content)
+    _, readings = read(content, model_of("power"), key="name")
+    assert (readings.sensors, readings.values.tolist(), readings.bad) == (
+        ["a", "b"],
+        [[3], [4]],
+        [],
+    )
+    assert read("m power=3\n", model_of("power"))[1].values.tolist() == [[3]]
