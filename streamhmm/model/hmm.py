@@ -70,8 +70,8 @@ class HMM(Immutable, Generic[Family]):
     while every method takes raw readings. Log-likelihoods count for `weight`, or the window's.
 
     X is (T, D) as an array or nested lists, 1-D for one channel, or a data frame; `times` gives
-    each reading's epoch seconds or datetime, which a DatetimeIndex does too. `log_likelihood`, `filter`, `smooth` and `viterbi`
-    also take a list of 2-D arrays or frames, and give a result for each.
+    each reading's epoch seconds or datetime, as a DatetimeIndex does. `log_likelihood`, `filter`,
+    `smooth` and `viterbi` also take a list of 2-D arrays or frames, and give a result for each.
     """
 
     initial: Array

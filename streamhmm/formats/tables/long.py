@@ -56,9 +56,9 @@ def widen(
     names = sorted({tidy(name) for name, *_ in series})
     contest = Contest(grid, survey, replace(options, labels=None), found)
     lone = len(names) == 1 and not channels and grid.names[channel] == "entity_id"
-    # A parameter may be a setting, beside readings of several kinds.
-    measured = survey.columns[channel].kind == Kind.NUMBER and not survey.columns[channel].whole
-    if lone or measured or not (time := contest.time) or (channels and None not in asked[:-1]):
+    if lone or not (time := contest.time) or not (influx or _is_long(grid, survey, *found)):
+        return grid, options
+    if channels and None not in asked[:-1]:
         return grid, options
     if len(names) > _MOST_CHANNELS and not channels:
         raise ValueError(
@@ -113,7 +113,8 @@ def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
     values = [i for i, name in enumerate(grid.names) if is_like(name, hints.VALUE)]
     tags = [i for i, name in enumerate(grid.names) if is_like(name, hints.TAG)]
     tags.sort(key=lambda i: hints.spaced(grid.names[i]).endswith(("measurement", "id", "index")))
-    values.sort(key=lambda index: fold(grid.names[index]) == "state")
+    if (state := grid.find("state")) is not None and grid.find("entity_id") is not None:
+        values.append(state)  # Home Assistant's
     units = [index for index in grid.marks if is_like(grid.names[index], hints.UNIT)]
     if values and units and not tags:  # sensors in different units are no fleet
         first, *others = next(grid.pieces()).columns[units[0]].coded.texts or [""]
@@ -121,6 +122,19 @@ def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
             tags = [i for i, name in enumerate(grid.names) if naming(name) >= Naming.THING]
             tags = [index for index in tags if index not in units][-1:]
     return (tags[0], values[0]) if tags and values else None
+
+
+def _is_long(grid: Grid, survey: Survey, tag: int, value: int) -> bool:
+    """Else the tag is a reading of like name, or a key with several channels."""
+    if survey.columns[tag].kind != Kind.TEXT:
+        return hints.spaced(grid.names[tag]).endswith(("id", "index"))
+    return not any(
+        column.kind == Kind.NUMBER
+        and not (column.whole or index == value or column.runs_one_way)
+        and not is_like(column.name, hints.VALUE)
+        and not is_like(column.name, hints.TIME_WORD)
+        for index, column in enumerate(survey.columns)
+    )
 
 
 def _describes(survey: Survey, columns: list[int], tag: int) -> bool:

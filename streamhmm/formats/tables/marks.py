@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from streamhmm.formats.tables import names
 from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.names import is_like, spaced
+from streamhmm.formats.tables.survey import Kind, kind_of
 from streamhmm.model.units import is_unit
 
 _BAD = re.compile(r"bad|invalid|uncertain|questionable|error|fail|stale|not ?connected|schlecht")
@@ -30,9 +32,12 @@ def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
     stems = {spaced(name).removesuffix(" value"): i for i, name in enumerate(grid.names)}
     qualities, units = {}, {}
     for index, name in enumerate(grid.names):
-        if index in asked or not grid.named:
+        if index in asked:
             continue
-        if found := names.QUALITY.fullmatch(spaced(name)):
+        if not grid.named:  # tag, time, value, quality
+            if index == len(grid.names) - 1 == 3 and _has_tags(grid) and _has_codes(grid, index):
+                qualities[index] = index - 1
+        elif found := names.QUALITY.fullmatch(spaced(name)):
             owner = stems.get(found[1]) if found[1] else values[0] if len(values) == 1 else None
             if owner is not None and (tags or "valid" in found[2] or _has_codes(grid, index)):
                 qualities[index] = owner
@@ -68,6 +73,11 @@ def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
 def _first_cells(grid: Grid, index: int) -> Collection[str]:
     filled = (piece for piece in grid.pieces() if len(piece.lines))
     return next((piece.columns[index].coded.texts for piece in filled), ())
+
+
+def _has_tags(grid: Grid) -> bool:
+    firsts = (cell for index in (0, 1) for cell in islice(_first_cells(grid, index), 1))
+    return Kind.TEXT in map(kind_of, firsts)
 
 
 def _has_codes(grid: Grid, index: int) -> bool:

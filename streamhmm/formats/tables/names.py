@@ -29,22 +29,24 @@ TIME_WORD = re.compile(rf"(.* )?({_TIME}|ts|utc|unix|clock|uptime|elapsed|millis
 COUNTER = re.compile(
     r"|no|nr|index|row|record|seq|unnamed 0|index level 0|year|month|day|hour|minute"
 )
-IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no)?")
+IDENTIFIER = re.compile(
+    r"(.* )?(id|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no| number)?"
+)
 # Of a table with one value on each row.
-VALUE = re.compile(r"(var|v|tag|real|float|double|numeric)? ?(value|val)|state|reading|wert|valor")
+VALUE = re.compile(r"(var|v|tag|real|float|double|numeric)? ?(value|val)|reading|(mess)?wert|valor")
 TAG = re.compile(
     r"(tag|var|variable|point|item|signal|metric|parameter|param) ?(name|path|id|index)?"
-    r"|field|entity id|measurement|quantity|node id"
+    r"|value ?(name|id)|field|entity id|measurement|quantity|node id"
 )
 UNIT = re.compile(r"(eng|engineering|y)? ?units?( label| of measurement)?|uom|einheit")
 QUALITY = re.compile(
-    r"(?:(.*) )??(?:opc ?|data ?)?(quality|validity|valid|status|qualität|questionable|good|q)"
+    r"(?:(.*) )??(?:opc ?|data ?)?(quality|validity|valid|status|integrity|qualität|questionable|good|q)"
     r"(?: ?(?:code|detail|flag))?"
 )
 
 _DEVICE = "sensor|device|machine|station|entity|asset|node|host"
 _THING = (
-    f"{_DEVICE}|name|unit|meter|module|slave|channel|ch|probe|logger|source|topic|site|location"
+    f"{_DEVICE}|name|unit|meter|module|mote|slave|channel|ch|probe|logger|source|topic|site|location"
     "|room|zone|line|plant|pump|motor|tank|turbine|inverter|equipment|plug|gerät"
 )
 _IN_NAME = re.compile(r" ?[\[(] ?([^\[\]()]+?) ?[\])]$|, (\S+)(?: \(.*)?$|_([kKmM]?[Ww]h?)$")

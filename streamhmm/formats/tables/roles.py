@@ -4,6 +4,7 @@ Each candidate gets points for its name and for how its cells behave. The best i
 none is clearly best, the error names the flag.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -24,6 +25,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 _NAMED_TIME = {names.TIME: 4.0, names.SHORT_TIME: 2.0, names.TIME_WORD: 2.0}
 _NAMED_KEY = {Naming.STATE: -3.0, Naming.NONE: 0.0, Naming.THING: 1.5, Naming.IDENTIFIER: 2.0}
 _NAMED_KEY |= {Naming.DEVICE: 4.0, Naming.DEVICE_ID: 6.0, Naming.KEY: 9.0}
+_CLOCK = re.compile(r"^.{0,24}[ T_]\d\d:\d\d:\d\d\b(?!:).{0,12}$")
 _SURE, _DOUBTFUL = 4.0, 3.0  # a key's points
 _LEAD = 0.5  # the points by which a candidate is clearly better
 _MOST_TRIED = 8  # of one kind of candidate
@@ -152,9 +154,16 @@ class Contest:
         numbers = [
             index
             for index, column in free.items()
-            if column.kind == Kind.NUMBER and not self._keeps_books(index, column, key)
+            if column.kind == Kind.NUMBER and not self._keeps_books(index, column)
         ]
-        measured = [index for index in numbers if not self._is_clock(index, free[index])]
+        measured = [
+            index
+            for index in numbers
+            if not (
+                self._is_clock(index, free[index])
+                or self._describes_sensors(index, free[index], key)
+            )
+        ]
         if channels := measured or (texts if len(texts) == 1 else numbers):
             return channels
         raise ValueError(
@@ -210,7 +219,7 @@ class Contest:
         if column.kind != Kind.NUMBER:  # a stream of JSON has this column, in case it comes later
             return float(self._grid.sparse and column.name == "time" and not column.filled)
         named, epoch = _points_for_time(column.name), column.is_epoch
-        if not (named or (epoch and (index == 0 or not self._grid.named))):
+        if not (named or (epoch and (index == 0 or not self._grid.named or column.counts_rows))):
             return 0.0
         orderly = column.runs_one_way or self._is_orderly([index])
         if is_like(column.name, names.TIME):  # the rows may be shuffled
@@ -254,9 +263,11 @@ class Contest:
             if column.kind == Kind.NUMBER and is_like(column.name, names.TIME):
                 cause = f"the column {column.name!r} runs backwards and forwards, as no time does"
                 raise InDoubt(cause, "--time", ["none", self._spelt([index])])
-            if column.kind == Kind.TEXT and (named := _points_for_time(column.name)):
+            if column.kind == Kind.TEXT and self._sample.pieces:
                 first = self._sample.pieces[0].columns[index].take(np.arange(1)).texts()[0]
-                if named >= _NAMED_TIME[names.TIME] or sum(map(str.isdigit, first)) >= 6:
+                points = _points_for_time(column.name) + 2 * (sum(map(str.isdigit, first)) >= 6)
+                points += 2 * bool(column.filled == column.rows and _CLOCK.search(first))
+                if points >= _NAMED_TIME[names.TIME]:
                     raise ValueError(
                         f"the column {column.name!r} holds no times that can be read: write them "
                         "like 2026-03-04 11:00:00, or take the rows as they are with --time none"
@@ -325,19 +336,23 @@ class Contest:
             named = Naming.THING
         return _NAMED_KEY[named] + 0.1 * (named == Naming.DEVICE)
 
-    def _keeps_books(self, index: int, column: Column, key: list[int]) -> bool:
+    def _keeps_books(self, index: int, column: Column) -> bool:
         """Whether its name says that it numbers the rows or the sensors, or marks quality."""
         # pandas and R leave the column of row numbers without a name.
         unnamed = self._grid.named and index == 0 and column.name == "1"
         if unnamed or index in self._grid.marks or is_like(column.name, names.COUNTER):
             return True
-        if naming(column.name) == Naming.IDENTIFIER or is_like(column.name, names.IDENTIFIER):
-            return column.whole
-        if column.whole and key and naming(column.name) in (Naming.THING, Naming.DEVICE):
-            keys = signs.combined(*map(self._sample.codes, key))
-            fixed = signs.combined(keys, self._sample.codes(index)).max() == keys.max()
-            return bool(fixed and keys.max() and len(keys) >= signs.FEW_ROWS * (keys.max() + 1))
-        return False
+        named = naming(column.name) == Naming.IDENTIFIER or is_like(column.name, names.IDENTIFIER)
+        return named and column.whole
+
+    def _describes_sensors(self, index: int, column: Column, key: list[int]) -> bool:
+        """Whether it is one whole number for each of several sensors, as a radio's channel is."""
+        all_seen = self._sample.rows == column.rows or column.low == column.high
+        if not (key and column.whole and (all_seen or naming(column.name) >= Naming.THING)):
+            return False
+        keys = signs.combined(*map(self._sample.codes, key))
+        several = 1 < keys.max(initial=0) + 1 <= len(keys) / signs.FEW_ROWS
+        return bool(several and signs.combined(keys, self._sample.codes(index)).max() == keys.max())
 
     def _is_clock(self, index: int, column: Column) -> bool:
         """Whether it only counts the rows, or the time once more."""

@@ -26,6 +26,7 @@ _NUMBERS = {
     )
     for mark in ".,"
 }
+_LEVEL = re.compile(r"\W*(?:DEBUG|INFO|[DI] \(\d+\))(?= |\W)\]?")
 _WORD = re.compile(r"[^\s,;|]+")
 _DECIMAL_COMMAS = re.compile(r"[:=] ?-?\d+,\d|\d,\d+[^\d,]*[ ;\t]-?\d+,\d")
 _LONGEST_LINE = 4096
@@ -115,6 +116,8 @@ def _parsed(line: str) -> Printed | None:
     if len(line) > _LONGEST_LINE:
         return None
     stamp, rest, bracketed = _after_stamp(line)
+    if level := _LEVEL.match(rest):
+        rest = rest[level.end() :]
     gap = _GAP.match(rest)[0]  # type: ignore[index]
     number = _NUMBERS["," if "." not in rest and _DECIMAL_COMMAS.search(rest) else "."]
     labels, cells, at, numeric = [], [], len(gap), False
@@ -126,17 +129,27 @@ def _parsed(line: str) -> Printed | None:
             end, numeric = value.end() if has_unit else value.end(1), True
             if not has_unit and value[2] and label and not _LABEL.match(rest, end + 1):
                 end = value.end()  # an unknown unit
+        elif (
+            label
+            and not labels
+            and (inner := _LABEL.match(rest, at))
+            and "=" in inner[0]
+            and " " not in inner[1]
+        ):
+            continue  # the name of what printed the line
         elif label and (word := _WORD.match(rest, at)):
             end = word.end()
         else:
             return None
-        labels.append(label[1] if label else "")
+        again = labels and labels[-1] and rest[at - 1] == " " and rest[at - 2] not in ",;|"
+        labels.append(label[1] if label else f"{labels[-1]}+" if again else "")  # 25°C 77°F
         cells.append("nan" if (cell := rest[at:end]).lower() == "ovf" else cell)
         at = _GAP.match(rest, end).end()  # type: ignore[union-attr]
     if not numeric:
         return None
     marks = set(re.findall(r"[,;|\t]", rest[len(gap) :]))
     delimited = not bracketed and (set(gap) & set(",;|\t") or (gap.isspace() and not marks))
+    delimited = delimited and not (", " in rest[len(gap) :] and marks.isdisjoint(gap))
     return Printed(stamp, labels, cells, all(labels) or bool(stamp and not delimited))
 
 

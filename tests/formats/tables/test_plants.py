@@ -64,6 +64,12 @@ TWO_CHANNELS = {
         "{iso},a,{a},{a},0,192,192",
         "{iso},b,{b},{b},0,192,192",
     ),
+    "wincc 7": lines(
+        "ValueName;Timestamp;RealValue;Quality;Flags",
+        "a;{iso};{a};128;8392",
+        "b;{iso};{b};128;8392",
+    ),
+    "a logger's": lines("", "{t:%Y-%m-%d %H:%M:%S},000 INFO pump: a={a} b={b}"),
     "factorytalk": lines(
         ";Date,Time,Millitm,Tagname,Value,Status,Marker",
         "{t:%m/%d/%Y,%H:%M:%S},0,a,{a},,",
@@ -182,6 +188,7 @@ def test_labviews_header_is_no_data(read, content):
         (lines("time,wo,x", "{iso},hall,{a}", "{u},roof,{b}"), ["hall", "roof"]),
         (lines("time,wo,x", "{iso},hall,{a}") + lines("", "{u},roof,{b}"), ["hall", "roof"]),
         (lines("time,nodeID,x", "{s},5,{a}", "9{s:05},6,{b}"), ["5", "6"]),
+        (lines("time,tag,x,protocol", "{iso},p,{a},40", "{u},q,{b},12"), ["p", "q"]),
         (lines("id,x", "1,{a}") + lines("", "2,{b}"), ["1", "2"]),
         (lines("time,device,x", "{iso},p 1,{a}", "{u},p\xa01\u200b,{b}"), ["p 1"]),
         (lines("time,mode,x", "{iso},idle,{a}", "{u},run,{b}"), ["pump"]),
@@ -190,12 +197,20 @@ def test_labviews_header_is_no_data(read, content):
             ["N/1", "N/2", "S/1", "S/2"],
         ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_sensors_are_told_apart(read, content, keys):
     table, readings = read(content)
     assert (sorted(readings.sensors), table.channels) == (keys, ("x",))
     assert np.isfinite(readings.times).all() == content.startswith("time")
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [("time,signal,value", "{e},{noisy},{a}"), ("time,tag,value,b", "{e},p,{a},{b}")],
+)
+def test_names_alone_do_not_make_a_table_long(read, head, row):
+    assert len(read(lines(head, row))[0].channels) == 2
 
 
 def test_a_key_shows_even_if_the_file_is_sorted_by_it(read):
