@@ -40,7 +40,8 @@ TAG = re.compile(
 )
 UNIT = re.compile(r"(eng|engineering|y)? ?units?( label| of measurement)?|uom|einheit")
 QUALITY = re.compile(
-    r"(?:(.*) )??(?:opc ?|data ?)?(quality|validity|valid|status|integrity|qualität|questionable|good|q)"
+    r"(?:(.*) )??(?:opc ?|data ?)?"
+    r"(quality|validity|valid|status|integrity|qualität|questionable|good|q)"
     r"(?: ?(?:code|detail|flag))?"
 )
 

@@ -17,7 +17,9 @@ _STAMP = re.compile(
     r"(?: ?[AP]M|Z|[+-]\d\d:\d\d| [+-][01]\d(?::?[034][05])(?=[,;\t])| \+\d\d(?=[,;\t]))?)"
 )
 _GAP = re.compile(r"(?:[\s,;|:>]|-(?![\d.]))*")
-_LABEL = re.compile(r"([^\W\d][^:=,;|\t]{0,40}?) *[:=]\s*")
+# The colon of a time ends no label.
+_LABEL = re.compile(r"([^\W\d][^:=,;|\t]{0,40}?)(?!(?<=[ T]\d\d):\d\d|(?<=\d):\d\d:) *[:=]\s*")
+_SYSLOG_DAY = re.compile(r"^[A-Z][a-z]{2} [ \d]\d (?=\d\d:\d\d:\d\d (?!\d{4}\b))")  # it has no year
 _NUMBERS = {
     mark: re.compile(
         rf"([-+]?(?:\d+(?:[{mark}]\d+)?(?:e[-+]?\d+)?|nan|inf|ovf))"
@@ -154,7 +156,7 @@ def _parsed(line: str) -> Printed | None:
 
 
 def _after_stamp(line: str) -> tuple[str, str, bool]:
-    line = line.strip()
+    line = _SYSLOG_DAY.sub("", line.strip())
     if found := _STAMP.match(line):
         stamp = found[1] or found[2]
         if kind_of(stamp) in TIMES or (found[1] and kind_of(stamp) == Kind.NUMBER):

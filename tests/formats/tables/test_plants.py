@@ -130,6 +130,7 @@ UNNAMED = {
     "a short header": lines("time\tTemperatures", "{iso}\t{a}\t{b}\t"),
     "no name for the time": lines("a,b", "{iso},{a},{b}"),
     "six columns with no names": lines("", "{t:%Y %m %d %H %M %S} {a} {b}"),
+    "a key, then a time": lines("", "north {iso} {a} {b}"),
     "lists": json.dumps([list(each.values()) for each in OBJECTS], indent=1),
     "a list in json": lines("", '{{"Time":"{iso}","E":{{"Power":[{a},{b}],"id":{n}}}}}'),
 }
