@@ -29,11 +29,11 @@ _UNITS = "unit", "Unit", "u"
 class Measured(str):
     """A metric's number with its unit, as text: `0.5 kW`."""
 
-    number: float
+    number: float | str
     unit: str
 
     @classmethod
-    def of(cls, number: float, unit: str) -> "Measured":
+    def of(cls, number: float | str, unit: str) -> "Measured":
         made = cls(f"{number} {unit}")
         made.number, made.unit = number, unit
         return made
@@ -145,7 +145,7 @@ def _timed(
         valued |= value is not None
         if metric.get("q") is False:  # its quality
             cell = None
-        elif type(unit := metric.get(_first(metric, _UNITS))) is str and type(cell) in (int, float):
+        elif type(unit := metric.get(_first(metric, _UNITS))) is str and _is_number(cell):
             cell = Measured.of(cell, unit) if unit else cell
         taken = 0.0
         if own := _first(metric, _TIMES):
@@ -153,6 +153,11 @@ def _timed(
                 taken = parse_time(metric[own], zone)
         found.append((taken, metric[name], cell))
     return found if valued else None
+
+
+def _is_number(cell: Any) -> bool:
+    """A table keeps its numbers as text, and so do some gateways."""
+    return type(cell) in (int, float) or (type(cell) is str and cell[-1:].isdigit())
 
 
 def _has_one_of(metric: dict[Any, Any], names: Collection[str]) -> bool:

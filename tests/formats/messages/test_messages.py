@@ -273,7 +273,12 @@ def test_names_and_values_can_still_be_keys_and_readings():
 
 @pytest.mark.parametrize(
     "form",
-    ["0.50 {}", '{{"power": "0.50 {}"}}', '[{{"name": "power", "value": 0.5, "unit": "{}"}}]'],
+    [
+        "0.50 {}",
+        '{{"power": "0.50 {}"}}',
+        '[{{"name": "power", "value": 0.5, "unit": "{}"}}]',
+        '[{{"n": "power", "v": "0.5", "u": "{}"}}]',
+    ],
 )
 def test_another_prefix_is_converted_and_another_unit_refused(form):
     model = model_of(["power"]).replace(units=["W"])
