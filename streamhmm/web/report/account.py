@@ -189,17 +189,18 @@ def incidents(placed: Iterable[tuple[float, Record]]) -> tuple[list[Incident], l
     return alarms, notices
 
 
-def jobs_in(placed: Iterable[tuple[float, Record]], unit: float) -> list[WholeCycle]:
-    """A job with no times starts where it was told, and `unit` is the seconds to a step of x."""
+def jobs_in(placed: Iterable[tuple[float, Record]], seconds: float | None) -> list[WholeCycle]:
+    """From a sensor's records and their places, on an axis with so many `seconds` to a step."""
     jobs = list[WholeCycle]()
     for x, record in placed:
         if record.type != "cycle":
             continue
-        told = jobs.pop().start if jobs and jobs[-1].end is None else x
-        start = record.start.timestamp() if record.start else x if record.running else told
-        seconds = record.seconds if record.seconds == record.seconds else None
-        end = None if record.running else x if seconds is None else start + seconds / unit
-        jobs.append(WholeCycle(start, end, record.integrals or {}))
+        if jobs and jobs[-1].end is None:
+            jobs.pop()
+        times = record.start, record.end
+        start, end = (time.timestamp() / (seconds or 1) if time else x for time in times)
+        integrals = record.integrals if seconds else None
+        jobs.append(WholeCycle(start, None if record.running else end, integrals or {}))
     return jobs
 
 

@@ -83,7 +83,7 @@ def cycles(account: Account, most: int) -> str:
         return [start, wording.moment(end, job.start), wording.length(end - job.start), *integrals]
 
     rows = [["Start", "End", "Length", *energy]]
-    summary = len(done) > 1 and f"{len(done):,} finished, in {wording.length(lengths.sum())} in all"
+    summary = len(done) > 1 and f"{len(done):,} finished, {wording.length(lengths.sum())} in all"
     return card(
         "cycles",
         "Cycles",
@@ -108,9 +108,7 @@ def alarms(account: Account, most: int) -> Markup:
     left_out = rest(len(account.alarms), most, "alarms", "longest")
     if notices:
         brief = [["When", "Cause"], *(row[::2] for row in rows[len(alarms) :])]
-        summary = tag(
-            "summary", words.counted(len(account.notices), "brief event"), " with no alarm"
-        )
+        summary = tag("summary", f"Notices of brief events: {len(account.notices):,}")
         some = rest(len(account.notices), most, "notices", "last")
         left_out = html(left_out, tag("details", summary, scrolling(brief), some, id="notices"))
     return card("alarms", "Alarms", *parts, left_out)
@@ -150,7 +148,9 @@ def _longest(lengths: Array, most: int) -> IntArray:
 
 def _usually(account: Account, lengths: Sequence[float] | Array) -> str:
     usual, longest = (account.wording.length(at) for at in np.quantile(lengths, [0.5, 1]))
-    return f"usually {usual}, at most {longest}" if usual != longest else f"of {longest}"
+    if len(lengths) == 1:
+        return longest
+    return f"usually {usual}, at most {longest}" if usual != longest else f"each {longest}"
 
 
 def _zooming(account: Account, text: str, start: float, end: float) -> Markup:

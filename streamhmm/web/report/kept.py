@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from streamhmm.engine.recorder.record import Record
 from streamhmm.features import Portraits
-from streamhmm.kernels.runtime.layout import Array
+from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.model.hmm import HMM
 from streamhmm.presentation import timeline, words
 from streamhmm.presentation.markup import html, tag
@@ -36,6 +36,7 @@ from streamhmm.web.report.account import (
     jobs_in,
     portrait_columns,
 )
+from streamhmm.web.report.verdict import FEWEST_READINGS, Reason
 from streamhmm.web.report.wording import Wording, figure
 
 DAY = 86_400.0
@@ -94,6 +95,10 @@ class KeptAccount(Account):
         top = np.where(np.isfinite(found.surprise), found.surprise, np.nan).round(2)
         yield Envelope(SURPRISE, x, top, None, None, joined, None)
 
+    def _reasons(self) -> Iterator[Reason]:
+        if self.model and self.totals.sum() >= FEWEST_READINGS * (self.model.interval or 0):
+            yield from super()._reasons()
+
     def _symbols(self, channel: str) -> Sequence[str] | None:
         symbols = timeline.symbols_of(self.model.raw_emission) if self.model else []
         return dict(zip(self.channels, symbols, strict=False)).get(channel)
@@ -135,6 +140,7 @@ def subject_of(path: Path, query: Query) -> Subject:
     ]
     with closing(outside.inspect(path)) as pipeline:
         accounts = list(_accounts(history, pipeline, sensors, (since, until), wording))
+        newcomers = _with_no_history(history, pipeline, query)
     if not accounts:
         raise ValueError(f"{path} has no sensor after {wording.moment(since)}")
 
@@ -145,6 +151,8 @@ def subject_of(path: Path, query: Query) -> Subject:
         cautions.append(f"History before {before} has been dropped, for its {cut.by}.")
     if untimed:
         cautions.append(f"Left out for want of times: {words.counted(len(untimed), 'sensor')}.")
+    if newcomers:
+        cautions.append(f"Still in a warm-up, and left out: {words.counted(newcomers, 'sensor')}.")
     method = [
         "The states, cycles and alarms are those that the service recorded as it ran.",
         "Totals include the stay under way. Time with no data is in no state and no alarm.",
@@ -188,7 +196,7 @@ def _accounts(
         alarms[name].append(Incident(start, end, [first, *later]))
     for sensor, stays in zip(sensors, history.stays_of(sensors, *span), strict=True):
         name, (model, called) = (sensor.route, sensor.key), _model_of(pipeline, sensor)
-        shown = timeline.Commonest([called.get(at, at) for at in sensor.states], stays.state)
+        shown = _shown(sensor.states, called, stays.state)
         dated = ~np.isnan(stays.start)
         starts, ends = (each[dated].clip(*span) for each in (stays.start, stays.end))
         yield KeptAccount(
@@ -218,6 +226,21 @@ def _model_of(pipeline: Pipeline, sensor: Sensor) -> tuple[HMM | None, dict[str,
     called = route.state_names.of(sensor.key, model)
     states = [called.get(state, state) for state in model.states]
     return model.replace(states=states) if called else model, called
+
+
+def _with_no_history(history: History, pipeline: Pipeline, query: Query) -> int:
+    kept = {(sensor.route, sensor.key) for sensor in history.sensors()}
+    known = {(name, key) for name, at in pipeline.routes.items() for key in at.tracker.keys()}
+    return sum(query.route in (None, route) and not query.key for route, _ in known - kept)
+
+
+def _shown(states: Sequence[str], called: dict[str, str], used: IntArray) -> timeline.Commonest:
+    """States that were found and numbered go by number, which is their colour on the dashboard."""
+    ordered = sorted(states, key=int) if all(map(str.isdecimal, states)) else list(states)
+    places = np.array(list(map(ordered.index, states)), np.int64)
+    shown = timeline.Commonest([called.get(state, state) for state in ordered], places[used])
+    shown.places = shown.places[places]
+    return shown
 
 
 def _by_sensor(records: Iterable[Record]) -> _Placed:

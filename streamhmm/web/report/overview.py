@@ -30,7 +30,7 @@ def verdict(accounts: Sequence[Account]) -> Markup:
     grades = Counter(grade_of(account.reasons) for account in accounts)
     silent = sum(not len(account.lengths) for account in accounts)
     counts = [f"{how} for {grades[grade]:,}" for grade, how in enumerate(VERDICTS) if grades[grade]]
-    sentences = [f"The model {', '.join(counts)}."] * bool(counts)
+    sentences = [f"The model fits {', '.join(counts).replace('fits ', '')}."] * bool(counts)
     sentences += [f"{words.counted(silent, 'sensor')} gave no data."] * bool(silent)
     if unjudged := grades[None] - silent:
         sentences.append(f"The fit is not judged for {unjudged:,}.")

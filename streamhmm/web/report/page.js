@@ -82,7 +82,9 @@ function show() {
   const shown = document.querySelector(".part");
   if (shown !== parts[at]) shown.replaceWith(parts[at]);
   chooser.selectedIndex = at;
-  document.getElementById("sensor").textContent = report.strips ? `: ${views[at]?.name ?? "all sensors"}` : "";
+  const [name, heading] = [views[at]?.name ?? "all sensors", document.getElementById("sensor")];
+  const isTheFiles = !report.strips && heading.previousSibling.textContent.startsWith(`${name}.`);
+  heading.textContent = isTheFiles ? "" : `: ${name}`;
   draw(views[at], here);
   document.body.ariaBusy = "false";
 }

@@ -40,7 +40,6 @@ from streamhmm.web.report.wording import Wording
 
 _TYPES = frozenset(["alarm", "notice", "cycle"])
 _READINGS_AT_ONCE = 1 << 16
-_FEWEST_JUDGED = 30  # readings
 _READINGS_AROUND = 60  # an alarm
 
 
@@ -67,6 +66,7 @@ class Recording:
         self.values, self.times = model.encoder.many(whole.values), whole.times
         self.has_value = np.asarray(np.isfinite(self.values).any(axis=1))
 
+        self._axes = {key: timeline.positions(self.times[rows]) for key, rows in self.rows.items()}
         owners = np.repeat(np.arange(len(sizes)), sizes)
         self._follow(route, Readings(list(sequences), owners, self.values, self.times))
         for key, each in () if live else sequences.items():
@@ -84,10 +84,16 @@ class Recording:
         size, lag = len(readings), route.lag
         self.surprise, lagged = np.empty(size), np.empty(size, np.int64)
         self.records: dict[str, list[Record]] = {key: [] for key in self.rows}
+        # The recorder is given a clock where there is none, or a cycle would have no start.
+        step = self.model.interval or 1.0
+        clock = np.concatenate(
+            [x * step if by == "reading" else x for x, by in self._axes.values()]
+        )
         for start in range(0, size, _READINGS_AT_ONCE):
             rows = np.arange(start, min(size, start + _READINGS_AT_ONCE))
             estimates = tracker.estimates_for(part := readings.at(rows))
             self.surprise[rows], lagged[rows] = estimates.surprise, estimates.smoothed.argmax(1)
+            part.times = clock[rows]
             for record in tracker.recorder.update(part, estimates, _TYPES):
                 self.records[record.key].append(record)
         self.path = np.roll(lagged, -lag)
@@ -102,7 +108,7 @@ class Recording:
 
     def account_of(self, key: str) -> RecordedAccount:
         model, rows = self.model, self.rows[key]
-        x, unit = timeline.positions(self.times[rows])
+        x, unit = self._axes[key]
         wording = Wording(unit, self.zone, model.interval if unit == "reading" else 1.0)
         episodes = episodes_of(model, self.values[rows], self.times[rows], self.path[rows], 0)
         start, end = episodes.start, episodes.end
@@ -123,7 +129,7 @@ class Recording:
             self.shown.names,
             model.channels or (),
             Visits(start, end, self.shown.places[episodes.state]),
-            jobs_in(placed, wording.seconds or 1.0),
+            jobs_in(placed, wording.seconds),
             *incidents(placed),
             self,
             rows,
@@ -208,7 +214,7 @@ class RecordedAccount(Account):
         return np.bincount((before * count + after)[seen], minlength=count**2).reshape(count, -1)
 
     def _reasons(self) -> Iterator[verdict.Reason]:
-        if self.episodes.readings.sum() < _FEWEST_JUDGED:
+        if self.episodes.readings.sum() < verdict.FEWEST_READINGS:
             return
         yield from super()._reasons()
         if judged := [each for each in self.comparisons if each.can_be_judged]:

@@ -16,6 +16,7 @@ ALARM_SHARE = 0.02, 0.2
 VISITS = 3.0, 10.0  # times as many as expected, or as few
 MISFIT = 0.25, 0.6  # of a channel's whole spread
 ERRORS = 0.5, 0.9  # of those that the commonest label makes
+FEWEST_READINGS = 30  # that are judged
 _CHANCE_VISITS = 5  # that prove nothing, however few were expected
 
 

@@ -177,3 +177,10 @@ def test_flags_that_do_not_suit_a_recording_are_named(saved, command, capsys, fl
     with pytest.raises(SystemExit):
         command("report", saved(CLEAR, {"amps": [1]})[0], "-o", "absent.html", *flags.split())
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("interval", [None, 10])
+def test_cycles_with_no_times_start_and_end_at_their_own_readings(report, interval):
+    amps = np.tile(np.repeat([0, 20], [1500, 700]), 3) + np.sin(np.arange(6600))
+    (sensor,) = report(SLOW.replace(interval=interval), {"amps": amps}).data["sensors"]
+    assert sensor["jobs"] == [[1500, 2200], [3700, 4400], [5900, 6600]]

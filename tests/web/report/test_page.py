@@ -66,7 +66,7 @@ def test_it_opens_with_when_a_washer_ran_and_for_how_long(report, page):
     report(model, {"time": time, "power": watts}).open_in(page)
     headings = page.locator("h2").all_text_contents()
     assert headings[:5] == ["The model fits well", "States", "Cycles", "Alarms", "Readings"]
-    assert rows(page, "states")[1] == ["wash", "8 h 51 min 12.3%", "150", "3 of 2 h 57 min"]
+    assert rows(page, "states")[1] == ["wash", "8 h 51 min 12.3%", "150", "3 each 2 h 57 min"]
     energy = f"{(2000 * 20 + 150 * 177) / 60:,.0f}"
     assert rows(page, "cycles") == [
         [f"2026-03-0{day} 10:00:00", "13:17:00", "3 h 17 min", energy] for day in (4, 5, 6)

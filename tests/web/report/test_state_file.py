@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,15 @@ PUMP = HMM(
     channels=["amps", "heat"],
     interval=60,
 )
+
+
+def send(service, readings):
+    """Each key and value, a second apart."""
+    port = int(service.command.errors.split("ready: ")[1].split()[0].rpartition(":")[2].strip(","))
+    with socket.create_connection(("127.0.0.1", port)) as sender:
+        for second, (key, amps) in enumerate(readings):
+            reading = {"key": key, "time": START + second, "amps": amps}
+            sender.sendall(json.dumps(reading).encode() + b"\n")
 
 
 @pytest.fixture(scope="module")
@@ -122,12 +132,8 @@ def test_mistakes_are_named(plant, command, capsys):
 @pytest.mark.slow
 def test_a_running_service_shows_the_stay_under_way(serve, report_of, tmp_path, page):
     service, state = serve(state=tmp_path / "live.state"), tmp_path / "live.state"
-    port = int(service.command.errors.split("ready: ")[1].split()[0].rpartition(":")[2].strip(","))
-    with socket.create_connection(("127.0.0.1", port)) as sender:
-        for second in range(100):
-            for key, amps in ("on", 4 + np.sin(second)), ("dead", "unavailable"):
-                reading = {"key": key, "time": START + second, "amps": amps}
-                sender.sendall(json.dumps(reading).encode() + b"\n")
+    both = ([("dead", "unavailable"), ("on", 4 + np.sin(n))] for n in range(50))
+    send(service, chain.from_iterable(both))
     history = History.of_file(state)
     wait_until(lambda: any(each.last > START + 98 for each in history.sensors("on")))
     report_of(state).open_in(page)
@@ -145,3 +151,11 @@ def test_a_model_with_a_window_has_its_frequencies(saved, start, report_of, tmp_
     start("run", *arguments, "--state", state, "--emit", "change").ended()
     report_of(state).open_in(page)
     assert [row[-2] for row in rows(page, "states")] == ["30", "180"]
+
+
+@pytest.mark.slow
+def test_a_sensor_in_its_warm_up_is_not_passed_over_in_silence(serve, report_of, tmp_path):
+    service = serve(model=None, state=(state := tmp_path / "live.state"))
+    send(service, [("new", 1.0), *(("old", np.sin(n)) for n in range(400))])
+    wait_until(lambda: any(each.last > START + 300 for each in History.of_file(state).sensors()))
+    assert "Still in a warm-up, and left out: 1 sensor." in report_of(state).text
