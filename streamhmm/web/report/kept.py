@@ -230,7 +230,8 @@ def _model_of(pipeline: Pipeline, sensor: Sensor) -> tuple[HMM | None, dict[str,
 
 def _with_no_history(history: History, pipeline: Pipeline, query: Query) -> int:
     kept = {(sensor.route, sensor.key) for sensor in history.sensors()}
-    known = {(name, key) for name, at in pipeline.routes.items() for key in at.tracker.keys()}
+    keys = {name: route.tracker.keys() for name, route in pipeline.routes.items()}
+    known = {(name, key) for name in keys for key in keys[name]}
     return sum(query.route in (None, route) and not query.key for route, _ in known - kept)
 
 

@@ -18,15 +18,17 @@ function barsOf({ bars, states, colours }) {
   return bars.map(([start, end, state, height]) => [start, end, colours[state], states[state], height]);
 }
 
-function legend({ bars, states, colours }) {
-  const used = [...new Set(bars.map(([, , state]) => state))].sort((a, b) => a - b);
+/** Of the states that any of these sensors, which share their names, has been in. */
+function legend(sensors) {
+  const { states, colours } = sensors[0];
+  const used = [...new Set(sensors.flatMap(({ bars }) => bars.map(([, , state]) => state)))].sort((a, b) => a - b);
   const entry = (state) => ({ className: "state", textContent: states[state], style: `--colour: var(--${colours[state]})` });
   return used.map((state) => make("span", entry(state)));
 }
 
-function stateLane(sensor, ...name) {
+function stateLane(sensor, name) {
   const marks = sensor.marks.map(([start, end]) => [start, end, "alarm"]);
-  return { name: [...name, ...legend(sensor)], label: `the states of ${sensor.name}`, bars: barsOf(sensor), marks };
+  return { name, label: `the states of ${sensor.name}`, bars: barsOf(sensor), marks };
 }
 
 /** With an alarm chosen, its channels come first, and only they are marked. */
@@ -46,7 +48,7 @@ function sensorLanes(sensor, chosen) {
   }));
   lanes.sort((a, b) => a.rank - b.rank || 0);
   const cycles = { name: "cycles", height: 12, bars: sensor.jobs.map((job) => [...job, "ink", "a cycle"]) };
-  return [stateLane(sensor), ...(sensor.jobs.length ? [cycles] : []), ...lanes];
+  return [stateLane(sensor, legend([sensor])), ...(sensor.jobs.length ? [cycles] : []), ...lanes];
 }
 
 /** Sensors with no times cannot share an axis with those that have some. */
@@ -54,7 +56,12 @@ function overview() {
   const unit = report.strips.some((each) => each.unit === "date") ? "date" : report.strips[0].unit;
   const strips = report.strips.filter((each) => each.unit === unit);
   const extent = [Math.min, Math.max].map((pick, end) => pick(...strips.map((each) => each.extent[end])));
-  const lanes = strips.map((each) => stateLane(each, make("a", { href: address(each), textContent: each.name })));
+  const kind = ({ states }) => JSON.stringify(states);
+  const lanes = [...new Set(strips.map(kind))].flatMap((states) => {
+    const alike = strips.filter((each) => kind(each) === states);
+    const link = (each) => make("a", { href: address(each), textContent: each.name });
+    return [{ name: legend(alike) }, ...alike.map((each) => stateLane(each, link(each)))];
+  });
   return { unit, extent, lanes };
 }
 

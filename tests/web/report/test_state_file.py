@@ -72,6 +72,7 @@ def plant(tmp_path_factory):
     return tmp_path / "plant.state"
 
 
+@pytest.mark.slow
 def test_a_week_of_the_plant_is_one_page(plant, report_of, page):
     written = report_of(plant)
     assert len(written.text) < 1_500_000
