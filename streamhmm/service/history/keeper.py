@@ -45,8 +45,8 @@ _ROUTINES = (
 _SENSORS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS = 500, 1.0, 5.0
 _IDLE_SECONDS = 600.0  # with nothing to save, the age is still looked at
 _TELLING_SECONDS = 86_400.0  # between two words of one kind of cut
-_RAW_BYTES, _WAITING_BYTES = 1 << 20, 4 << 20
-_BYTES_AN_ARRAY = 250
+_WAITING_BYTES, _WAITING_BYTES_A_SERIES, _BYTES_AN_ARRAY = 8 << 20, 400, 250
+_MOST_SECONDS_A_SAVE = 20_000  # stretches; at such a rate they would be minutes before being read
 
 
 class Keeper:
@@ -57,12 +57,12 @@ class Keeper:
     def __init__(self, limits: Limits, database: sqlite3.Connection | None = None) -> None:
         self.limits, self.mark = limits, schema.mark_of(database)
         self.register = Register(database if self.mark.save else None)
-        # What waits, by its number of channels, or by its kind and width.
+        # What waits: by its number of channels, by its kind, and as rows by kind and width.
         self._readings = defaultdict[int, list[tuple[IntArray, Array]]](list)
         self._episodes = defaultdict[int, list[Array]](list)
         self._records = defaultdict[str, list[tuple[int, Record]]](list)
         self._rows = defaultdict[tuple[str, int], list[Rows]](list)
-        self._raw_bytes = self._row_bytes = 0
+        self._bytes = 0
         self._touched: list[IntArray] = []
         self._saved_at, self._pause = -inf, 0.0
         self._told_at: dict[str, float] = {}
@@ -71,11 +71,11 @@ class Keeper:
 
     @property
     def is_full(self) -> bool:
-        return self._row_bytes > _WAITING_BYTES
+        return self._bytes > max(_WAITING_BYTES, _WAITING_BYTES_A_SERIES * len(self.register.series))
 
     @property
     def is_due(self) -> bool:
-        has_news = self._raw_bytes or self._row_bytes or self.register.changed
+        has_news = self._bytes or self.register.changed
         pause = self._pause if has_news else _IDLE_SECONDS
         return self.is_full or time.monotonic() - self._saved_at >= pause
 
@@ -98,9 +98,7 @@ class Keeper:
             kind = _KINDS.get(record.type)
             if kind and (number := self.register.last(route, record.key)) is not None:
                 self._records[kind].append((number, record))
-                self._raw_bytes += _BYTES_AN_ARRAY
-        if self._raw_bytes > _RAW_BYTES:
-            self._digest()
+                self._bytes += _BYTES_AN_ARRAY
 
     def save(
         self,
@@ -158,28 +156,32 @@ class Keeper:
     def discard(self) -> None:
         """Let go of the rows that wait."""
         self._rows.clear()
-        self._row_bytes, self._saved_at = 0, time.monotonic()
+        self._bytes, self._saved_at = 0, time.monotonic()
 
     def _trace(self, route: str, trace: Trace, keys: NDArray[Any]) -> None:
         labels, numbers = trace.labels, self.register.numbers
-        if trace.readings is not None:
+        if trace.readings is not None and len(trace.readings):
             series = numbers(route, labels, keys[trace.sensors].tolist())
             self._readings[len(labels.channels)].append((series, trace.readings))
-            self._raw_bytes += trace.readings.nbytes + _BYTES_AN_ARRAY
+            self._bytes += trace.readings.nbytes + _BYTES_AN_ARRAY
         for table in trace.episodes:
             own = keys[table[:, traced.SENSOR].astype(np.int64)].tolist()
             table[:, SERIES] = numbers(route, labels, own)
             self._episodes[len(labels.channels)].append(table)
-            self._raw_bytes += table.nbytes + _BYTES_AN_ARRAY
+            self._bytes += table.nbytes + _BYTES_AN_ARRAY
 
     def _digest(self) -> None:
         """Make rows of what has come."""
         now = time.time()
         for parts in self._readings.values():
             series, readings = map(np.concatenate, zip(*parts, strict=True))
-            stretches = rows.thinned(series, readings, rows.STEPS[rows.SECONDS])
-            self._add(rows.SECONDS, stretches, now)
-            self._touched.append(np.flatnonzero(np.bincount(series)))
+            self._touched.append(sensors := np.flatnonzero(np.bincount(series)))
+            times = readings[:, thinning.TAKEN]
+            span = np.fmax.reduce(times) - np.fmin.reduce(times)
+            too_many = min(len(sensors) * span, len(series)) > _MOST_SECONDS_A_SAVE
+            kind = rows.MINUTES if too_many else rows.SECONDS
+            stretches = rows.thinned(series, readings, rows.STEPS[kind])
+            self._add(kind, stretches, now)
             own, starts = stretches.heads[:, SERIES].astype(np.int64), stretches.heads[:, START]
             np.minimum.at(self.register.standings[:, at.KEPT_FROM], own, starts)
         for tables in self._episodes.values():
@@ -195,7 +197,6 @@ class Keeper:
             self._add(kind, Rows(heads, tails), now)
         for waiting in self._readings, self._episodes, self._records:
             waiting.clear()
-        self._raw_bytes, self._row_bytes = 0, self._row_bytes + bool(self._touched)
 
     def _add(self, kind: str, new: Rows, now: float) -> None:
         heads, standings = new.heads, self.register.standings
@@ -207,15 +208,15 @@ class Keeper:
         np.fmax.at(standings[:, at.NEWEST], series, heads[:, END])
         standings[series[~untimed], at.DATED] = 1
         self._rows[kind, new.width].append(new)
-        self._row_bytes += new.size
-        if kind != rows.SECONDS:
+        if kind not in rows.STEPS:
             self._touched.append(series)
 
     def _note_stays(self, routes: Mapping[str, LiveRoute]) -> int:
         """Of the sensors that have had news, which it counts."""
         if not self._touched:
             return 0
-        register, touched = self.register, np.unique(np.concatenate(self._touched))
+        register = self.register
+        touched = np.flatnonzero(np.bincount(np.concatenate(self._touched)))
         self._touched, keys = [], defaultdict[str, list[str]](list)
         for series in map(register.series.__getitem__, touched.tolist()):
             if series and series.status == "current" and series.route in routes:

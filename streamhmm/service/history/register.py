@@ -103,7 +103,7 @@ class Register:
 
     def touch(self, numbers: IntArray) -> None:
         """Their standings have changed."""
-        self._new_standings.update(np.unique(numbers // _PAGE).tolist())
+        self._new_standings.update(np.flatnonzero(np.bincount(numbers // _PAGE)).tolist())
 
     def forget(self, route: str, key: str) -> None:
         if (number := self._last.get((route, key))) is not None:
