@@ -25,6 +25,7 @@ SECTIONS = [
     "messages",
     "service",
     "dashboard",
+    "history",
     "report",
     "scale",
     "mqtt",

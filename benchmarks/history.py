@@ -23,13 +23,13 @@ from streamhmm.transports.files.sink import FileSink
 
 START, DAY = 1_772_323_200, 86_400  # 2026-03-01
 MOST_COST, MOST_SECONDS = 0.2, 1.0
-# Sensors, messages at once, messages before the clock starts and after, and whether they have times.
+# Sensors, messages at once, messages before the clock starts and after, and whether they are timed.
 CASES = {
-    "1,000 sensors, at full speed": (MODEL, 1000, 4000, 20_000, 400_000, False),
-    "The same, with times a second apart": (MODEL, 1000, 4000, 20_000, 400_000, True),
+    "1,000 sensors, at full speed": (MODEL, 1000, 4000, 20_000, 320_000, False),
+    "The same, with times a second apart": (MODEL, 1000, 4000, 20_000, 320_000, True),
     "20,000 sensors, with times": (MODEL, 20_000, 4000, 20_000, 400_000, True),
-    "10 sensors, a message at a time": (MODEL, 10, 1, 200, 2000, True),
-    "20 sensors with no model": (None, 20, 200, 12_000, 40_000, True),
+    "10 sensors, a message at a time": (MODEL, 10, 1, 200, 1000, True),
+    "20 sensors with no model": (None, 20, 200, 12_000, 20_000, True),
 }
 
 

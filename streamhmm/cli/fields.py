@@ -1,4 +1,4 @@
-"""Flags that are fields of a route, and so are checked as those are."""
+"""Flags that are fields of a config, and so are checked as those are."""
 
 import argparse
 from collections.abc import Callable
@@ -8,13 +8,13 @@ from typing import Any
 
 def checked_as(field: str, kind: Callable[[str], object] = str) -> Callable[[str], Any]:
     def convert(text: str) -> Any:
-        from streamhmm.service.config import OUTPUT_FIELDS, ROUTE_FIELDS
+        from streamhmm.service.config import CONFIG_FIELDS, OUTPUT_FIELDS, ROUTE_FIELDS
 
         given: object = text
         with suppress(ValueError):  # the check says what is wanted
             given = kind(text)
         try:
-            return (OUTPUT_FIELDS | ROUTE_FIELDS)[field](given)
+            return (CONFIG_FIELDS | OUTPUT_FIELDS | ROUTE_FIELDS)[field](given)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 

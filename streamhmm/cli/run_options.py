@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from streamhmm.cli import table_options, web_options
 from streamhmm.cli.fields import add_every, checked_as
 from streamhmm.engine.recorder.record import RECORD_TYPES
+from streamhmm.service.history.limits import DEFAULT as HISTORY
 from streamhmm.service.limits import DEFAULT_LAG, MAX_SENSORS, MAX_SENSORS_WITH_NO_MODEL
 
 if TYPE_CHECKING:
@@ -90,6 +91,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: with a live source, a file in the user's state folder)",
     )
     state.add_argument("--no-state", action="store_true", help="start afresh, and keep nothing")
+    add(
+        "--history-age",
+        type=checked_as("history_age"),
+        metavar="TIME",
+        help=f"how long the history keeps what happened (default: {HISTORY.age / 86_400:g}d)",
+    )
+    add(
+        "--history-size",
+        type=checked_as("history_size"),
+        metavar="SIZE",
+        help=f"how large it may grow, such as 500MB (default: {HISTORY.size / 1e9:g}GB)",
+    )
+    add("--no-history", action="store_true", help="keep none")
     add(
         "--dead-letters",
         type=Path,

@@ -91,7 +91,7 @@ def _units(route: Route) -> dict[str, str]:
 
 def pipeline_of(config: Config, state: Path | None, to: Sequence[Sink]) -> Pipeline:
     """It keeps a history wherever someone can read one."""
-    history = Limits()
+    history = None if config.no_history else Limits(config.history_age, config.history_size)
     if state is None:
         rejections = Rejections(config.dead_letters)
         return Pipeline(config.routes, to, rejections, history if config.http else None)

@@ -21,6 +21,7 @@ from streamhmm.learning.online.settings import OnlineEM
 from streamhmm.model import arguments
 from streamhmm.model.durations.rules import rest_names
 from streamhmm.model.hmm import HMM, load
+from streamhmm.service.history import limits as history
 from streamhmm.service.limits import (
     EVERY,
     FORGET_AFTER,
@@ -145,6 +146,9 @@ class Config(_Described):
     http_name: Sequence[str] = ()
     http_control: bool = False
     metrics_per_sensor: bool = False
+    history_age: float = history.DEFAULT.age
+    history_size: int = history.DEFAULT.size
+    no_history: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -310,5 +314,8 @@ CONFIG_FIELDS: _Checks = {
     "http_name": _names,
     "http_control": _flag,
     "metrics_per_sensor": _flag,
+    "history_age": lambda given: parse_duration(given, *history.AGE),
+    "history_size": history.parse_size,
+    "no_history": _flag,
 }
 Route._CHECKS, Output._CHECKS, Config._CHECKS = ROUTE_FIELDS, OUTPUT_FIELDS, CONFIG_FIELDS

@@ -26,6 +26,7 @@ from streamhmm.service.config import (
     refuse_unknown,
 )
 from streamhmm.service.handover import Handover
+from streamhmm.service.history.limits import DEFAULT as HISTORY
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
 
@@ -149,6 +150,9 @@ async def monitor(
     to: str | Output | Iterable[str | Output] = (),
     state: str | os.PathLike[str] | None = None,
     dead_letters: str | os.PathLike[str] | None = None,
+    history_age: Duration = HISTORY.age,
+    history_size: int | str = HISTORY.size,
+    no_history: bool = False,
     **fields: Unpack[RouteFields],
 ) -> AsyncIterator[Live]:
     """Follow every sensor of some sources, and yield the records of the types in `emit`.
@@ -168,7 +172,8 @@ async def monitor(
     types = None if emit is None else record_types(emit)
     named = [to] if isinstance(to, str | os.PathLike | Output) else to
     outputs = [x if isinstance(x, Output) else Output(os.fspath(x), types) for x in named]
-    config = Config(source, outputs, state, dead_letters=dead_letters)  # type: ignore[arg-type]
+    kept = {"history_age": history_age, "history_size": history_size, "no_history": no_history}
+    config = Config(source, outputs, state, dead_letters=dead_letters, **kept)  # type: ignore[arg-type]
     sources, handover = sources_of(config), Handover(types or record_types("smoothed"))
     make = partial(pipeline_of, config, config.state, [handover, *sinks_of(config)])
     runner = Runner(sources, await _made_in_a_thread(make), handover)

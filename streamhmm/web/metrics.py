@@ -20,6 +20,10 @@ _BY_ROUTE: list[tuple[type[CounterMetricFamily | GaugeMetricFamily], str, str, s
     (GaugeMetricFamily, "sensors_in_alarm", "In alarm now.", "in_alarm"),
     (GaugeMetricFamily, "sensors_stale", "Stale now.", "stale"),
 ]
+_BY_STATE = [
+    ("state_seconds", "Seconds that the sensor has spent in the state."),
+    ("state_starts", "Stays in the state that have begun."),
+]
 
 
 def registry_of(views: Views, *, per_sensor: bool) -> CollectorRegistry:
@@ -92,6 +96,20 @@ class _SensorSeries(Collector):
             alarm.add_metric(own, sensor.alarm is not None)
             stale.add_metric(own, sensor.standing[at.STALE])
         yield from (states, confidence, alarm, stale)
+
+        history = self._views.runner.pipeline.history
+        labels = [*_route_label(self._views), "key", "state"]
+        seconds, starts = (
+            CounterMetricFamily(f"streamhmm_sensor_{name}", meaning, labels=labels)
+            for name, meaning in _BY_STATE
+        )
+        for known, lengths, counts in history.lifetimes() if history else ():
+            if known.route in self._views.routes and not known.forgotten:
+                own = [known.route, known.key] if known.route else [known.key]
+                for state, length, count in zip(known.states, lengths, counts, strict=True):
+                    seconds.add_metric([*own, state], length)
+                    starts.add_metric([*own, state], count)
+        yield from (seconds, starts)
 
 
 def _route_label(views: Views) -> list[str]:

@@ -71,7 +71,9 @@ class Keeper:
 
     @property
     def is_full(self) -> bool:
-        return self._bytes > max(_WAITING_BYTES, _WAITING_BYTES_A_SERIES * len(self.register.series))
+        return self._bytes > max(
+            _WAITING_BYTES, _WAITING_BYTES_A_SERIES * len(self.register.series)
+        )
 
     @property
     def is_due(self) -> bool:
@@ -217,16 +219,15 @@ class Keeper:
             return 0
         register = self.register
         touched = np.flatnonzero(np.bincount(np.concatenate(self._touched)))
-        self._touched, keys = [], defaultdict[str, list[str]](list)
-        for series in map(register.series.__getitem__, touched.tolist()):
-            if series and series.status == "current" and series.route in routes:
-                keys[series.route].append(series.key)
+        self._touched, series = [], map(register.series.__getitem__, touched.tolist())
+        current = [each for each in series if each and each.status == "current"]
         register.standings[touched, at.STAY + under_way.STATE] = -1
         register.standings[touched, at.WRITTEN] = now = time.time()
         register.touch(touched)
-        for route, own in keys.items():
-            for recorder, held in routes[route].tracker.recorders(own):
-                numbers = register.numbers(route, recorder.labels, held)
+        for name, route in routes.items():
+            own = [each.key for each in current if each.route == name]
+            for recorder, held in route.tracker.recorders(own):
+                numbers = register.numbers(name, recorder.labels, held)
                 register.standings[numbers, at.STAY : at.COUNTERS] = recorder.under_way(held)
                 register.standings[numbers, at.WRITTEN] = now
         return len(touched)
