@@ -53,7 +53,7 @@ def widen(
     for piece in grid.pieces():
         survey.add(piece)
         series.update(zip(*(piece.columns[i].texts() for i in (channel, *tags)), strict=True))
-    names = sorted({tidy(name) for name, *_ in series})
+    names = sorted({fold(name): tidy(name) for name, *_ in sorted(series)}.values())
     contest = Contest(grid, survey, replace(options, labels=None), found)
     lone = len(names) == 1 and not channels and grid.names[channel] == "entity_id"
     if lone or not (time := contest.time) or not (influx or _is_long(grid, survey, *found)):

@@ -93,7 +93,9 @@ def _with_unit(cell: str, unit: str) -> str:
 def _bad(cells: CellColumn, name: str, seen: Counter[str]) -> NDArray[np.bool_]:
     """Historians disagree on which code is good. Unless OPC's are met, it is the usual one."""
     texts, codes = cells.coded
-    words = list(map(fold, texts))
+    words = [
+        str(int(word)) if word.isdecimal() and len(word) < 20 else word for word in map(fold, texts)
+    ]
     for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
         seen[word] += count * word.isdecimal()
     opc = {word for word in +seen if len(word) == 3 and int(word) in _OPC_GOOD}

@@ -181,10 +181,9 @@ class Contest:
         for index in sorted(free, key=lambda index: -_points_for_time(free[index].name)):
             written[written_part(free[index])].append(index)
         days = [{"date": index} for index in written["date"][:2]]
-        for parts in (("year", "month", "day"), ("year", "day of year"), ("year", "day")):
-            if set(parts) <= numbered.keys() and (len(parts) == 3 or "month" not in numbered):
-                spelt = parts if len(parts) == 3 else ("year", "day of year")
-                days.append(dict(zip(spelt, map(numbered.__getitem__, parts), strict=True)))
+        for parts in (("year", "month", "day"), ("year", "day of year")):
+            if set(parts) <= numbered.keys():
+                days.append({part: numbered[part] for part in parts})
         clocks = [{"clock": index} for index in written["clock"][:2]]
         starts = [{"moment": index} for index in written["moment"]]
         starts += [day | clock for day in days for clock in clocks] or [*days, *clocks, {}]

@@ -29,6 +29,7 @@ _NUMBERS = {
     for mark in ".,"
 }
 _LEVEL = re.compile(r"\W*(?:DEBUG|INFO|[DI] \(\d+\))(?= |\W)\]?")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WORD = re.compile(r"[^\s,;|]+")
 _DECIMAL_COMMAS = re.compile(r"[:=] ?-?\d+,\d|\d,\d+[^\d,]*[ ;\t]-?\d+,\d")
 _LONGEST_LINE = 4096
@@ -156,7 +157,7 @@ def _parsed(line: str) -> Printed | None:
 
 
 def _after_stamp(line: str) -> tuple[str, str, bool]:
-    line = _SYSLOG_DAY.sub("", line.strip())
+    line = _SYSLOG_DAY.sub("", _COLOUR.sub("", line).strip())
     if found := _STAMP.match(line):
         stamp = found[1] or found[2]
         if kind_of(stamp) in TIMES or (found[1] and kind_of(stamp) == Kind.NUMBER):

@@ -35,7 +35,9 @@ def numbered_parts(columns: Mapping[int, Column]) -> dict[str, int]:
     found: dict[str, int] = {}
     for index, column in numbers.items():
         for part, (names, _, _) in _PARTS.items():
-            taken = part in found or (part == "month" and "hour" in found)
+            taken = part in found or (
+                part == "month" and "hour" in found and not spaced(column.name).strip("m")
+            )
             if not taken and re.fullmatch(names, spaced(column.name)) and _fits(column, part):
                 found[part] = index
                 break

@@ -84,6 +84,10 @@ TWO_CHANNELS = {
     "a buoy's": lines(
         "#YY MM DD hh mm ss a b\n#yr mo dy hr mn s m m", "{t:%Y %m %d %H %M %S} {a} {b}"
     ),
+    "smallest first": lines(
+        "Second,Minute,Hour,Day,Month,Year,a,b", "{t:%S,%M,%H,%d,%m,%Y},{a},{b}"
+    ),
+    "in colour": lines("", "{iso} \x1b[0;32mI (5) pump: a={a} b={b}\x1b[0m"),
     "in German": lines("Tag;Monat;Jahr;Uhrzeit;a;b", "{t:%d;%m;%y;%H:%M:%S};{a};{b}"),
     "day of year": lines("Year,DOY,HHMM,Seconds,a,b", "{t:%Y,%j,%H%M,%S},{a},{b}"),
     "packed": lines("Date,Time,a,b", "{t:%Y%m%d,%H%M%S},{a},{b}"),
