@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -325,3 +326,19 @@ def test_of_several_sheets_one_must_be_chosen(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(ValueError, match=r"streamhmm\[excel\]"):
         read(content)
+
+
+def test_damage_gives_readings_or_a_value_error(tmp_path):
+    rng, path, outcomes = random.Random(0), tmp_path / "pump.csv", set()
+    for form in (TWO_CHANNELS | UNNAMED).values():
+        damaged = bytearray(form.encode()[: rng.choice([300, 1500])])
+        for _ in range(rng.randint(1, 12)):
+            at = rng.randrange(len(damaged))
+            damaged[at : at + rng.randint(0, 3)] = rng.choices(b'\n\0,;"=:.-e019 {[]}', k=2)
+        path.write_bytes(damaged)
+        try:
+            list(Table(path))
+            outcomes.add("read")
+        except ValueError as error:
+            outcomes.add("refused" if "pump.csv: " in str(error) else str(error))
+    assert outcomes == {"read", "refused"}
