@@ -1,4 +1,4 @@
-"""Watch simulated pumps live, through an MQTT broker that the demo starts itself."""
+"""Watch a simulated plant live, through an MQTT broker that the demo starts itself."""
 
 import argparse
 import math

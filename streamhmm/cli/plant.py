@@ -1,4 +1,4 @@
-"""The demo's plant: a broker, the pumps that publish to it, and the service that watches them."""
+"""The demo's plant: a broker, machines that publish to it, and the service that watches them."""
 
 import argparse
 import asyncio
@@ -9,8 +9,9 @@ from itertools import count
 
 import aiomqtt
 
-from streamhmm.cli import pumps, serving, web_options
+from streamhmm.cli import pumps, serving, washers, web_options
 from streamhmm.service.config import Route
+from streamhmm.service.history.limits import Limits
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.runner import Runner
 from streamhmm.transports.addresses import LOOPBACK
@@ -21,7 +22,7 @@ from streamhmm.transports.sources import subscribers
 log = logging.getLogger(__name__)
 
 _STORY = {
-    0: "Each line is a pump's new state. Open the dashboard to see more; Ctrl-C stops.",
+    0: "Each line is a machine's new state or job. Open the dashboard to see more; Ctrl-C stops.",
     pumps.DRIFT.start: f"> {pumps.DRIFTING} starts to draw more amps, little by little.",
     pumps.FAULT.start: f"> A bearing of {pumps.FAULTY} starts to overheat.",
     pumps.FAULT.stop: f"> {pumps.FAULTY} is repaired.",
@@ -32,14 +33,22 @@ _DRIFT_REPORTS = (pumps.DRIFT.stop - 150, pumps.DRIFT.stop + 100)
 async def watch(args: argparse.Namespace) -> None:
     board = web_options.board(args)
     async with embedded_broker() as port:
-        log.info("The pumps are simulated; the broker, the messages and the engine are real.")
-        model = pumps.fitted_model()
-        log.info("Fitted %s to %d labelled readings.", ", ".join(model.states), pumps.HISTORY)
+        log.info("The machines are simulated; the broker, the messages and the engine are real.")
+        urls = {name: f"mqtt://{LOOPBACK}:{port}/{name}/{{key}}" for name in ("pumps", "washers")}
+        routes = {
+            "pumps": Route(
+                urls["pumps"], pumps.fitted_model(), lag=pumps.LAG, learn=pumps.LEARNING
+            ),
+            "washers": Route(urls["washers"], washers.fitted_model(), lag=2, wait=washers.WAIT),
+        }
+        log.info("Fitted a model for the pumps and one for the washers, to labelled readings.")
 
-        url = f"mqtt://{LOOPBACK}:{port}/plant/{{key}}/data"
-        sinks = [standard_output(None, for_people=True), AlarmLog()] + ([board] if board else [])
-        route = Route(url, model, lag=pumps.LAG, learn=pumps.LEARNING)
-        runner = Runner(subscribers([("", url)]), Pipeline({"": route}, sinks))
+        jobs = standard_output(frozenset(["cycle"]), for_people=True)
+        jobs.routes = frozenset(["washers"])
+        sinks = [standard_output(None, for_people=True), jobs, AlarmLog()] + (
+            [board] if board else []
+        )
+        runner = Runner(subscribers(list(urls.items())), Pipeline(routes, sinks, history=Limits()))
         publishing = asyncio.create_task(_publish(port, runner, args.seconds))
         publishing.add_done_callback(lambda _: runner.stop(serving.GRACE_SECONDS))
         try:
@@ -53,7 +62,11 @@ async def watch(args: argparse.Namespace) -> None:
 
 async def _publish(port: int, runner: Runner, seconds: float | None) -> None:
     await runner.ready.wait()
-    loop, plant = asyncio.get_running_loop(), pumps.plant()
+    loop = asyncio.get_running_loop()
+    plant = [
+        ("pumps", pumps.CHANNELS, pumps.plant()),
+        ("washers", washers.CHANNELS, washers.laundry()),
+    ]
     start = loop.time()
     if seconds:
         loop.call_later(seconds, runner.stop, serving.GRACE_SECONDS)
@@ -63,17 +76,17 @@ async def _publish(port: int, runner: Runner, seconds: float | None) -> None:
             if runner.stopped:
                 return
             _narrate(t, runner.pipeline)
-            for key, pump in plant.items():
-                _, reading = next(pump)
-                payload = json.dumps(dict(zip(pumps.CHANNELS, reading, strict=True)))
-                await client.publish(f"plant/{key}/data", payload, qos=1)
+            for route, channels, machines in plant:
+                for key, machine in machines.items():
+                    payload = json.dumps(dict(zip(channels, next(machine)[1], strict=True)))
+                    await client.publish(f"{route}/{key}", payload, qos=1)
 
 
 def _narrate(t: int, pipeline: Pipeline) -> None:
     if t in _STORY:
         log.info(_STORY[t])
     if t in _DRIFT_REPORTS:
-        fleet = pipeline.routes[""].fleet_of(pumps.DRIFTING)
+        fleet = pipeline.routes["pumps"].fleet_of(pumps.DRIFTING)
         amps = fleet.drift(pumps.DRIFTING).shift[fleet.model.states.index("running"), 0]
         log.info(
             "> Learning follows %s: its running level has moved by %+.1f amps.",

@@ -17,7 +17,7 @@ _FAULT_PERIOD = 900
 _LEVELS = {"idle": (1.0, 0.5, 60.0), "running": (4.0, 2.0, 60.0), "straining": (5.5, 3.0, 60.0)}
 _NOISE = (0.6, 0.5, 1.0)  # enough for one reading to mislead, so that smoothing has work to do
 
-Pump = Iterator[tuple[str, list[float]]]  # true states and their readings, without end
+Machine = Iterator[tuple[str, list[float]]]  # true states and their readings, without end
 
 
 def fitted_model() -> HMM:
@@ -25,7 +25,7 @@ def fitted_model() -> HMM:
     return fit(np.array(readings), labels=labels, channels=CHANNELS, emission="gaussian")
 
 
-def plant() -> dict[str, Pump]:
+def plant() -> dict[str, Machine]:
     troubles = {DRIFTING: _drift, FAULTY: _overheating}
     return {f"pump{n}": _pump(n, troubles.get(f"pump{n}")) for n in range(1, 6)}
 
@@ -39,7 +39,7 @@ def _overheating(t: int) -> Sequence[float]:
     return 0, 0, np.interp(t % _FAULT_PERIOD, times, (0, 6, 7, 0))
 
 
-def _pump(seed: int, trouble: Callable[[int], Sequence[float]] | None = None) -> Pump:
+def _pump(seed: int, trouble: Callable[[int], Sequence[float]] | None = None) -> Machine:
     rng, state, clock = np.random.default_rng(seed), "running" if seed % 2 else "idle", count()
     while True:
         for t in islice(clock, int(rng.integers(15, 60))):

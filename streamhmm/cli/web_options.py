@@ -45,6 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser, default: str | None = None) -
         help="a further host name that browsers may use for it, such as a proxy's",
     )
     parser.add_argument(
+        "--http-control",
+        action="store_true",
+        help="let the dashboard accept alarms, freeze learning and name states; "
+        f"it needs a token in {TOKEN_VARIABLE}",
+    )
+    parser.add_argument(
         "--metrics-per-sensor", action="store_true", help="add each sensor's series to /metrics"
     )
 
@@ -56,13 +62,19 @@ def configure(args: argparse.Namespace, config: Config) -> None:
         args.http_name = list(map(_host_name, config.http_name))
     except argparse.ArgumentTypeError as error:
         args.parser.error(f"{'http_name' if 'host name' in str(error) else 'http'}: {error}")
-    args.metrics_per_sensor = config.metrics_per_sensor
+    args.http_control, args.metrics_per_sensor = config.http_control, config.metrics_per_sensor
 
 
 def check(args: argparse.Namespace) -> None:
     if not args.http:
-        if args.http_name or args.metrics_per_sensor:
-            args.parser.error("--http-name and --metrics-per-sensor need --http HOST:PORT")
+        if args.http_name or args.http_control or args.metrics_per_sensor:
+            args.parser.error(
+                "--http-name, --http-control and --metrics-per-sensor need --http HOST:PORT"
+            )
+    elif args.http_control and not _token():
+        args.parser.error(
+            f"--http-control needs a token: put a long random one in {TOKEN_VARIABLE}"
+        )
     elif not (_is_loopback(args.http) or _token()):
         args.parser.error(
             f"other machines can reach {args.http}, so it needs a token: put a long random one "
@@ -88,14 +100,15 @@ def served(args: argparse.Namespace, board: Board | None, runner: Runner) -> Ite
     from streamhmm.web.access import Access
     from streamhmm.web.app import application
     from streamhmm.web.metrics import registry_of
+    from streamhmm.web.restoring import restore
     from streamhmm.web.server import serving
     from streamhmm.web.views import Views
 
     views, loopback = Views(board, runner), _is_loopback(args.http)
-    views.restore()
+    restore(board, runner.pipeline, views.history)
     machine = [] if loopback else [name := socket.gethostname().lower(), f"{name}.local"]
     names = frozenset(["localhost", args.http.host, *machine, *args.http_name])
-    access = Access(names, loopback, _token())
+    access = Access(names, loopback, _token(), args.http_control, frozenset(args.http_name))
     app = application(views, registry_of(views, per_sensor=args.metrics_per_sensor), access)
     with _listen(args.http) as listener, serving(app, listener):
         log.info("dashboard: %s/", replace(args.http, port=listener.getsockname()[1]))

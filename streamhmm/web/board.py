@@ -1,10 +1,12 @@
 """The sink that remembers every sensor's recent past, within a budget, for the server to read."""
 
+import heapq
 import re
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from math import nan
+from math import isnan, nan
+from operator import itemgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,11 +18,11 @@ from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.records.table import SENSOR
 from streamhmm.transports.sink import Sink
 from streamhmm.web.glimpse import Glimpse
-from streamhmm.web.panel import Panel, SensorName
+from streamhmm.web.panel import Panel, SensorName, name_of
 
 HISTORY_BYTES = 128 << 20
 MOST_WATCHED = 64
-MOST_NOTICES = 1000
+_ALARM_WORDS, _STALE_WORDS = ("alarm", "alarms", "in alarm"), ("silent", "stale")
 _DIGITS = re.compile("[0-9]+")
 
 _Labels = tuple[tuple[str, ...], tuple[str, ...]]  # a model's states and channels
@@ -29,17 +31,19 @@ _Labels = tuple[tuple[str, ...], tuple[str, ...]]  # a model's states and channe
 class Board(Sink):
     """The pipeline's thread writes, and the server's takes copies: no browser is waited for."""
 
-    types = frozenset([READING, "smoothed", "alarm", "notice", "stale"])
+    types = frozenset([READING, "smoothed", "alarm", "notice", "stale", "cycle", "progress"])
 
     def __init__(self, budget: int = HISTORY_BYTES) -> None:
         self.sensors: Counter[str] = Counter()  # by route, like the next two
         self.alarms: Counter[str] = Counter()  # that have started
         self.notices: Counter[str] = Counter()
-        self._latest_notices: deque[Record] = deque(maxlen=MOST_NOTICES)
-        self._in_alarm: dict[SensorName, Record] = {}
+        self._in_alarm: dict[SensorName, Record] = {}  # whose `start` is the alarm's, if known
+        self._jobs: dict[SensorName, Record] = {}  # the last word of each cycle under way
         self._panels: dict[tuple[_Labels, bool], Panel] = {}  # watched sensors have their own
         self._places: dict[SensorName, tuple[Panel, int]] = {}
         self._order: dict[SensorName, str] = {}  # sorted when it is read, by the server alone
+        self._ordered: tuple[int, list[SensorName]] | None = None  # what that was made from
+        self._changes = 0  # of who is listed
         self._watched: deque[SensorName] = deque(maxlen=MOST_WATCHED)
         self._budget = self._room = budget
         self._lock = threading.Lock()
@@ -61,12 +65,14 @@ class Board(Sink):
     def forget(self, route: str | None, key: str) -> None:
         with self._lock:
             self._in_alarm.pop(name := (route or "", key), None)
+            self._jobs.pop(name, None)
+            self._changes += 1
             if name in self._places:
                 self._remove(name)
 
-    def restore(self, last: Record, channels: tuple[str, ...], *, stale: bool) -> None:
+    def restore(self, last: Record, channels: tuple[str, ...], stale: bool) -> None:
         """List a sensor of an earlier run, by its last record."""
-        name, states = (last.route or "", last.key), tuple(last.probabilities)
+        name, states = name_of(last), tuple(last.probabilities)
         time = last.time.timestamp() if last.time else nan
         with self._lock:
             panel, slot = self._place(name, (states, tuple(channels)))
@@ -81,6 +87,20 @@ class Board(Sink):
                 what = ", ".join(last.channels or ()) or "the sensor"
                 message = f"{what}, since before the service restarted"
                 self._in_alarm[name] = replace(last, message=message)
+
+    def restore_stay(self, name: SensorName, since: float, lag: int) -> None:
+        """The history knows when a restored sensor's state began."""
+        panel, slot = self._places[name]
+        standing = panel.standings[slot]
+        if not isnan(since):
+            standing[at.FILTERED_STAY + 2] = since
+            standing[at.SMOOTHED_STAY :][:3] = standing[at.FILTERED_STAY :][:3]
+            standing[at.SETTLED], standing[at.RESTORED] = max(standing[at.END] - 1 - lag, -1), -1
+
+    def restore_word(self, record: Record) -> None:
+        """And the last word of its alarm, or of its cycle under way."""
+        if name_of(record) in self._places:
+            (self._jobs if record.running else self._in_alarm)[name_of(record)] = record
 
     def watch(self, name: SensorName) -> None:
         """Keep a full history of a sensor that someone looks at, however many there are."""
@@ -98,7 +118,8 @@ class Board(Sink):
             if name not in self._places:
                 return (blank := Panel((), (), 0)).glimpse(blank.add(name))
             panel, slot = self._places[name]
-            return panel.glimpse(slot)._replace(alarm=self._in_alarm.get(name))
+            alarm, job = self._in_alarm.get(name), self._jobs.get(name)
+            return panel.glimpse(slot)._replace(alarm=alarm, job=job)
 
     def in_alarm(self) -> list[SensorName]:
         return list(self._in_alarm)
@@ -107,31 +128,47 @@ class Board(Sink):
         with self._lock:
             return [name for panel in self._panels.values() for name in panel.where(at.STALE, 1)]
 
-    def latest_notices(self) -> list[Record]:
-        with self._lock:
-            return list(self._latest_notices)
+    def find(
+        self,
+        text: str = "",
+        others: Iterable[SensorName] = (),
+        matching: Iterable[SensorName] = (),
+        *,
+        urgent_first: bool = True,
+    ) -> list[SensorName]:
+        """Those whose key holds the text, or whose state, route or condition it names.
 
-    def find(self, text: str = "", others: Iterable[SensorName] = ()) -> list[SensorName]:
-        """Those whose key holds the text, or whose state or route it names.
-
-        First come those in alarm, and then the stale ones. `others` have had no record yet.
+        First come those in alarm, and then the stale ones. `others` have had no record yet,
+        and `matching` are found whatever their keys.
         """
-        known, listed = self._order, [*self._places, *others]
-        if len(listed) != len(known) or not all(map(known.__contains__, listed)):
-            order = {name: known.get(name) or _natural(name) for name in listed}
-            self._order = dict(sorted(order.items(), key=lambda item: item[1]))
-        names = list(self._order)
+        names, stale, alarmed = self._in_order(list(others)), self.stale(), self.in_alarm()
         if text := text.strip().casefold():
-            in_state = self._in_states({text, text.removeprefix("state ")})  # as pages name numbers
+            found = self._in_states({text, text.removeprefix("state ")})  # as pages name numbers
+            found.update(matching, alarmed * (text in _ALARM_WORDS), stale * (text in _STALE_WORDS))
             names = [
                 name
                 for name in names
-                if text in name[1].casefold() or text == name[0].casefold() or name in in_state
+                if text in name[1].casefold() or text == name[0].casefold() or name in found
             ]
-        for first in map(set, (self.stale(), self.in_alarm())):
+        for first in map(set, (stale, alarmed) if urgent_first else ()):
             if first:
                 names.sort(key=first.__contains__, reverse=True)  # stable
         return names
+
+    def urgent(self, most: int) -> list[SensorName]:
+        """The first of `find` that are in alarm or stale, without a look at the others."""
+        alarmed = heapq.nsmallest(most, self.in_alarm(), key=self._sort_key)
+        stale = (name for name in self.stale() if name not in self._in_alarm)
+        return alarmed + heapq.nsmallest(most - len(alarmed), stale, key=self._sort_key)
+
+    def _sort_key(self, name: SensorName) -> str:
+        return self._order.get(name) or _natural(name)
+
+    def _in_order(self, others: list[SensorName]) -> list[SensorName]:
+        if self._ordered != (listed := (self._changes, others)):
+            order = {name: self._sort_key(name) for name in [*self._places, *others]}
+            self._order, self._ordered = dict(sorted(order.items(), key=itemgetter(1))), listed
+        return list(self._order)
 
     def _in_states(self, wanted: set[str]) -> set[SensorName]:
         with self._lock:
@@ -162,16 +199,20 @@ class Board(Sink):
             panel.post(records, slots)
 
     def _note(self, record: Record) -> None:
-        name = route, _ = record.route or "", record.key
+        name = route, _ = name_of(record)
         if record.type == "stale":
             panel, slot = self._places.get(name) or self._place(name, ((), ()))
             panel.standings[slot, at.STALE] = 1
         elif record.type == "notice":
             self.notices[route] += 1
-            self._latest_notices.append(record)
+        elif record.running:
+            self._jobs[name] = record
+        elif record.type != "alarm":
+            self._jobs.pop(name, None)
         elif record.alarm:
-            self.alarms[route] += name not in self._in_alarm  # else only its channels have changed
-            self._in_alarm[name] = record
+            earlier = self._in_alarm.get(name)  # with one, only its channels have changed
+            self.alarms[route] += not earlier
+            self._in_alarm[name] = replace(record, start=earlier.start if earlier else record.time)
         else:
             self._in_alarm.pop(name, None)
 
@@ -185,6 +226,7 @@ class Board(Sink):
             self._panels[labels, watched] = panel
         self._places[name] = place = panel, panel.add(name)
         self.sensors[name[0]] += 1
+        self._changes += not earlier
         if earlier:
             panel.take_over(place[1], earlier)
         return place

@@ -25,10 +25,16 @@ class RecentReadings(NamedTuple):
         parts = rows[:, FACTS : last - states], rows[:, last - states : last], rows[:, last:]
         return cls(rows[:, 0], rows[:, 1], rows[:, 2], *parts)
 
+    @classmethod
+    def unjudged(cls, table: Array) -> "RecentReadings":
+        """Of a warm-up's times and values."""
+        nothing, size = table[:, :0], len(table)
+        return cls(table[:, 0], np.full(size, np.nan), np.zeros(size), table[:, 1:], *[nothing] * 2)
+
     def states(self) -> IntArray:
-        """The best present guess at each reading."""
+        """The best present guess at each reading; -1 in a warm-up."""
         best = np.where(np.isnan(self.smoothed), self.filtered, self.smoothed)
-        return best.argmax(1) if len(best) else np.zeros(0, np.int64)
+        return best.argmax(1) if best.size else np.full(len(best), -1)
 
 
 class Glimpse(NamedTuple):
@@ -37,6 +43,7 @@ class Glimpse(NamedTuple):
     standing: Array  # whose fields kernels/records/panel.py names
     recent: RecentReadings
     alarm: Record | None = None  # the last one of an alarm that stands
+    job: Record | None = None  # the last one of a cycle under way
 
     @property
     def readings(self) -> int:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamhmm.engine.recorder.record import Record
 from streamhmm.engine.recorder.records import Records
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.records.panel import PanelArrays, post_records
@@ -14,6 +15,10 @@ _RESERVE = 4  # times the memory that is needed; what is never written costs not
 _MOVED_AT_ONCE = 128  # sensors
 
 SensorName = tuple[str, str]  # its route, which is "" without a config, and its key
+
+
+def name_of(record: Record) -> SensorName:
+    return record.route or "", record.key
 
 
 class Panel:

@@ -1,7 +1,8 @@
-"""A running service as the plain values that the API sends."""
+"""A running service as it is now, in the plain values that the API sends."""
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +12,20 @@ from streamhmm.engine.estimates import Drift
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.recorder.record import Record, moment
 from streamhmm.kernels.records import panel as at
+from streamhmm.learning.discovery.schedule import WARM_UP
 from streamhmm.presentation.describe import portrayed
 from streamhmm.presentation.terminal import printable
+from streamhmm.service.history.reader import History
 from streamhmm.service.live_route import LiveRoute
 from streamhmm.service.runner import Runner
 from streamhmm.web.board import Board
+from streamhmm.web.contact import Contact
 from streamhmm.web.glimpse import Glimpse, RecentReadings
+from streamhmm.web.legend import Entry, legend_of, levels_of
 from streamhmm.web.panel import SensorName
 
 TIMELINE_READINGS = 300
-_LATEST = 5  # rejections and notices
+_LATEST = 5  # rejections
 
 Plain = dict[str, Any]
 
@@ -35,15 +40,17 @@ class Views:
         """Without a config there is one, called "", and no answer names it."""
         return self.runner.pipeline.routes
 
-    def restore(self) -> None:
-        """List the sensors that a state file brought back. Call it before the run."""
-        for route in self.routes.values():
-            for last in filter(None, map(route.tracker.last, route.tracker.keys())):
-                labels = route.route.model and route.route.model.channels
-                self.board.restore(last, labels or (), stale=route.intake.is_stale(last.key))
+    @property
+    def history(self) -> History:
+        assert self.runner.pipeline.history, "a service with a dashboard keeps one"
+        return self.runner.pipeline.history
 
-    def find(self, text: str = "", route: str | None = None) -> list[SensorName]:
-        names = self.board.find(text, self._warming_up())
+    def find(
+        self, text: str = "", route: str | None = None, *, urgent_first: bool = True
+    ) -> list[SensorName]:
+        warming, wanted = self._warming_up(), text.strip().casefold()
+        matching = warming if wanted == "warming up" else self._in_state_named(wanted)
+        names = self.board.find(text, warming, matching, urgent_first=urgent_first)
         return names if route is None else [name for name in names if name[0] == route]
 
     def named(self, key: str, route: str | None) -> list[SensorName]:
@@ -82,9 +89,9 @@ class Views:
                 {name: printable(letter[name] or "") for name in ("time", "origin", "reason")}
                 for letter in list(rejections.recent)[-_LATEST:]
             ],
-            "recent_notices": list(map(_notice, self.board.latest_notices()[-_LATEST:])),
             "connections": self.connections(),
             "stuck": self.runner.stuck,
+            "busy_seconds": self.runner.busy_for,
         }
         return totals | status | ({} if "" in counts else {"routes": counts})
 
@@ -99,56 +106,98 @@ class Views:
         return connections
 
     def summary(self, name: SensorName) -> Plain:
-        sensor = self.board.glimpse(name)
+        sensor = self.glimpse(name)
         summary = self._summary(name, sensor, self._drift(name))
-        return summary | {"timeline": _timeline(sensor.recent)}
+        return summary | {"timeline": _timeline(sensor.recent) if sensor.states else []}
 
-    def detail(self, name: SensorName) -> Plain:
-        sensor, drift, route = self.board.glimpse(name), self._drift(name), self.routes[name[0]]
+    def detail(self, name: SensorName, *, readings: bool = True) -> Plain:
+        sensor, drift, route = self.glimpse(name), self._drift(name), self.routes[name[0]]
         self.board.watch(name)
-        recent, model = sensor.recent, route.route.model
-        fleet = self._fleet(name)
-        notices = [n for n in self.board.latest_notices() if (n.route or "", n.key) == name]
-        return self._summary(name, sensor, drift) | {
+        recent, model, fleet = sensor.recent, route.route.model, self.fleet(name)
+        detail = self._summary(name, sensor, drift) | {
             "channels": sensor.channels,
             "symbols": model and model.raw_emission.channel_symbols,
+            "units": model and model.units,
             "lag": fleet.lag if fleet is not None else route.route.lag,
-            "portraits": list(portrayed(fleet.model)) if fleet is not None else [],
+            "learns": bool(route.route.learn or not model),
             "counts": sensor.standing[at.COUNTS :].astype(int).tolist(),
-            "history": {part: column.T.tolist() for part, column in recent._asdict().items()}
-            | {"state": recent.states().tolist()},
             "learned": drift and {part: each.tolist() for part, each in vars(drift).items()},
-            "notices": list(map(_notice, notices[-_LATEST:])),
         }
+        with suppress(KeyError):  # between two models
+            if fleet is not None:
+                means, deviations = levels_of(fleet.model_of(name[1]))
+                detail |= {"levels": means.tolist(), "spreads": deviations.tolist()}
+                detail["portraits"] = list(portrayed(fleet.model))
+                if fleet.model.stays and (step := fleet.model.interval):
+                    detail["stay_left"] = step * fleet.remaining(name[1])
+        if readings:
+            columns = {part: column.T.tolist() for part, column in recent._asdict().items()}
+            detail["history"] = columns | {"state": recent.states().tolist()}
+        return detail
+
+    def glimpse(self, name: SensorName) -> Glimpse:
+        """In a warm-up, it has the readings that wait."""
+        sensor = self.board.glimpse(name)
+        if not sensor.states and (runs := self.routes[name[0]].tracker.warm_up(name[1])):
+            channels = max((run.fields for run in reversed(runs)), key=len)
+            table = np.concatenate([run.under(channels) for run in runs])
+            return sensor._replace(channels=channels, recent=RecentReadings.unjudged(table))
+        return sensor
+
+    def legend(self, name: SensorName) -> list[Entry]:
+        if (fleet := self.fleet(name)) is None:
+            return []
+        route, model = self.routes[name[0]], fleet.model
+        return legend_of(model, route.route.rest, route.state_names.of(name[1], model))
+
+    def fleet(self, name: SensorName) -> Fleet | None:
+        try:
+            return self.routes[name[0]].fleet_of(name[1])
+        except (ValueError, KeyError):  # in a warm-up
+            return None
 
     def _summary(self, name: SensorName, sensor: Glimpse, drift: Drift | None) -> Plain:
-        (route, key), (state, first, since), alarm = name, sensor.stay, sensor.alarm
-        time, lasted = float(sensor.standing[at.LATEST]), sensor.heard - since
+        (route, key), (state, first, since) = name, sensor.stay
+        live, time = self.routes[route], float(sensor.standing[at.LATEST])
+        exact, contact = bool(first > sensor.standing[at.RESTORED]), Contact.of(live, key)
+        alarm, job, legend = sensor.alarm, sensor.job, self.legend(name)
+        if not sensor.states and len(sensor.recent.time):
+            time = float(sensor.recent.time[-1])
+        lasted = sensor.heard - since
         summary: Plain = {
             "key": key,
             "state": state,
             "states": sensor.states,
+            "legend": legend,
             "confidence": float(sensor.standing[at.CONFIDENCE]),
-            "readings": sensor.readings or self.routes[route].tracker.waiting(key),
+            "readings": sensor.readings or live.tracker.waiting(key),
             "time": moment(time),
+            "reported": moment(contact.reported),
+            "silent_seconds": contact.silent_seconds,
             "since": moment(since),
-            "since_is_exact": bool(first > sensor.standing[at.RESTORED]),
+            "since_is_exact": exact,
             "seconds_in_state": max(lasted, 0.0) if np.isfinite(lasted) else None,
             "readings_in_state": sensor.readings - first,
             "alarm": alarm is not None,
             "alarm_channels": (alarm and alarm.channels) or (),
             "stale": bool(sensor.standing[at.STALE]),
+            "frozen": self._is_frozen(name),
             "drift": drift and float(np.fmax.reduce(abs(drift.deviations), axis=None)),
         }
+        if not (legend or live.route.model):
+            summary["warm_up"] = WARM_UP
         if alarm:
             summary |= {"alarm_kind": alarm.kind, "alarm_message": alarm.message}
-        return _routed(route) | summary
+            summary["alarm_since"] = alarm.start
+        if job:
+            summary["cycle"] = {"start": job.start, "remaining": _remaining(job, time)}
+        return routed(route) | summary
 
-    def _fleet(self, name: SensorName) -> Fleet | None:
+    def _is_frozen(self, name: SensorName) -> bool:
         try:
-            return self.routes[name[0]].fleet_of(name[1])
-        except (ValueError, KeyError):  # in a warm-up
-            return None
+            return self.routes[name[0]].tracker.is_frozen(name[1])
+        except KeyError:  # it has had no reading
+            return False
 
     def _drift(self, name: SensorName) -> Drift | None:
         route, key = self.routes[name[0]], name[1]
@@ -157,19 +206,29 @@ class Views:
         except (ValueError, KeyError):  # in a warm-up, or between two models
             return None
 
+    def _in_state_named(self, text: str) -> list[SensorName]:
+        return [
+            (route, key)
+            for route, live in self.routes.items()
+            for key, (_, names) in (list(live.state_names.items()) if text else ())
+            for state, name in names.items()
+            if name.casefold() == text and self.board.glimpse((route, key)).stay[0] == state
+        ]
+
     def _warming_up(self) -> list[SensorName]:
         own = {name: route.tracker for name, route in self.routes.items() if not route.route.model}
         names = [(route, key) for route, tracker in own.items() for key in tracker.keys()]  # noqa: SIM118
         return [name for name in names if name not in self.board]
 
 
-def _routed(route: str | None) -> Plain:
+def routed(route: str | None) -> Plain:
     return {"route": route} if route else {}
 
 
-def _notice(record: Record) -> Plain:
-    fields = "key", "index", "time", "kind", "channels", "message"
-    return _routed(record.route) | {name: getattr(record, name) for name in fields}
+def _remaining(job: Record, now: float) -> float | None:
+    """A record comes only when the whole minutes change."""
+    gone = now - job.time.timestamp() if job.time else 0.0
+    return job.remaining and max(job.remaining - gone, 0.0)
 
 
 def _timeline(recent: RecentReadings) -> list[tuple[int, bool, int]]:

@@ -11,6 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
+IDLE, RUNNING = [0.9, 1.1], [4.9, 5.1]
 FAULT = list(range(40, 60))
 START = 1_772_622_000  # 2026-03-04T11:00:00Z
 
@@ -25,14 +26,21 @@ class Service:
     def send(self, *messages, source=0):
         """Sends them as one list, and returns once that batch's records are written."""
         handled, batches = self._handled() + len(messages), self._batches()
+        self.tell(*messages, source=source)
+        self.command.wait_for(lambda: self._handled() == handled and self._batches() > batches)
+
+    def tell(self, *messages, source=0):
         port = int(re.findall(r":(\d+)", re.search("ready: .*", self.command.errors)[0])[source])
         with socket.create_connection(("127.0.0.1", port)) as sender:
             sender.sendall(json.dumps(messages).encode() + b"\n")
-        self.command.wait_for(lambda: self._handled() == handled and self._batches() > batches)
 
-    def ask(self, path, method="GET", **headers):
+    def post(self, action, body, **headers):
+        headers = {"Content-Type": "application/json"} | headers
+        return self.ask(f"/api/{action}", "POST", json.dumps(body), **headers)
+
+    def ask(self, path, method="GET", body=None, **headers):
         with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
-            connection.request(method, path, headers=self.headers | headers)
+            connection.request(method, path, body, self.headers | headers)
             response = connection.getresponse()
             response.text = response.read().decode()
         return response

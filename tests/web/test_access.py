@@ -5,7 +5,8 @@ import pytest
 
 from tests.web.services import readings
 
-PATHS = ["/", "/sensor", "/static/live.js", "/api/sensors", "/api/status", "/healthz", "/metrics"]
+PATHS = ["/", "/sensor", "/alarms", "/data/timeline", "/api/alarms"]
+PATHS += ["/static/live.js", "/api/sensors", "/api/status", "/healthz", "/metrics"]
 TOKEN = "a-long-tökén:of-our-own"
 
 
@@ -70,7 +71,7 @@ def test_a_browser_logs_in_with_the_token_as_its_password(serve, browser, monkey
     with browser.new_context(http_credentials={"username": "", "password": "of-our-own"}) as user:
         page = user.new_page()
         page.goto(service.url)
-        assert page.text_content("#rows a") == "pump1"
+        assert page.text_content("#timeline a") == "pump1"
 
 
 def test_a_malformed_request_is_refused_and_not_logged(serve):

@@ -15,6 +15,7 @@ import pytest
 
 from streamhmm import HMM, Categorical
 from streamhmm.transports.embedded_broker import free_port
+from tests.brokers import PATIENCE
 from tests.web.services import FAULT, MARKUP, Service, readings
 
 
@@ -27,9 +28,16 @@ def test_a_sensor_is_listed_with_its_state_and_its_time_in_it(serve, pump):
             "key": "pump1",
             "state": "running",
             "states": ["idle", "running"],
+            "legend": [
+                {"state": state, "name": None, "colour": n, "rest": not n}
+                | {"level": pump.emission.means[n, 0], "channel": "amps"}
+                for n, state in enumerate(pump.states)
+            ],
             "confidence": pytest.approx(pump.filter(amps)[-1, 1]),
             "readings": 30,
             "time": "2026-03-04T11:00:29Z",
+            "reported": "2026-03-04T11:00:29Z",
+            "silent_seconds": pytest.approx(0, abs=PATIENCE),
             "since": "2026-03-04T11:00:20Z",
             "since_is_exact": True,
             "seconds_in_state": 9,
@@ -37,7 +45,9 @@ def test_a_sensor_is_listed_with_its_state_and_its_time_in_it(serve, pump):
             "alarm": False,
             "alarm_channels": [],
             "stale": False,
+            "frozen": False,
             "drift": 0,
+            "cycle": {"start": "2026-03-04T11:00:20Z", "remaining": None},
             "timeline": [[0, False, 20], [1, False, 10]],
         }
     ]
@@ -103,21 +113,23 @@ def test_health_fails_while_the_broker_is_away(start, pump_file, serve):
 def test_restored_sensors_are_listed_before_their_next_reading(serve, tmp_path):
     first = serve(state=tmp_path / "state")
     first.send(*readings("hot", FAULT), *readings("dead", [1] + [None] * 25))
+    message = first.json("/api/sensor", key="hot")["alarm_message"]
     first.command.stop()
     listed = serve(state=tmp_path / "state").json("/api/sensors")
     facts = [[each[name] for name in ("key", "readings", "alarm", "stale")] for each in listed]
     assert facts == [["hot", len(FAULT), True, False], ["dead", 26, False, True]]
     why = [listed[0][f"alarm_{name}"] for name in ("kind", "channels", "message")]
-    assert why == ["level", ["amps"], "amps, since before the service restarted"]
+    assert why == ["level", ["amps"], message]
 
 
-def test_a_stay_from_before_a_restart_is_not_passed_off_as_exact(serve, tmp_path):
+def test_a_stay_goes_on_through_a_restart(serve, tmp_path):
     first = serve(state=tmp_path / "state")
     first.send(*readings("pump1", [0.9, 1.1] * 10))
     first.command.stop()
     service = serve(state=tmp_path / "state")
     service.send(*readings("pump1", [0.9, 1.1] * 5, 20))
-    assert not service.json("/api/sensor", key="pump1")["since_is_exact"]
+    sensor = service.json("/api/sensor", key="pump1")
+    assert (sensor["since_is_exact"], sensor["seconds_in_state"]) == (True, 29)
     service.send(*readings("pump1", [5.1, 4.9] * 5, 30))
     sensor = service.json("/api/sensor", key="pump1")
     assert (sensor["since_is_exact"], sensor["seconds_in_state"]) == (True, 9)
@@ -142,7 +154,7 @@ def test_symbols_are_shown_by_their_positions(serve, tmp_path):
 def test_a_browser_that_reads_nothing_holds_up_neither_readings_nor_the_stop(serve):
     service = serve()
     with socket.create_connection(("127.0.0.1", service.port)) as browser:
-        browser.sendall(b"GET /static/plotly.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5)
+        browser.sendall(b"GET /static/chart.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 1000)
         service.send(*readings("pump1", [1, 4] * 2000))
         assert "4000 readings" in service.command.stop().errors
 

@@ -1,64 +1,111 @@
-"""The pages in Chromium. The `page` fixture fails a test on any console error."""
+"""The overview and the list of alarms, in Chromium. `page` fails a test on any console error."""
 
-import numpy as np
+import re
+import signal
+import time
+
 import pytest
 from playwright.sync_api import expect
 
 from streamhmm import HMM
-from tests.web.services import FAULT, MARKUP, START, fridge, readings
+from streamhmm.transports.embedded_broker import free_port
+from tests.web.pages import colour, fits, lanes, paint, row, sensors, shown, until
+from tests.web.services import FAULT, IDLE, MARKUP, RUNNING, START, Service, fridge, readings
 
-expect.set_options(timeout=30_000)
-
-
-def drawn(page, chart, name):
-    """The values of the chart's traces of that name."""
-    page.wait_for_selector("#surprise .scatterlayer .trace", state="attached")
-    script = "(chart, name) => chart.data.filter(t => t.name === name).map(t => t.y)"
-    return np.array(page.locator(f"#{chart}").evaluate(script, name), float)
+pytestmark = pytest.mark.slow
 
 
-def test_the_overview_follows_its_sensors_with_alarms_first(serve, page):
+def test_it_opens_on_what_needs_attention_and_follows_its_sensors(serve, page):
     service = serve()
     page.goto(service.url)
     expect(page.locator("#range")).to_have_text("Waiting for the first reading.")
-    service.send(*readings("pump1", [0.9, 1.1] * 35), *readings("pump2", [4, 5]))
-    expect(page.locator("#rows tr")).to_contain_text(["idle 100%1 min 9 s", "running"])
-    page.focus("#rows a")
+    service.send(*readings("pump1", IDLE * 35), *readings("pump2", [4, 5], 68))
+    expect(row(page, "pump1")).to_contain_text("idle · 1 min 9 s")
+    expect(page.locator("#calm")).to_be_visible()
+    sensors(page).first.focus()
     service.send(*readings("pump1", [1], 70))
-    expect(page.locator("#rows tr").first).to_contain_text("1 min 10 s")
-    expect(page.locator("#rows a").first).to_be_focused()
+    expect(row(page, "pump1")).to_contain_text("1 min 10 s")
+    expect(sensors(page).first).to_be_focused()
 
-    service.send(*readings("pump2", FAULT, 2), {"amps": "many"})
-    expect(page.locator("#rows a")).to_have_text(["pump2", "pump1"])
-    expect(page.locator("#rows tr").first).to_contain_text("Alarm: amps")
+    service.send(*readings("pump2", FAULT, 70), {"amps": "many"})
+    service.send(*readings("dead", [1] + [None] * 25, 60))
+    message = service.json("/api/sensor", key="pump2")["alarm_message"]
+    expect(page.locator("#urgent li")).to_contain_text([message, "Silent for"])
     expect(page.locator("#rejections")).to_contain_text("many")
+    assert page.locator("main button", has_text="Accept").count() == 0
+
+    silence = row(page, "dead").locator(".badge")
+    expect(silence).to_have_text(re.compile(r"Silent for \d"))
+    expect(silence).not_to_have_text(silence.inner_text())
+
+    page.click("#tiles >> text=In alarm")
+    expect(sensors(page)).to_have_text(["pump2"])
+    page.go_back()
+    expect(sensors(page)).to_have_text(["dead", "pump1", "pump2"])
+    for word, found in ("alarm", "pump2"), ("silent", "dead"):
+        page.fill("#search", word)
+        expect(sensors(page)).to_have_text([found])
 
 
-def test_ten_thousand_sensors_are_paged_and_searched(serve, page):
+def test_the_timeline_paints_each_stay_and_counts_the_work(plant, page):
+    plant.send(*readings("a", IDLE * 450 + RUNNING * 150), *readings("a", IDLE * 600, 2400))
+    plant.send(
+        *({**each, "time": START + 3597 + n} for n, each in enumerate(fridge("a", 90))), source=1
+    )
+    page.goto(f"{plant.url}?route=pumps&span=3600&until={START + 3600}")
+    until(lambda: lanes(page, "timeline") and paint(page, 0.1, "timeline"))
+    painted = [paint(page, share, "timeline") for share in (0.1, 0.3, 0.5, 0.9)]
+    assert painted == [colour(page, "state-0"), colour(page, "state-1"), None, painted[0]]
+    expect(row(page, "a").locator(".lane-note")).to_contain_text("13%5 min 0 s")  # of 40 min
+
+    page.click("#routes >> text=All")
+    expect(page.locator("#timeline h3")).to_have_text(["fridges", "pumps"])
+    sensors(page).first.click()
+    assert list(lanes(page)) == ["state", "celsius", "watts", "surprise nats"]
+    assert shown(page) == [START, START + 3600]
+    page.click("#route a")
+    expect(page.locator("#timeline h3")).to_have_text(["fridges"])
+
+
+def test_back_and_reload_keep_the_page_the_search_and_the_span(serve, page):
     service = serve()
     service.send(*({"key": f"pump{number}", "amps": 1} for number in range(10_000)))
     page.goto(service.url)
-    expect(page.locator("#rows tr")).to_have_count(50)
-    page.click("#next")
-    expect(page.locator("#rows a").first).to_have_text("pump50")
-    expect(page.locator("#range")).to_contain_text("100 of 10,000")
+    expect(sensors(page)).to_have_count(50)
+    page.select_option("#span", "3600")
+    page.fill("#search", "pump")
+    for first in "pump50", "pump100":
+        page.click("#next")
+        expect(sensors(page).first).to_have_text(first)
+    sensors(page).first.click()
+    expect(page.locator("h1")).to_have_text("pump100")
+    for step in page.go_back, page.reload:
+        step()
+        expect(page.locator("#range")).to_have_text("101–150 of 10,000")  # noqa: RUF001
+        expect(page.locator("#search")).to_have_value("pump")
+        expect(page.locator("#span")).to_have_value("3600")
+    page.go_back()
+    expect(sensors(page).first).to_have_text("pump50")
     page.fill("#search", "pump9999")
-    expect(page.locator("#rows a")).to_have_text(["pump9999"])
+    expect(sensors(page)).to_have_text(["pump9999"])
 
 
-def test_a_sensors_page_draws_what_the_model_computes(serve, page, pump):
-    service, X = serve("--no-learn"), pump.sample(200, rng=1)[1]
-    service.send(*readings("pump1", X[:, 0]))
+def test_past_alarms_are_listed_and_lead_to_their_charts(serve, page):
+    service = serve("--emit", "alarm")
+    service.send(*readings("a", IDLE * 50 + FAULT + IDLE * 2000), *readings("b", FAULT, 5000))
+    began, ended, standing = service.command.has_written(3).records
     page.goto(service.url)
-    page.click("text=pump1")
-    smoothed = pump.smooth(X, lag=3)
-    smoothed[-3:] = np.nan
-    np.testing.assert_allclose(drawn(page, "readings", "amps"), X.T)
-    np.testing.assert_allclose(drawn(page, "probabilities", "filtered"), pump.filter(X).T)
-    np.testing.assert_allclose(drawn(page, "probabilities", "smoothed"), smoothed.T)
-    assert drawn(page, "surprise", "surprise").sum() == pytest.approx(-pump.log_likelihood(X))
-    expect(page.locator("#shares")).to_contain_text(f"idle{(smoothed[:-3, 0] > 0.5).mean():.0%}")
-    expect(page.locator("#learning")).to_have_text("Learning is off.")
+    page.click("nav >> text=Alarms")
+    expect(page.locator("#told tr")).to_contain_text([standing["message"], began["message"]])
+    lasted = f"{ended['index'] - began['index']} s"
+    expect(page.locator("#told .number")).to_have_text(["Still on", lasted])
+    expect(page.locator("#told tr").last).to_contain_text(began["time"][11:19])
+    page.fill("#search", "a")
+    expect(page.locator("#told a")).to_have_text(["a"])
+    page.click("#told a")
+    [[start, end, _]] = lanes(page)["amps"]["marks"]
+    since, to = shown(page)
+    assert since < start == START + began["index"] < end < to < since + 200
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
@@ -71,64 +118,21 @@ def test_names_stay_text_and_pages_fit_the_screen(serve, page, pump, tmp_path, w
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
 
-    def check():
-        expect(page.locator("main .badge.alarm")).to_contain_text(MARKUP)
+    def check(where):
+        expect(page.locator(where)).to_contain_text(MARKUP)
         assert page.locator("main img, main b").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert fits(page)
 
+    page.goto(service.url + "alarms")
+    check("#told")
     page.goto(service.url)
-    check()
-    page.click("#rows a")
+    check("#urgent .badge.alarm")
+    sensors(page).click()
     expect(page.locator("h1")).to_have_text(key)
-    expect(page.locator("#probabilities .annotation-text")).to_have_text(names["states"])
-    expect(page.locator("#readings .annotation-text")).to_have_text(["state", MARKUP])
-    page.locator("#readings .nsewdrag").last.hover(force=True)
-    expect(page.locator("#readings .hoverlayer")).to_contain_text(MARKUP)
-    check()
-
-
-def test_the_page_reconnects_by_itself(serve, page, problems):
-    first = serve()
-    page.goto(first.url)
-    expect(page.locator("#connection")).to_have_text("Live")
-    first.command.stop()
-    expect(page.locator("#connection")).to_have_text("Reconnecting…")
-    serve(http=first.port).send(*readings("later", [1]))
-    expect(page.locator("#rows a")).to_have_text(["later"])
-    expect(page.locator("#connection")).to_have_text("Live")
-    problems[:] = [text for text in problems if "net::ERR_" not in text]  # Chromium's own notes
-
-
-def test_a_sensors_page_claims_no_more_than_a_restarted_service_knows(
-    serve, page, problems, tmp_path
-):
-    first = serve(state=tmp_path / "state")
-    first.send(*readings("hot", FAULT))
-    page.goto(first.url + "sensor?key=hot")
-    expect(page.locator("#tiles")).to_contain_text("In this state19 s")
-    first.command.stop()
-    second = serve(http=first.port, state=tmp_path / "state")
-    expect(page.locator("#tiles")).to_contain_text("In this state≥")
-    second.command.stop()
-    serve(http=first.port)
-    expect(page.locator("#notice")).to_have_text("No sensor has this key.")
-    assert "Alarm" not in page.inner_text("main")
-    assert "running" not in page.inner_text("main")
-    problems[:] = [text for text in problems if "Failed to load" not in text]
-
-
-def test_nothing_is_drawn_across_an_outage(serve, page):
-    service, amps = serve(), [3.9, 4.1] * 10
-    service.send(*readings("pump1", amps), *readings("pump1", amps, 100))
-    page.goto(service.url + "sensor?key=pump1")
-    np.testing.assert_array_equal(drawn(page, "readings", "amps"), [amps + [np.nan] * 3 + amps])
-    covered = """chart => [...chart.querySelectorAll('.js-fill')].some(area => {
-        const {x, y, width, height} = area.getBBox();
-        return area.isPointInFill(new DOMPoint(x + SHARE * width, y + height / 2));
-    })"""
-    for chart in map(page.locator, ("#readings", "#probabilities")):
-        assert chart.evaluate(covered.replace("SHARE", "0.1"))
-        assert not chart.evaluate(covered.replace("SHARE", "0.5"))
+    assert list(lanes(page, "probabilities")) == names["states"]
+    page.locator("#readings canvas").first.hover()
+    expect(page.locator("#readings .chart-readout")).to_be_visible()
+    check("#why")
 
 
 def test_the_longest_key_and_a_blank_one_lead_to_their_pages(serve, page):
@@ -142,57 +146,49 @@ def test_the_longest_key_and_a_blank_one_lead_to_their_pages(serve, page):
         expect(page.locator("#tiles")).to_contain_text(state)
 
 
-def test_a_pause_holds_the_page_still(serve, page):
+def test_a_service_that_hangs_or_goes_is_said_to_and_found_again(serve, page, problems):
+    first = serve()
+    page.goto(first.url)
+    expect(page.locator("#connection")).to_have_text("Live")
+    first.command.process.send_signal(signal.SIGSTOP)
+    try:
+        expect(page.locator("#trouble")).to_contain_text("does not answer", timeout=12_000)
+    finally:
+        first.command.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#connection")).to_have_text("Live")
+    first.command.stop()
+    expect(page.locator("#connection")).to_have_text("No answer")
+    serve(http=first.port).send(*readings("later", [1]))
+    expect(sensors(page)).to_have_text(["later"])
+    expect(page.locator("#trouble")).to_be_hidden()
+    problems[:] = [text for text in problems if "net::ERR_" not in text]  # Chromium's own notes
+
+
+def test_a_broker_that_is_down_is_named_within_a_phones_screen(start, pump_file, page):
+    source = f"mqtt://127.0.0.1:{free_port()}/{'a_long_topic' * 8}/+"
+    command = start("run", source, "--model", pump_file, "--no-state", "--http", "0")
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.goto(Service(command.wait_for(lambda: "trying again" in command.errors)).url)
+    expect(page.locator("#trouble")).to_contain_text("No connection to mqtt://")
+    expect(page.locator("#trouble")).to_be_in_viewport(ratio=1)
+    assert fits(page)
+
+
+@pytest.mark.parametrize(("path", "chart"), [("", "timeline"), ("sensor?key=a", "readings")])
+def test_another_span_while_paused_ends_at_the_paused_moment(serve, page, path, chart):
     service = serve()
-    page.goto(service.url)
+    service.send(*({"key": "a", "amps": x} for x in IDLE * 5))
+    page.goto(service.url + path)
+    lanes(page, chart)
     page.click("#pause")
     expect(page.locator("#connection")).to_have_text("Paused")
-    service.send(*readings("pump1", [1]))
-    page.wait_for_timeout(1500)
-    assert page.locator("#rows a").count() == 0
+    paused = time.time()
+    service.send(*({"key": key, "amps": x} for x in RUNNING * 5 for key in "ab"))
+    page.select_option("#span", "900")
+    _, to = until(lambda: (ends := shown(page, chart))[1] - ends[0] == 900 and ends)
+    assert to <= paused
+    bars = [bar for lane in lanes(page, chart).values() for bar in lane.get("bars", ())]
+    assert {name.split(",")[0] for _, _, _, name, _ in bars} == {"idle"}
+    assert "running ·" not in page.inner_text("main")
     page.click("#pause")
-    expect(page.locator("#rows a")).to_have_count(1)
-
-
-def test_with_no_model_each_sensor_warms_up_and_shows_its_own_channels(serve, page, pump):
-    service, X = serve(model=None), pump.sample(400, rng=0)[1][:, 0]
-    service.send(*readings("pump", X[:10]), *({"key": "room", "co2": x} for x in X))
-    page.goto(service.url)
-    expect(page.locator("#rows tr").first).to_contain_text("warming up")
-    page.click("#rows >> text=room")
-    expect(page.locator("#readings .annotation-text")).to_have_text(["state", "co2"])
-    page.goto(service.url + "sensor?key=pump")
-    expect(page.locator("#notice")).to_contain_text("warming up")
-    expect(page.locator("#tiles")).to_contain_text("Readings10")
-    service.send(*readings("pump", X[10:], 10))
-    expect(page.locator("#readings .annotation-text")).to_have_text(["state", "amps"])
-
-
-def test_each_route_has_its_own_list_and_pages(plant, page):
-    plant.send(*readings("a", FAULT))
-    plant.send(*fridge("a", 90), source=1)
-    message = plant.json("/api/sensor", key="a", route="pumps")["alarm_message"]
-    page.goto(plant.url)
-    expect(page.locator("#rows tr")).to_contain_text([message, "fridges"])
-    page.click("#rows a")
-    expect(page.locator("#why")).to_contain_text(message)
-    page.goto(plant.url)
-    page.click("#routes >> text=fridges")
-    expect(page.locator("#rows tr")).to_have_count(1)
-    page.click("#rows a")
-    expect(page.locator("#readings .annotation-text")).to_have_text(["state", "celsius", "watts"])
-    expect(page.locator("#why")).to_be_hidden()
-    page.click("#route a")
-    expect(page.locator("#rows tr")).to_contain_text(["cooling"])
-
-
-@pytest.mark.parametrize(("odd", "shown"), [([-START + 3], 41), (range(-5000, -4960), 40)])
-def test_a_chart_keeps_to_time_when_the_clock_goes_wrong(serve, page, odd, shown):
-    service, amps = serve(), [3.9, 4.1] * 10
-    wrong = [{"key": "a", "time": START + t, "amps": 4 + t % 2} for t in odd]
-    service.send(*readings("a", amps), *wrong, *(readings("a", amps, 21) if shown > 40 else ()))
-    page.goto(service.url + "sensor?key=a")
-    assert drawn(page, "readings", "amps").shape == (1, shown)
-    script = "chart => chart.layout.xaxis.range.map(at => new Date(at).getTime())"
-    first, last = page.locator("#readings").evaluate(script)
-    assert last - first == 1000 * (shown - 1)
+    until(lambda: shown(page, chart)[1] > paused)

@@ -18,6 +18,7 @@ from streamhmm.web.board import Board
 from streamhmm.web.views import Views
 from tests.brokers import PATIENCE
 from tests.events import Kept
+from tests.web.pages import until
 from tests.web.services import FAULT, Service, fridge, readings
 
 
@@ -60,9 +61,12 @@ def test_alarms_and_notices_are_given_in_the_records_words(serve):
     records = {(each["type"], each["key"]): each for each in service.command.records}
     hot, alarm = service.json("/api/sensor", key="hot"), records["alarm", "hot"]
     assert (hot["alarm_kind"], hot["alarm_message"]) == (alarm["kind"], alarm["message"])
-    notice = service.json("/api/sensor", key="spiky")["notices"][-1]
+
+    def notices():
+        return service.json("/data/alarms", of="notices", search="spiky")["listed"]
+
+    notice = until(lambda: [each for each in notices() if each["index"] == 3000])[0]
     assert (notice["index"], notice["message"]) == (3000, records["notice", "spiky"]["message"])
-    assert notice in service.json("/api/status")["recent_notices"]
 
 
 def test_a_stay_does_not_span_an_outage(serve):

@@ -27,8 +27,8 @@ def test_the_dashboard_says_what_each_state_is_like(serve, page, motor_file):
         block = {"key": "m", "time": START, "shake": X.ravel().tolist()}
         sender.sendall(json.dumps(block).encode() + b"\n")
     page.goto(service.url)
-    page.click("#rows a")
-    expect(page.locator("#portraits tr")).to_contain_text(["in Hz 30", "in Hz 180"], timeout=30_000)
+    page.click("#timeline a")
+    expect(page.locator("#shares tr")).to_contain_text(["in Hz 30", "in Hz 180"], timeout=30_000)
     sensor = service.json("/api/sensor", key="m")
     assert sum(sensor["counts"]) == pytest.approx(len(X), abs=32)
     assert None not in sensor["history"]["smoothed"][0][-500:-19]

@@ -7,6 +7,7 @@
 //   name, note   text or elements, before and after it; `marked` gives the name the alarm's colour
 //   bars, bands  [start, end, colour, label, share of the height]; bands are faint
 //   marks        [start, end, label], hatched as alarms
+//   braces       [start, end, label], drawn over bars
 //   line         { x, y, low, high }, in which a null y is a gap; low and high are an envelope
 //   area         { x, y, colour }
 //   height, limits, symbols, format   in pixels; [lowest, highest]; names of the y; y to text
@@ -28,13 +29,16 @@ const Chart = (() => {
     return element;
   }
 
-  /** Replaces only the children that differ, so that a link keeps its focus. */
+  /** Replaces only the children that differ, so that a link keeps its focus and a click is not lost. */
   function keep(element, content) {
-    const wanted = [...make("div", "", ...[content ?? []].flat()).childNodes];
+    const given = document.createDocumentFragment();
+    given.append(...[content ?? []].flat());
+    const wanted = [...given.childNodes];
     wanted.forEach((node, place) => {
       const present = element.childNodes[place];
       if (!present) element.append(node);
-      else if (!present.isEqualNode(node)) present.replaceWith(node);
+      else if (!present.cloneNode().isEqualNode(node.cloneNode())) present.replaceWith(node);
+      else if (!present.isEqualNode(node)) keep(present, [...node.childNodes]);
     });
     while (element.childNodes.length > wanted.length) element.lastChild.remove();
   }
@@ -166,7 +170,7 @@ const Chart = (() => {
       pen.beginPath();
       for (const box of marks.map(([start, end]) => this.box(start, end, 0, bottom, 3))) if (box) pen.rect(...box);
       pen.clip();
-      this.use("alarm", 0.3 * opacity);
+      this.use("alarm", bottom > STRIP ? 0.04 : 0.3);
       pen.fillRect(0, 0, this.width, bottom);
       this.use("alarm", opacity);
       pen.beginPath();
@@ -177,6 +181,17 @@ const Chart = (() => {
       }
       pen.stroke();
       pen.restore();
+    }
+
+    braces(braces, top) {
+      this.use("ink", 0.85);
+      for (const [start, end] of braces) {
+        const [x, , width] = this.box(start, end, 0, 0, 2) ?? [];
+        if (!width) continue;
+        this.pen.fillRect(x, top - 5, width, 1.5);
+        if (start >= this.range[0]) this.pen.fillRect(x, top - 5, 1.5, 5);
+        if (end <= this.range[1]) this.pen.fillRect(x + width - 1.5, top - 5, 1.5, 5);
+      }
     }
 
     scale({ line, area, limits, symbols, format }) {
@@ -244,15 +259,16 @@ const Chart = (() => {
     }
 
     lane(lane, ticks) {
-      const { bars, bands, marks, line, area } = lane;
-      const top = marks && bars?.length && !line ? STRIP + 2 : 0;
+      const { bars, bands, marks, braces, line, area } = lane;
+      const top = (marks || braces) && bars && !line ? STRIP + 2 : 0;
       this.use("ink", line || area ? 0.02 : 0.045);
       this.pen.fillRect(this.left, top, this.width, this.height);
       this.use("ink", 0.07);
       for (const [tick] of ticks) this.pen.fillRect(Math.round(this.x(tick)), top, 1, this.height);
       this.spans(bands ?? [], 0.2);
       this.spans(bars ?? [], 1, top);
-      if (marks?.length) this.hatch(marks, top ? STRIP : this.height, line ? 0.4 : 1);
+      if (marks?.length) this.hatch(marks, top ? STRIP : this.height, line ? 0.45 : 1);
+      this.braces(braces ?? [], top);
       if (line || area) this.scale(lane);
       if (area) {
         this.use(area.colour, 0.6);
@@ -278,6 +294,8 @@ const Chart = (() => {
 
   return class Chart {
     static state = (number) => `state-${number % COLOURS}`;
+    static keep = keep;
+    static figure = figure;
 
     /** With `bounds`, the view may leave the extent, and `onRange` should fetch what is there. */
     constructor(element, { timeZone, onRange = () => {}, bounds } = {}) {
@@ -302,6 +320,7 @@ const Chart = (() => {
       this.axis = this.newRow();
       this.axis.row.classList.add("axis");
       this.readout = Object.assign(make("div", "chart-readout"), { hidden: true });
+      element.chart = this;
       element.classList.add("chart");
       element.replaceChildren(this.axis.row, tools, this.readout);
       this.listen();
@@ -454,7 +473,7 @@ const Chart = (() => {
       const label = (spans = [], at) =>
         (spans.findLast(([start, end]) => start <= x && x <= end) ??
           spans.findLast(([start, end]) => start - 3 * pixel <= x && x <= end + 3 * pixel))?.[at];
-      const lines = [this.valueAt(lane, x, pixel), label(lane.bars, 3), label(lane.bands, 3), label(lane.marks, 2)];
+      const lines = [this.valueAt(lane, x, pixel), label(lane.bars, 3), label(lane.bands, 3), label(lane.braces, 2), label(lane.marks, 2)];
       const time = pixel < 0.02 ? this.clock.instant : this.clock.second;
       const when = this.content.dated ? `${this.clock.date(x)}, ${time(x)}` : `${figure(Math.round(x), 12)} ${this.content.unit ?? ""}`;
       this.shade(share);

@@ -1,60 +1,94 @@
 // Keeps a page up to date. It asks again only after it has drawn, so nothing queues up for it.
-import { badge, byId, fill } from "./parts.js";
+import { address, badge, byId, fill, show } from "./parts.js";
+import { duration, moment } from "./words.js";
 
 const PERIOD_MS = 1000;
-const PATIENCE_MS = 15000;
+const PATIENCE_MS = 30000;
+const SLOW_SECONDS = 3;
 
 class Offline extends Error {}
 
-/** The answer's value and headers; the value is null if there is no such thing. */
-export async function ask(path, query = {}) {
+export class Refusal extends Error {}
+
+let [answeredAt, waitingSince] = [null, null];
+
+async function request(path, options) {
+  let response, text;
   try {
-    const address = new URL(
-      `${path}?${new URLSearchParams(query)}`,
-      location.origin + location.pathname,
-    );
-    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    return {
-      value: [400, 404].includes(response.status) ? null : await response.json(),
-      status: response.status,
-      headers: response.headers,
-    };
+    waitingSince ??= Date.now();
+    // Not relative to the page's own address, which may hold a password that fetch refuses.
+    const url = new URL(path, location.origin + location.pathname);
+    response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
+    text = await response.text();
   } catch (cause) {
-    throw new Offline(path, { cause });
+    throw new Offline("the service does not answer", { cause });
+  } finally {
+    waitingSince = null;
   }
+  if (response.status > 500) throw new Offline("the service does not answer"); // a proxy's word
+  answeredAt = Date.now();
+  if (!response.ok) throw new Refusal(text.trim());
+  return text && JSON.parse(text);
 }
 
-/** Calls `update(status)` every second, and returns a function that calls it at once. */
+export const ask = (path, query = {}) => request(address(path, query));
+
+export const command = (action, body) =>
+  request(`api/${action}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  });
+
+/** A word for the header, and the sentence behind it. */
+function health(status, failure) {
+  const waited = waitingSince ? (Date.now() - waitingSince) / 1000 : 0;
+  const asOf = answeredAt ? ` This page is as of ${moment(answeredAt / 1000)}.` : "";
+  if (waited >= SLOW_SECONDS || failure instanceof Offline)
+    return ["No answer", "alarm", `The service does not answer.${asOf} It keeps trying.`];
+  if (failure) return ["Error", "alarm", `This page cannot be shown: ${failure.message}`];
+  if (!status) return ["Connecting", ""];
+  if (status.busy_seconds >= SLOW_SECONDS)
+    return ["Stuck", "alarm", `Readings are waiting: the service has been at one thing for ${duration(Math.floor(status.busy_seconds))}.`];
+  const down = Object.keys(status.connections).filter((name) => !status.connections[name]);
+  return down.length ? ["Disconnected", "warning", `No connection to ${down.join(", ")}.`] : ["Live", "good"];
+}
+
+/**
+ * Calls `update(status, paused)` every second, and returns a function that calls it at once.
+ * While paused it is called only on demand, and should keep to the moment that it last showed.
+ */
 export function keepLive(update) {
-  let paused = false;
-  let wanted = true;
-  let wake = () => {};
+  let [paused, wanted, wake] = [false, true, () => {}];
+  let status, failure;
+
+  function tell() {
+    const [word, kind, sentence] = paused && !failure ? ["Paused", ""] : health(status, failure);
+    fill("connection", badge(word, kind));
+    fill("trouble", sentence ?? "");
+    show("trouble", sentence);
+    byId("trouble").className = kind;
+    document.body.classList.toggle("offline", word === "No answer");
+  }
 
   function refresh() {
     wanted = true;
     wake();
   }
 
-  async function turn() {
-    let state;
-    try {
-      const status = (await ask("api/status")).value;
-      await update(status);
-      const down = Object.keys(status.connections).find((name) => !status.connections[name]);
-      state = down ? badge(`No connection to ${down}`, "warning") : badge("Live", "good");
-      if (status.stuck) state = badge("Stuck: readings are waiting", "alarm");
-    } catch (error) {
-      if (!(error instanceof Offline)) reportError(error);
-    }
-    document.body.classList.toggle("offline", !state);
-    fill("connection", paused ? badge("Paused") : (state ?? badge("Reconnecting…", "warning")));
-  }
-
   async function loop() {
     for (;;) {
       if (wanted || !(paused || document.hidden)) {
         wanted = false;
-        await turn();
+        try {
+          if (!(paused && status)) status = await ask("api/status");
+          await update(status, paused);
+          failure = null;
+        } catch (error) {
+          failure = error;
+          if (!(error instanceof Offline || error instanceof Refusal)) reportError(error);
+        }
+        tell();
       }
       if (!wanted) await new Promise((resolve) => setTimeout((wake = resolve), PERIOD_MS));
     }
@@ -65,7 +99,9 @@ export function keepLive(update) {
     target.textContent = paused ? "Resume" : "Pause";
     refresh();
   });
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", refresh);
+  for (const event of ["popstate", "pageshow", "viewchange"]) addEventListener(event, refresh);
+  document.addEventListener("visibilitychange", refresh);
+  setInterval(tell, PERIOD_MS / 2);
   loop();
   return refresh;
 }

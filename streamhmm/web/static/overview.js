@@ -1,139 +1,129 @@
-// The list of sensors. The server searches, sorts and pages, so their number does not matter here.
+// What needs attention, and the plant's timeline. The server searches and pages the sensors.
+import { control } from "./control.js";
 import { ask, keepLive } from "./live.js";
-import {
-  byId,
-  condition,
-  fill,
-  inWords,
-  keyName,
-  make,
-  noticeRow,
-  pageOf,
-  percent,
-  stateLabel,
-  stateStyle,
-  tile,
-  timeInState,
-  whole,
-} from "./parts.js";
+import { address, byId, cell, fill, linkTo, make, meter, muted, routeButtons, row, show, tile } from "./parts.js";
+import { States } from "./states.js";
+import { followFilters, go, pageNumber, Span, view } from "./view.js";
+import { condition, duration, inWords, moment, timeInState, timeLeft, warmUp, whole } from "./words.js";
 
 const PAGE = 50;
-let offset = 0;
-let route = new URLSearchParams(location.search).get("route") ?? "";
+const span = new Span("data/timeline", "Latest");
+const chart = span.chart(byId("timeline"));
+const nameOf = ({ route, key }) => JSON.stringify([route, key]);
+let listed = {};
 
-function timeline({ timeline: runs, states }) {
-  const spans = runs.map(([state, alarm, length]) =>
-    make("span", {
-      class: alarm ? "alarm" : "",
-      style: `${stateStyle(state, states.length)} flex: ${length}`,
-      title: states[state],
-    }),
-  );
-  const label = runs
-    .slice(-5)
-    .map(([state]) => states[state])
-    .join(", then ");
-  return make("div", { class: "timeline", role: "img", "aria-label": label }, ...spans);
-}
-
-function row(sensor) {
-  const { key, state, states, confidence, drift } = sensor;
-  const within = sensor.route ? [make("div", { class: "muted" }, sensor.route)] : [];
-  const why = make("div", { class: "why" }, ...inWords(sensor.alarm_kind, sensor.alarm_message));
-  const sure = make("span", { class: "muted" }, state === null ? "" : ` ${percent(confidence)}`);
-  return make(
-    "tr",
-    { class: sensor.alarm ? "alarm" : "" },
-    make("td", {}, make("a", { href: pageOf(sensor) }, keyName(key)), ...within),
-    make("td", {}, stateLabel(state, states), sure),
-    make("td", {}, timeInState(sensor)),
-    make("td", {}, timeline(sensor)),
-    make("td", { class: "number" }, drift === null ? "" : `${drift.toFixed(1)} σ`),
-    make("td", {}, ...condition(sensor), why),
-  );
-}
-
-function showRoutes(routes) {
-  const button = (name, { sensors, in_alarm: alarms }) =>
-    make(
-      "button",
-      { value: name, "aria-pressed": name === route },
-      `${name || "All"} `,
-      make("span", { class: "muted" }, whole(sensors)),
-      alarms ? make("span", { class: "alarms" }, ` ▲ ${whole(alarms)}`) : "",
-    );
-  fill("routes", ...routes.map(([name, counts]) => button(name, counts)));
-  byId("routes").hidden = routes.length < 3;
-}
-
-function showStatus(status) {
-  showRoutes([["", status], ...Object.entries(status.routes ?? {})]);
-  const notice = (each) => {
-    const name = `${each.route ? `${each.route} / ` : ""}${keyName(each.key)}`;
-    return noticeRow(each, ", ", make("a", { href: pageOf(each) }, name));
-  };
-  fill("notices", ...status.recent_notices.map(notice).reverse());
-  byId("noticed").hidden = !status.recent_notices.length;
-  document.title = `${status.in_alarm ? `(${status.in_alarm}) ` : ""}streamhmm`;
-  const count = (label, number, kind) => tile(label, whole(number), number ? kind : "");
+function showTiles(status) {
+  const count = (label, number, kind, href) => tile(label, whole(number), { kind: number ? kind : "", href });
+  const searching = (search) => `${address("./", { search, span: view().span })}#plant`;
   fill(
     "tiles",
-    count("Sensors", status.sensors),
-    count("In alarm", status.in_alarm, "alarm"),
-    count("Stale", status.stale, "warning"),
+    count("Sensors", status.sensors, "", searching("")),
+    count("In alarm", status.in_alarm, "alarm", searching("alarm")),
+    count("Silent", status.stale, "warning", searching("silent")),
     count("Readings", status.readings),
-    count("Rejected", status.rejections, "warning"),
+    count("Rejected", status.rejections, "warning", status.rejections && "#rejected"),
   );
-  const rejection = ({ time, origin, reason }) =>
-    make(
-      "tr",
-      {},
-      make(
-        "td",
-        {},
-        make("div", { class: "muted" }, `${new Date(time).toLocaleString()}, ${origin}`),
-        reason,
-      ),
-    );
-  fill("rejections", ...status.recent_rejections.map(rejection).reverse());
-  byId("rejected").hidden = !status.recent_rejections.length;
+  document.title = `${status.in_alarm ? `(${status.in_alarm}) ` : ""}streamhmm`;
 }
 
-function showSensors(sensors, total, search) {
-  fill("rows", ...sensors.map(row));
-  const none = search ? "No sensor matches." : "Waiting for the first reading.";
+function showAttention(status, urgent) {
+  const item = (sensor) => {
+    const since = sensor.alarm_since ? `since ${moment(sensor.alarm_since)}` : "";
+    const heard = sensor.reported ? `Its last report was at ${moment(sensor.reported)}.` : "It has sent no value for long.";
+    return make(
+      "li",
+      { class: sensor.alarm ? "alarm" : "warning" },
+      make("div", { class: "title" }, linkTo(sensor), muted(sensor.route ?? ""), ...condition(sensor), muted(since)),
+      make("div", { class: "why" }, ...(sensor.alarm ? inWords(sensor.alarm_kind, sensor.alarm_message) : [heard])),
+      ...(status.control && sensor.alarm ? [control("accept", sensor)] : []),
+    );
+  };
+  const all = (search, count, shown, what) =>
+    count > shown ? [make("a", { href: `./?search=${search}#plant` }, `All ${whole(count)} ${what}`)] : [];
+  fill("urgent", ...urgent.map(item));
   fill(
-    "range",
-    total ? `${whole(offset + 1)}–${whole(offset + sensors.length)} of ${whole(total)}` : none,
+    "further",
+    ...all("alarm", status.in_alarm, urgent.filter(({ alarm }) => alarm).length, "in alarm"),
+    ...all("silent", status.stale, urgent.filter(({ stale }) => stale).length, "that are silent"),
   );
-  byId("pages").hidden = total <= PAGE;
+  show("attention", urgent.length);
+  show("calm", status.sensors && !urgent.length);
+}
+
+function showRejections({ recent_rejections: letters }) {
+  const rejection = ({ time, origin, reason }) => row(cell(make("div", {}, muted(`${moment(time)}, ${origin}`)), reason));
+  fill("rejections", ...letters.map(rejection).reverse());
+  show("rejected", letters.length);
+}
+
+function standing(sensor, states) {
+  if (sensor.state === null) return sensor.warm_up ? [`warming up, ${warmUp(sensor)}`] : [];
+  if (sensor.stale) return ["last ", states.label(sensor.state)];
+  return [states.label(sensor.state), ` · ${sensor.cycle?.remaining >= 0.5 ? timeLeft(sensor.cycle) : timeInState(sensor)}`];
+}
+
+function lane(sensor, strip, dated) {
+  const states = new States(sensor);
+  const use = strip && states.utilisation(strip.seconds);
+  const note = use && [
+    make("strong", {}, use.text),
+    make("span", {}, use.of === null ? (dated ? duration(use.length) : "") : states.label(use.of, states.entries.get(use.of).name ?? states.ownName(use.of))),
+    meter(use.of === null ? "link" : "muted", use.share),
+  ];
+  const { span: length, until } = view();
+  return {
+    name: [
+      make("div", { class: "title" }, linkTo(sensor, { span: length, until }), ...condition({ ...sensor, alarm_channels: [] })),
+      make("div", { class: "standing" }, ...standing(sensor, states)),
+    ],
+    label: `The states of ${sensor.key}`,
+    note: note || (strip ? "no data" : ""),
+    height: 38,
+    ...states.lane(strip ?? { bars: [], alarms: [] }, dated),
+  };
+}
+
+/** A route's name, and its legend if its sensors have one in common. */
+function caption(route, sensors) {
+  const legends = sensors.filter(({ legend }) => legend.length);
+  const states = legends.length ? new States(legends[0]) : null;
+  const shared = new Set(legends.map(({ legend }) => JSON.stringify(legend))).size === 1;
+  const legend = shared ? states.legend.map(({ state }) => states.label(state)) : [];
+  return {
+    name: [...(route ? [make("h3", {}, route)] : []), make("span", { class: "legend" }, ...legend)],
+    note: "Utilisation",
+  };
+}
+
+function showTimeline({ sensors, total }, { dated, since, until, sensors: strips }, offset) {
+  const stripOf = new Map(strips.map((strip) => [nameOf(strip), strip]));
+  const lanes = [...Map.groupBy(sensors, ({ route }) => route)].flatMap(([route, own]) => [
+    caption(route, own),
+    ...own.map((sensor) => lane(sensor, stripOf.get(nameOf(sensor)), dated)),
+  ]);
+  show("timeline", total);
+  show("signs", total);
+  chart.draw({ extent: [since, until], dated, unit: "readings", lanes });
+  const none = view().search ? "No sensor matches." : "Waiting for the first reading.";
+  fill("range", total ? `${whole(offset + 1)}–${whole(offset + sensors.length)} of ${whole(total)}` : none);
+  show("pages", total > PAGE);
   byId("previous").disabled = offset === 0;
   byId("next").disabled = offset + PAGE >= total;
-  // Sensors that found their own states have no legend in common.
-  const shared = new Set(sensors.map(({ states }) => JSON.stringify(states))).size === 1;
-  const states = shared ? sensors[0].states : [];
-  fill("legend", ...states.map((name) => stateLabel(name, states)));
 }
 
-const refresh = keepLive(async (status) => {
-  const search = byId("search").value;
-  if (!Object.hasOwn(status.routes ?? {}, route)) route = "";
-  const { value, headers } = await ask("api/sensors", { search, route, offset, limit: PAGE });
-  if (offset && !value.length) return turnTo(0);
-  showStatus(status);
-  showSensors(value, Number(headers.get("X-Total-Count")), search);
+followFilters();
+keepLive(async (status, paused) => {
+  const { search, route: asked = "" } = view();
+  const route = Object.hasOwn(status.routes ?? {}, asked) ? asked : "";
+  const query = { search, route, offset: PAGE * (pageNumber() - 1), limit: PAGE };
+  if (!paused || listed.query !== JSON.stringify(query))
+    listed = { ...(await ask("data/overview", query)), query: JSON.stringify(query) };
+  if (query.offset && listed.total && !listed.sensors.length)
+    return go({ page: Math.ceil(listed.total / PAGE) }, { small: true });
+  const past = await span.fetch(query, paused, listed.sensors.map(nameOf));
+  showTiles(status);
+  showAttention(status, listed.urgent);
+  fill("routes", ...routeButtons(status, route));
+  showTimeline(listed, past, query.offset);
+  showRejections(status);
 });
-
-function turnTo(position) {
-  offset = Math.max(0, position);
-  refresh();
-}
-
-byId("routes").addEventListener("click", ({ target }) => {
-  route = target.closest("button")?.value ?? route;
-  history.replaceState(null, "", route ? `?${new URLSearchParams({ route })}` : "./");
-  turnTo(0);
-});
-byId("search").addEventListener("input", () => turnTo(0));
-byId("previous").addEventListener("click", () => turnTo(offset - PAGE));
-byId("next").addEventListener("click", () => turnTo(offset + PAGE));

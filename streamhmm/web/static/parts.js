@@ -1,78 +1,60 @@
-// The small pieces that both pages show. Text enters a page only as text nodes.
+// The small pieces that the pages share. Text enters a page only as text nodes.
 
 export const byId = (id) => document.getElementById(id);
 
-export function make(tag, attributes = {}, ...children) {
+export function make(tag, { style, ...attributes } = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  if (style) element.style.cssText = style; // the page's policy refuses it as an attribute
   element.append(...children);
   return element;
 }
 
-/** Replaces only what differs, so that a link keeps its focus and a click is not lost. */
-export function fill(id, ...children) {
-  patch(byId(id), make("div", {}, ...children));
-}
+export const fill = (id, ...children) => Chart.keep(byId(id), children);
+export const show = (id, shown) => (byId(id).hidden = !shown);
 
-function patch(element, wanted) {
-  const children = [...wanted.childNodes];
-  children.forEach((child, position) => {
-    const present = element.childNodes[position];
-    if (!present) element.append(child);
-    else if (present.cloneNode().isEqualNode(child.cloneNode())) patch(present, child);
-    else present.replaceWith(child);
-  });
-  while (element.childNodes.length > children.length) element.lastChild.remove();
-}
-
-export const whole = (number) => number.toLocaleString();
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const muted = (...children) => make("span", { class: "muted" }, ...children);
 export const badge = (text, kind = "") => make("span", { class: `badge ${kind}` }, text);
-export const tile = (label, value, kind = "") =>
-  make("div", { class: `tile ${kind}` }, label, make("strong", {}, value));
+export const cell = (...children) => make("td", {}, ...children);
+export const number = (...children) => make("td", { class: "number" }, ...children);
+export const row = (...cells) => make("tr", {}, ...cells);
 
-export const stateHeight = (state, count) => (count > 1 ? 0.3 + (0.7 * state) / (count - 1) : 0.6);
-export const stateStyle = (state, count) =>
-  `--colour: var(--state-${state % 8}); --height: ${stateHeight(state, count)};`;
+export function tile(label, value, { kind = "", href, note } = {}) {
+  const parts = [label, make("strong", {}, value), ...(note ? [note] : [])];
+  return make(href ? "a" : "div", { class: `tile ${kind}`, ...(href && { href }) }, ...parts);
+}
 
+/** A bar from `start` to `end`, both from 0 to 1. */
+export function meter(colour, end, start = 0) {
+  const style = `background: var(--${colour}); margin-left: ${100 * start}%; width: ${100 * (end - start)}%`;
+  return make("div", { class: "meter" }, make("div", { style }));
+}
+
+export function address(page, fields) {
+  const given = Object.entries(fields).filter(([, value]) => value || value === 0);
+  return given.length ? `${page}?${new URLSearchParams(given)}` : page;
+}
+
+export const pageOf = ({ key, route }, view = {}) => address("sensor", { route, key, ...view });
 export const keyName = (key) => (key.trim() ? key : JSON.stringify(key));
-export const stateName = (name) => (/^\d+$/.test(name) ? `state ${name}` : name);
+export const linkTo = (sensor, view) =>
+  make("a", { class: "sensor", href: pageOf(sensor, view) }, keyName(sensor.key));
 
-export function stateLabel(name, states) {
-  if (name === null) return make("span", {}, "warming up");
-  const style = stateStyle(states.indexOf(name), states.length);
-  return make("span", {}, make("i", { class: "key state", style }), stateName(name));
+/** The span that shows an event with what led up to it. */
+export function around(start, end) {
+  const length = Math.max((end ?? start) - start, 20);
+  return { span: Math.ceil(3 * length), until: Math.ceil(start + 2 * length) };
 }
 
-export const pageOf = ({ key, route }) =>
-  `sensor?${new URLSearchParams(route ? { route, key } : { key })}`;
-
-/** An alarm's or a notice's kind and sentence. */
-export const inWords = (kind, message) => (kind ? [make("strong", {}, kind), `: ${message}`] : []);
-
-export function noticeRow({ time, index, kind, message }, ...about) {
-  const when = time ? new Date(time).toLocaleString() : `reading ${whole(index)}`;
-  const heading = make("div", { class: "muted" }, when, ...about);
-  return make("tr", {}, make("td", {}, heading, ...inWords(kind, message)));
-}
-
-export function condition({ alarm, alarm_channels: channels, stale, state }) {
-  const badges = [];
-  if (alarm)
-    badges.push(badge(`▲ Alarm${channels.length ? `: ${channels.join(", ")}` : ""}`, "alarm"));
-  if (stale) badges.push(badge("Stale", "warning"));
-  return badges.length || state === null ? badges : [badge("Normal", "good")];
-}
-
-export function timeInState(sensor) {
-  return sensor.state === null ? "" : `${sensor.since_is_exact ? "" : "≥ "}${stayLength(sensor)}`;
-}
-
-function stayLength({ seconds_in_state: seconds, readings_in_state: readings }) {
-  if (seconds === null) return `${whole(readings)} reading${readings === 1 ? "" : "s"}`;
-  const count = (unit, within = Infinity) => Math.floor((seconds % within) / unit);
-  if (seconds < 60) return `${count(1)} s`;
-  if (seconds < 3600) return `${count(60)} min ${count(1, 60)} s`;
-  if (seconds < 86400) return `${count(3600)} h ${count(60, 3600)} min`;
-  return `${count(86400)} d ${count(3600, 86400)} h`;
+export function routeButtons(status, chosen) {
+  const routes = Object.entries(status.routes ?? {});
+  const button = ([name, { sensors, in_alarm: alarms }]) =>
+    make(
+      "button",
+      { value: name, "aria-pressed": name === chosen },
+      `${name || "All"} `,
+      muted(sensors.toLocaleString()),
+      alarms ? make("span", { class: "alarms" }, ` ▲ ${alarms.toLocaleString()}`) : "",
+    );
+  return routes.length > 1 ? [["", status], ...routes].map(button) : [];
 }

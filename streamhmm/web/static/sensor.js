@@ -1,142 +1,109 @@
 // One sensor's page.
-import { drawProbabilities, drawReadings, drawSurprise, mainStates, recent } from "./charts.js";
-import { ask, keepLive } from "./live.js";
-import {
-  byId,
-  condition,
-  fill,
-  inWords,
-  keyName,
-  make,
-  noticeRow,
-  percent,
-  stateLabel,
-  stateStyle,
-  tile,
-  timeInState,
-  whole,
-} from "./parts.js";
+import { probabilityLanes, readingLanes } from "./charts.js";
+import { attempt, control } from "./control.js";
+import { showAlarms, showCycles, showEpisodes, showLearning, showStates } from "./lists.js";
+import { ask, keepLive, Refusal } from "./live.js";
+import { address, badge, byId, fill, keyName, make, muted, pageOf, show, tile } from "./parts.js";
+import { States } from "./states.js";
+import { Span, view } from "./view.js";
+import { condition, duration, inWords, moment, percent, timeInState, timeLeft, warmUp, whole } from "./words.js";
 
-const MOST_DRIFTS = 6;
-const asked = new URLSearchParams(location.search);
-const [key, route] = ["key", "route"].map((name) => asked.get(name) ?? "");
+const { key = "", route } = view();
+const span = new Span("data/past", "Latest");
+const [readings, probabilities] = ["readings", "probabilities"].map((id) => span.chart(byId(id)));
+let sensor;
 
-const signed = (number, digits) =>
-  number.toLocaleString(undefined, { signDisplay: "exceptZero", ...digits });
-
-/** A row with a state, a bar from `start` to `end` (both from 0 to 1), and figures. */
-function barRow(states, state, note, [start, end], ...figures) {
-  const style = `${stateStyle(state, states.length)} margin-left: ${100 * start}%; width: ${100 * (end - start)}%`;
-  return make(
-    "tr",
-    {},
-    make("td", {}, stateLabel(states[state], states), make("span", { class: "muted" }, note)),
-    make("td", {}, make("div", { class: "bar" }, make("div", { style }))),
-    ...figures.map((figure) => make("td", { class: "number" }, figure)),
-  );
+function showHeading(canControl) {
+  const badges = condition(sensor);
+  const normal = sensor.state !== null && !sensor.alarm && !sensor.stale;
+  fill("condition", ...(normal ? [badge("Normal", "good")] : []), ...badges);
+  fill("route", ...(sensor.route ? [make("a", { href: address("./", { route: sensor.route }) }, sensor.route), " /"] : []));
+  const since = sensor.alarm_since ? [muted(` since ${moment(sensor.alarm_since)}`)] : [];
+  const accept = canControl ? [control("accept", sensor)] : [];
+  fill("why", make("div", {}, ...inWords(sensor.alarm_kind, sensor.alarm_message), ...since), ...accept);
+  show("why", sensor.alarm);
+  const steerable = canControl && sensor.legend.length;
+  fill("steering", ...(steerable && sensor.learns ? [control(sensor.frozen ? "resume" : "freeze", sensor)] : []));
+  show("rename", steerable);
 }
 
-function showFacts(sensor) {
-  const last = sensor.time && new Date(sensor.time);
-  const today = last?.toDateString() === new Date().toDateString();
-  fill("condition", ...condition(sensor));
-  fill("why", ...inWords(sensor.alarm_kind, sensor.alarm_message));
-  fill("notices", ...sensor.notices.map((each) => noticeRow(each)).reverse());
-  byId("noticed").hidden = !sensor.notices.length;
-  const others = `./?${new URLSearchParams({ route: sensor.route })}`;
-  fill("route", make("a", { href: others }, sensor.route ?? ""), " /");
-  fill(
-    "tiles",
-    tile("State", stateLabel(sensor.state, sensor.states)),
-    tile("Confidence", sensor.state === null ? "–" : percent(sensor.confidence)),
-    tile("In this state", timeInState(sensor) || "–"),
-    tile("Readings", whole(sensor.readings)),
-    tile("Last reading", last ? (today ? last.toLocaleTimeString() : last.toLocaleString()) : "–"),
-  );
+function showTiles(past, states) {
+  const { state, stale, cycle, reported, time, silent_seconds: silent } = sensor;
+  const use = states.utilisation(past.seconds);
+  const usual = sensor.stay_left === undefined ? "" : `likely ${duration(sensor.stay_left)} more`;
+  const tiles = [
+    sensor.warm_up && tile("Warming up", warmUp(sensor), { note: "readings before its states appear" }),
+    state !== null && tile(stale ? "Last state" : "State", states.label(state), { note: `${percent(sensor.confidence)} sure` }),
+    state !== null && !stale && tile("In this state", timeInState(sensor), { note: cycle ? "" : usual }),
+    cycle && tile("Cycle", timeLeft(cycle), { note: cycle.start && `started at ${moment(cycle.start)}` }),
+    use?.of === null && tile("Utilisation", use.text, { note: past.dated && `${duration(use.length)} of work in this span` }),
+    tile("Last report", moment(reported ?? time), {
+      kind: stale ? "warning" : "",
+      note: silent >= 5 && !stale ? `${duration(silent)} ago` : `${whole(sensor.readings)} readings`,
+    }),
+  ];
+  fill("tiles", ...tiles.filter(Boolean));
 }
 
-function showShares({ states, counts }) {
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  const shares = counts.map((count) => count / (total || 1));
-  fill("counted", `Of the ${whole(total)} smoothed readings of this run.`);
-  fill(
-    "shares",
-    ...shares.map((share, state) => barRow(states, state, "", [0, share], percent(share))),
-  );
+function showCharts(past, states) {
+  const content = { extent: [past.since ?? 0, past.until ?? 1], dated: past.dated, unit: "reading" };
+  const lanes = probabilityLanes(past, states);
+  fill("legend", ...states.legend.map(({ state }) => states.label(state)));
+  fill("lag", `smoothed, ${whole(sensor.lag)} later`);
+  show("probabilities-card", lanes.length);
+  readings.draw({ ...content, lanes: readingLanes(sensor, past, states) });
+  probabilities.draw({ ...content, lanes });
+  const before = past.earlier && make("a", { href: pageOf(sensor, { until: past.earlier }) }, "Show what came before");
+  fill("outage", ...(before ? [`No data for ${duration(past.since - past.earlier)} before this. `, before] : []));
 }
 
-/** For a model with a window: each state's level, spread and frequencies. */
-function showPortraits({ states, portraits }) {
-  const figures = (state) =>
-    portraits.map(([name, texts]) =>
-      make("div", {}, make("span", { class: "muted" }, `${name} `), texts[state]),
-    );
-  const row = (name, state) =>
-    make("tr", {}, make("td", {}, stateLabel(name, states)), make("td", {}, ...figures(state)));
-  byId("portrayed").hidden = !portraits.length;
-  fill("portraits", ...(portraits.length ? states.slice(0, portraits[0][1].length).map(row) : []));
+function askForNames() {
+  const states = new States(sensor);
+  const field = ({ state, name }) => {
+    const input = make("input", { "data-state": state, value: name ?? "", maxlength: 60, placeholder: states.ownName(state) });
+    const unnamed = new States({ legend: sensor.legend.map((entry) => ({ ...entry, name: null })) });
+    return make("label", {}, unnamed.label(state), input);
+  };
+  byId("fields").replaceChildren(...states.legend.map(field));
+  show("misnamed", false);
+  byId("naming").showModal();
 }
 
-function showLearning({ states, channels, learned }) {
-  const moves = (learned?.deviations ?? [])
-    .flatMap((row, state) => row.map((deviation, channel) => ({ state, channel, deviation })))
-    .filter(({ state, deviation }) => deviation !== null && state < states.length);
-  const largest = new Set(
-    [...moves].sort((a, b) => Math.abs(b.deviation) - Math.abs(a.deviation)).slice(0, MOST_DRIFTS),
-  );
-  const scale = 2 * Math.max(2, ...moves.map(({ deviation }) => Math.abs(deviation)));
-  const row = ({ state, channel, deviation }) =>
-    barRow(
-      states,
-      state,
-      ` ${channels[channel]}`,
-      [0.5 + Math.min(0, deviation) / scale, 0.5 + Math.max(0, deviation) / scale],
-      signed(learned.shift[state][channel], { maximumSignificantDigits: 2 }),
-      `${signed(deviation, { minimumFractionDigits: 1, maximumFractionDigits: 1 })} σ`,
-    );
-  const which =
-    moves.length > MOST_DRIFTS ? `The ${MOST_DRIFTS} largest moves` : "How far each mean has moved";
-  fill("learning", learned ? `${which} from the starting model.` : "Learning is off.");
-  fill("drift", ...moves.filter((move) => largest.has(move)).map(row));
-}
-
-function absence(sensor, refusal) {
-  if (!sensor) return refusal === 400 ? "Several routes have this key." : "No sensor has this key.";
-  if (sensor.state === null)
-    return "This sensor is warming up: its states appear once a model is fitted to its first readings.";
-  return sensor.history.time.length
-    ? ""
-    : "This sensor has sent no reading since the service started.";
+async function saveNames(event) {
+  event.preventDefault();
+  const inputs = [...byId("fields").querySelectorAll("input")];
+  const names = Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.state, value]));
+  if (await attempt("name", { key, route, names }, "misnamed")) byId("naming").close();
 }
 
 fill("key", keyName(key));
 document.title = `${key} · streamhmm`;
+byId("rename").addEventListener("click", askForNames);
+byId("cancel").addEventListener("click", () => byId("naming").close());
+byId("naming").addEventListener("submit", saveNames);
 
-const refresh = keepLive(async () => {
-  const { value: sensor, status } = await ask("api/sensor", { key, route });
-  const text = absence(sensor, status);
-  byId("why").hidden = !sensor?.alarm_kind;
-  byId("route").hidden = !sensor?.route;
-  fill("notice", text);
-  byId("notice").hidden = !text;
-  byId("figures").hidden = Boolean(text);
-  byId("tiles").hidden = byId("condition").hidden = !sensor;
-  if (sensor) showFacts(sensor);
-  if (text) return;
+keepLive(async (status, paused) => {
+  let past, refusal;
+  try {
+    if (!(paused && sensor)) sensor = await ask("data/sensor", { key, route });
+    past = await span.fetch({ key, route }, paused, [sensor.states, sensor.state, sensor.alarm, sensor.warm_up && sensor.readings]);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    refusal = error.message;
+  }
+  fill("notice", refusal ? `${refusal[0].toUpperCase()}${refusal.slice(1)}.` : "");
+  show("notice", refusal);
+  for (const id of ["figures", "condition", "steering"]) show(id, !refusal);
+  if (refusal) return;
 
-  const past = recent(sensor, Number(byId("span").value));
-  byId("clock").hidden = !past.clockWasSet;
-  fill(
-    "legend",
-    ...mainStates(sensor, past).map((state) => stateLabel(sensor.states[state], sensor.states)),
-  );
-  fill("lag", `smoothed, ${whole(sensor.lag)} later`);
-  showShares(sensor);
-  showPortraits(sensor);
-  showLearning(sensor);
-  await drawReadings(byId("readings"), sensor, past);
-  await drawProbabilities(byId("probabilities"), sensor, past);
-  await drawSurprise(byId("surprise"), sensor, past);
+  const states = new States(sensor);
+  show("tables", states.legend.length);
+  showHeading(status.control);
+  showTiles(past, states);
+  showCharts(past, states);
+  showStates(sensor, past, states);
+  showCycles(sensor, past);
+  showAlarms(sensor, past);
+  showEpisodes(sensor, past, states);
+  showLearning(sensor, states);
 });
-
-byId("span").addEventListener("change", refresh);

@@ -1,0 +1,44 @@
+"""Puts the sensors that a state file brought back on the board, as they last were."""
+
+from collections.abc import Iterator
+from math import isfinite
+
+from msgspec.structs import replace
+
+from streamhmm.engine.recorder.record import Record
+from streamhmm.service.history.reader import History, Sensor
+from streamhmm.service.pipeline import Pipeline
+from streamhmm.web.board import Board
+from streamhmm.web.panel import name_of
+
+_CYCLES_LOOKED_AT = 20_000  # an earlier one under way shows at its next progress
+
+
+def restore(board: Board, pipeline: Pipeline, history: History) -> None:
+    """Call it before the run."""
+    kept, alarmed = {(each.route, each.key): each for each in history.sensors()}, []
+    for route in pipeline.routes.values():
+        for last in filter(None, map(route.tracker.last, route.tracker.keys())):
+            name, fleet = name_of(last), route.fleet_of(last.key)
+            board.restore(last, fleet.model.channels or (), route.intake.is_stale(last.key))
+            if sensor := kept.get(name):
+                alarmed += [sensor] * bool(last.alarm)
+                if sensor.stay and sensor.stay.state == last.state:
+                    board.restore_stay(name, sensor.stay.start, fleet.lag)
+    for record in *_standing_alarms(history, alarmed), *_running_cycles(history):
+        board.restore_word(record)
+
+
+def _standing_alarms(history: History, sensors: list[Sensor]) -> list[Record]:
+    """The last record of each, with the alarm's start."""
+    spans = [span for span in history.alarm_spans(sensors) if span.end is None]
+    starts = {name_of(span.record): span.record.time for span in spans}
+    since = min((span.start - 1 for span in spans if isfinite(span.start)), default=None)
+    latest = {name_of(each): each for each in history.records("alarms", sensors, since).records}
+    return [replace(latest[name], start=starts[name]) for name in starts.keys() & latest]
+
+
+def _running_cycles(history: History) -> Iterator[Record]:
+    records = history.records("cycles", newest_first=True, limit=_CYCLES_LOOKED_AT).records
+    in_turn = sorted(records, key=lambda record: (record.index, bool(record.running)))
+    return (last for last in {name_of(each): each for each in in_turn}.values() if last.running)

@@ -1,0 +1,38 @@
+// The past alarms or notices, the newest first.
+import { ask, keepLive } from "./live.js";
+import { around, badge, byId, cell, fill, linkTo, make, muted, number, routeButtons, row, show } from "./parts.js";
+import { followFilters, go, pageNumber, view } from "./view.js";
+import { duration, inWords, moment, whole } from "./words.js";
+
+const PAGE = 50;
+
+function line(told, notices) {
+  const { start, end, index, route, kind, message } = told;
+  const lasted = end === null ? badge("Still on", "alarm") : duration(end - start);
+  return row(
+    cell(start === null ? `reading ${whole(index)}` : moment(start)),
+    cell(linkTo(told, start === null ? {} : around(start, end)), make("div", {}, muted(route ?? ""))),
+    cell(...inWords(kind, message)),
+    number(notices || start === null ? "" : lasted),
+  );
+}
+
+followFilters();
+byId("of").addEventListener("change", ({ target }) => go({ of: target.value, page: null }));
+keepLive(async (status) => {
+  const { search, route = "", of = "" } = view();
+  const offset = PAGE * (pageNumber() - 1);
+  const { listed, more, cut } = await ask("data/alarms", { search, route, of, offset, limit: PAGE });
+  const what = of === "notices" ? "notices" : "alarms";
+  byId("of").value = of === "notices" ? of : "";
+  fill("routes", ...routeButtons(status, route));
+  fill("lasted", of === "notices" ? "" : "Lasted");
+  fill("told", ...listed.map((told) => line(told, of === "notices")));
+  show("list", listed.length);
+  const range = listed.length ? `${whole(offset + 1)}–${whole(offset + listed.length)}` : `No ${what}.`;
+  const limit = cut && !more ? ` The history starts at ${moment(cut.before)}, for its limit of ${cut.by}.` : "";
+  fill("range", range + limit);
+  show("pages", more || offset);
+  byId("previous").disabled = !offset;
+  byId("next").disabled = !more;
+});

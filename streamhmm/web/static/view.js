@@ -1,0 +1,98 @@
+// What a page shows is in its address, so that Back, reload and links all keep it.
+import { ask } from "./live.js";
+import { address, byId, fill, make } from "./parts.js";
+
+const SPANS = [
+  [60, "minute"], [900, "15 minutes"], [3600, "hour"], [8 * 3600, "8 hours"],
+  [86400, "24 hours"], [7 * 86400, "7 days"], [30 * 86400, "30 days"], [90 * 86400, "90 days"],
+];
+const LONGEST = 400 * 86400;
+const SETTLE_MS = 200;
+
+export const view = () => Object.fromEntries(new URLSearchParams(location.search));
+
+/** A small step, such as a letter typed, takes no place of its own in the browser's history. */
+export function go(changes, { small = false } = {}) {
+  const target = address(location.pathname.split("/").pop() || "./", { ...view(), ...changes });
+  history[small ? "replaceState" : "pushState"](null, "", target);
+  dispatchEvent(new Event("viewchange"));
+}
+
+export const pageNumber = () => Math.min(1e6, Math.max(1, Math.floor(Number(view().page)) || 1));
+
+/** Wires the search box, the routes' buttons and the pager of a page that lists things. */
+export function followFilters() {
+  const search = byId("search");
+  const restore = () => (search.value = view().search ?? "");
+  for (const event of ["popstate", "pageshow"]) addEventListener(event, restore);
+  restore();
+  search.addEventListener("input", () => go({ search: search.value, page: null }, { small: Boolean(view().search) }));
+  byId("routes").addEventListener("click", ({ target }) => {
+    if (target.closest("button")) go({ route: target.closest("button").value, page: null });
+  });
+  byId("previous").addEventListener("click", () => go({ page: pageNumber() > 2 ? pageNumber() - 1 : null }));
+  byId("next").addEventListener("click", () => go({ page: pageNumber() + 1 }));
+}
+
+/** The span that charts show: the menu's, or a zoom. It fetches what lies in it. */
+export class Span {
+  constructor(path, automatic) {
+    Object.assign(this, { path, automatic, charts: [], past: null });
+    byId("span").addEventListener("change", ({ target }) => go({ span: target.value, until: null }));
+    for (const event of ["popstate", "pageshow"]) addEventListener(event, () => this.showMenu());
+    this.showMenu();
+  }
+
+  showMenu() {
+    const { span = "", until } = view();
+    const option = (value, text) => make("option", { value }, text);
+    const own = until || (span && !SPANS.some(([length]) => length === Number(span)));
+    const zoomed = own ? [make("option", { value: "zoomed", disabled: "" }, "Zoomed")] : [];
+    fill("span", option("", this.automatic), ...SPANS.map(([length, text]) => option(length, `Last ${text}`)), ...zoomed);
+    byId("span").value = own ? "zoomed" : span;
+  }
+
+  /** A chart that shares the span. */
+  chart(element) {
+    const bounds = () =>
+      this.past.dated ? [this.latest - LONGEST, Math.max(this.latest, this.past.until)] : [this.past.since, this.past.until];
+    const chart = new Chart(element, { bounds, onRange: (range) => this.zoom(range) });
+    this.charts.push(chart);
+    return chart;
+  }
+
+  zoom(range) {
+    for (const chart of this.charts) chart.setRange(range);
+    if (!this.past.dated) return;
+    const round = (seconds) => Math.round(1000 * seconds) / 1000;
+    const { span: menu, until } = view();
+    if (!until) this.unzoomed = menu;
+    const changes = range
+      ? { span: round(range[1] - range[0]), until: round(range[1]) }
+      : { span: this.unzoomed, until: null };
+    clearTimeout(this.gesture);
+    this.gesture = setTimeout(() => {
+      this.gesture = null;
+      go(changes, { small: Boolean(until && range) });
+    }, SETTLE_MS);
+  }
+
+  /** A long span changes by less than a pixel a second, and waits unless its `subject` changes. */
+  async fetch(query, paused, subject) {
+    const { span, until } = view();
+    const wish = JSON.stringify([query, span, until, subject]);
+    const stale = () => Date.now() - this.fetchedAt > Math.min(10_000, this.past.until - this.past.since);
+    if (wish !== this.wish || (!paused && stale())) {
+      this.past = await ask(this.path, { ...query, span, until: until ?? (paused && this.past?.dated ? this.latest : null) });
+      if (!(paused && this.latest)) this.latest = this.past.now;
+      Object.assign(this, { wish, fetchedAt: Date.now() });
+    }
+    if (!this.gesture) {
+      this.showMenu();
+      const { dated, since, until: end } = this.past;
+      if (dated) for (const chart of this.charts) chart.zoomed = until ? [since, end] : null;
+    }
+    byId("span").hidden = !this.past.dated;
+    return this.past;
+  }
+}
