@@ -51,12 +51,10 @@ class EpisodeRule(Rule):
             fields["episode"][:] = rows
             fields["episode"][:, at.STAYS_IN] = places[rows[:, at.STAYS_IN].astype(np.int64)]
 
-    def under_way(self, logbook: Logbook, sensors: IntArray) -> Array:
+    def under_way(self, logbook: Logbook, sensors: IntArray, table: Array) -> None:
         job = under_way.Stays(offset=self._offset, interval=self._interval)
         job.set(clock=np.empty(CLOCK_SIZE))
-        table = np.full((len(sensors), under_way.WIDTH), np.nan)
         under_way.stays_under_way(job, logbook, len(sensors), sensors, table)
-        return table
 
     def _records(self, turn: Turn, table: Array) -> Iterator[Caused]:
         if len(table) and TRACE in turn.types:

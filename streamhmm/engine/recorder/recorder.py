@@ -28,6 +28,7 @@ from streamhmm.engine.recorder.rule import (
     numeric,
 )
 from streamhmm.engine.recorder.trace import TRACE, Labels, Trace
+from streamhmm.kernels.history import under_way
 from streamhmm.kernels.history.thinning import SURPRISING, TAKEN, VALUES
 from streamhmm.kernels.records import table as at
 from streamhmm.kernels.records.table import FACTS, Logbook, record_batch, record_ends
@@ -69,6 +70,7 @@ class Recorder:
         self._rules: list[Rule] = [self._alarms]  # in the order of their records
         if not {"cycle", "progress"}.isdisjoint(settings.types):
             self._rules.append(CycleRule(model, memory, settings.rest, settings.wait))
+        self._episodes: EpisodeRule | None = None
         if not {"episode", TRACE}.isdisjoint(settings.types):
             self._episodes = EpisodeRule(model, memory)
             self._rules.append(self._episodes)
@@ -137,8 +139,13 @@ class Recorder:
 
     def under_way(self, keys: Iterable[str]) -> Array:
         """The stay that each is in, if episodes are followed: see kernels/history/under_way.py."""
-        self._logbook.set(rows=self._roster.rows)
-        return self._episodes.under_way(self._logbook, self._roster.of(keys))
+        sensors = self._roster.of(keys)
+        table = np.full((len(sensors), under_way.WIDTH), np.nan)
+        table[:, under_way.STATE] = -1
+        if self._episodes:
+            self._logbook.set(rows=self._roster.rows)
+            self._episodes.under_way(self._logbook, sensors, table)
+        return table
 
     def last(self, key: str, kind: str = "filtered") -> Record:
         """What the sensor's last filtered record said, with a standing alarm's kind and channels.

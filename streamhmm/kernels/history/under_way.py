@@ -20,7 +20,7 @@ from streamhmm.kernels.records.table import FACTS, Logbook, facts_of
 from streamhmm.kernels.runtime.language import NAN, Floats, Ints, Struct, routine
 
 # A line of the table. SETTLED is the seconds that no later reading can take back, and OVERDUE the
-# time after which a silence is an outage. With no stay, STATE is -1.
+# time after which a silence is an outage. With no stay, the line is left as it is.
 STATE, START, END, SECONDS, SETTLED, OVERDUE = range(6)
 WIDTH = 6
 
@@ -37,7 +37,6 @@ def stays_under_way(job: Stays, logbook: Logbook, size: int, sensors: Ints, tabl
     for n in range(size):
         row, line = logbook.rows + sensors[n] * logbook.row_size, table + n * WIDTH
         episode = row + job.offset
-        line[STATE] = -1.0
         if not episode[COUNTED]:
             continue
         for field in range(timing.CLOCK_SIZE):

@@ -42,11 +42,11 @@ class Follower:
     ) -> Array:
         """The kernel's table. Reading t is of the sensor in `rows[slots[t]]`."""
         table, self._lines[0] = np.empty((len(slots), self._width)), 0
-        self._job.set(rows=rows, stride=rows.shape[1], offset=offset, count=len(slots))
-        self._job.set(slots=slots, table=table)
-        self._job.set(**{name: np.ascontiguousarray(each) for name, each in given.items()})
+        given = {name: np.ascontiguousarray(each) for name, each in given.items()}
+        given.update(rows=rows, slots=slots, table=table)
+        self._job.set(stride=rows.shape[1], offset=offset, count=len(slots), **given)
         routine(self._job)
-        self._job.set(rows=None, slots=None, table=None, **dict.fromkeys(given))
+        self._job.set(**dict.fromkeys(given))
         return table[: self._lines[0]]
 
 

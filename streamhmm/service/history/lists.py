@@ -44,11 +44,11 @@ class Listing:
     ) -> None:
         if kind not in rows.LISTS:
             raise ValueError(f"the lists are {', '.join(rows.LISTS)}, not {kind!r:.60}")
-        self._chosen, self._kind, self._blocks = chosen, kind, list[int]()
+        self._chosen, self._kind, self.blocks = chosen, kind, list[int]()
         span = -inf if since is None else since, inf if until is None else until
         wanted, found, places = chosen.wanted, list[Array](), [np.empty(0, np.int64)]
         for position, (block, heads) in enumerate(chosen.heads(kind, *span)):
-            self._blocks.append(block)
+            self.blocks.append(block)
             kept = wanted[heads[:, SERIES].astype(np.int64)]
             own = np.flatnonzero(kept & _overlap(heads[:, START], heads[:, END], since, until))
             found.append(heads[own, columns])
@@ -77,7 +77,7 @@ class Listing:
         order = places.argsort()
         blocks, firsts = np.unique(places[order] >> _ROW_BITS, return_index=True)
         for block, own in zip(blocks.tolist(), np.split(order, firsts[1:]), strict=False):
-            stored = self._chosen.rows(self._blocks[block])
+            stored = self._chosen.rows(self.blocks[block])
             heads, tails = stored.at(places[own] & ((1 << _ROW_BITS) - 1))
             make = self._episode if self._kind == rows.EPISODES else self._record
             made[own] = np.fromiter(map(make, heads.tolist(), tails.tolist()), object, len(own))

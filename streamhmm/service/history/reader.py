@@ -85,9 +85,11 @@ class History:
     def in_parts(
         self, of: str, sensors: Sensors, since: float | None, until: float | None
     ) -> Iterator[list[Record]]:
-        """All that `records` gives, without holding them all."""
+        """All that `records` gives, for a reader who may be slow, and without holding them all."""
         with self._selected(sensors) as chosen:
             listing = lists.Listing(chosen, of, since, until)
+            copy = chosen.set_aside(listing.blocks)
+        with copy:
             positions = listing.by_start(False, 0, None)
             for start in range(0, len(positions), _RECORDS_AT_ONCE):
                 yield listing.records(positions[start : start + _RECORDS_AT_ONCE])

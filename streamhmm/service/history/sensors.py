@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from math import inf, nan
 from typing import Literal, NamedTuple
 
@@ -80,6 +81,13 @@ class Selection:
     def rows(self, block: int) -> Rows:
         assert self._database
         return shelves.rows_of(self._database, block)
+
+    def set_aside(self, blocks: list[int]) -> AbstractContextManager[object]:
+        """Read these from a copy from now on: SQLite's log cannot be emptied under a reader."""
+        if not self._database:
+            return nullcontext()
+        self._database = shelves.copy_of(self._database, blocks)
+        return closing(self._database)
 
     def heads_under_way(self) -> Array:
         """The stays, in the form of episodes' heads."""

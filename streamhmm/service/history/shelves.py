@@ -109,6 +109,15 @@ def rows_of(database: sqlite3.Connection, block: int) -> Rows:
     return _rows(*database.execute(query, [block]).fetchone())
 
 
+def copy_of(database: sqlite3.Connection, blocks: Iterable[int]) -> sqlite3.Connection:
+    """A temporary database, with only these blocks."""
+    copy, query = sqlite3.connect(""), "SELECT id, heads, tails FROM history_blocks WHERE id = ?"
+    copy.execute("CREATE TABLE history_blocks (id INTEGER PRIMARY KEY, heads BLOB, tails BLOB)")
+    found = (database.execute(query, [block]).fetchone() for block in blocks)
+    copy.executemany("INSERT INTO history_blocks VALUES (?, ?, ?)", found)
+    return copy
+
+
 def _put(
     database: sqlite3.Connection,
     kind: str,

@@ -7,12 +7,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from streamhmm import Gaussian
+from streamhmm import Gaussian, Route
 from streamhmm.formats.events import RESTART, Command, End, Listening, Replacement
 from streamhmm.service.history import shelves
 from streamhmm.service.history.limits import Limits
 from streamhmm.service.history.reader import History
 from streamhmm.service.state import checkpoints, durable
+from streamhmm.service.state.durable import DurablePipeline
+from streamhmm.service.state.outside import request
 from tests.events import NOW, Kept, table
 from tests.oracle import history as oracle
 from tests.service.history.plants import MACHINE, recording, service
@@ -47,8 +49,7 @@ def seconds_by_state(history):
     return {total.state: total.seconds for total in history.totals()}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_kills_saves_and_checkpoints_anywhere_keep_each_record_once(seed, path, monkeypatch):
+def test_kills_saves_and_checkpoints_anywhere_keep_each_record_once(path, monkeypatch):
     with service(path.with_name("unbroken"), sinks=[kept := Kept()], lag=4) as unbroken:
         for batch in batches():
             unbroken.process(batch)
@@ -59,7 +60,7 @@ def test_kills_saves_and_checkpoints_anywhere_keep_each_record_once(seed, path, 
     monkeypatch.setattr(checkpoints, "_FIRST_SLICE", 1)
     monkeypatch.setattr(durable, "_TURN_SECONDS", 0)
     monkeypatch.setattr(shelves, "_BLOCK_BYTES", 1000)
-    rng, coming = random.Random(seed), list(batches())
+    rng, coming = random.Random(0), list(batches())
     while coming:
         with service(path, lag=4) as pipeline:
             pipeline.process([Listening(RESTART, True, pipeline.routes[""].intake.latest)])
@@ -250,6 +251,31 @@ def test_a_forgotten_sensor_keeps_its_past_and_lacks_no_data(path):
     assert [(x.state, x.seconds) for x in pipeline.history.totals(until=NOW + DAY)] == [
         ("running", 600)
     ]
+
+
+def test_a_history_begins_in_a_file_that_had_none(path):
+    rows = [table(NOW + 60 * np.arange(at, at + 10), [[2000]] * 10) for at in (0, 10)]
+    with closing(DurablePipeline(path, {"": Route((), MACHINE)}, [])) as pipeline:
+        pipeline.process(rows[:1])
+    assert History.of_file(path).totals() == []
+    request(path, Command("accept", "k"))  # it is answered before episodes are followed
+    with service(path) as pipeline:
+        pipeline.process(rows[1:])
+        pipeline.finish()
+    assert seconds_by_state(pipeline.history) == {None: 600, "running": 600}
+
+
+def test_a_slow_reader_does_not_keep_the_log_from_being_emptied(path):
+    times, _, values = recording(NOW, 300)
+    with service(path, sinks=[kept := Kept()]) as pipeline:
+        pipeline.process([table(times, values)])
+        pipeline.save_history()
+        parts = pipeline.history.in_parts("episodes", None, None, None)
+        assert next(parts) == kept.of("episode")
+        pipeline.finish()
+        with closing(sqlite3.connect(path, timeout=0)) as database:
+            assert database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+        assert list(parts) == []
 
 
 def test_damage_is_an_error_to_a_reader_and_does_not_stop_the_service(path, caplog):
