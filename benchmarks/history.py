@@ -71,13 +71,28 @@ def microseconds(model, sensors, at_once, before, count, timed):
     return [1e6 * each / count for each in seconds]
 
 
+def replay(count=1_000_000):
+    """The same for the whole command, on one sensor's file with a row a second."""
+    rows = zip(range(START, START + count), MODEL.sample(count, rng=0)[1].tolist(), strict=True)
+    with workplace() as folder:
+        text = "".join(f"{at},{a:.3f},{b:.3f},{c:.3f}\n" for at, (a, b, c) in rows)
+        (table := folder / "pump.csv").write_text(f"time,{','.join(CHANNELS)}\n{text}")
+        run = "-m", "streamhmm", "run", table, "--model", folder / "model", "--state"
+        seconds = [
+            [seconds_of(*run, folder / f"{n}{off}", *["--no-history"] * off) for off in (1, 0)]
+            for n in range(2)
+        ]
+    return [1e6 * min(each) / count for each in zip(*seconds, strict=True)]
+
+
 def cost():
     def row(name, without, with_history):
         share = 1 - without / with_history
         verdict = f"{MOST_COST:.0%}{', missed' * (share > MOST_COST)}"
         return name, f"{without:.2f}", f"{with_history:.2f}", f"{share:.0%}", verdict
 
-    rows = (row(name, *microseconds(*case)) for name, case in CASES.items())
+    rows = [row(name, *microseconds(*case)) for name, case in CASES.items()]
+    rows.append(row("`run` on a CSV", *replay()))
     print_table(["Work", "µs a message", "With a history", "Of the rate", "At most"], rows)
 
 
