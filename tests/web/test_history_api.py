@@ -81,5 +81,7 @@ def test_metrics_count_seconds_and_starts_through_a_restart(serve, tmp_path):
     first = serve("--metrics-per-sensor", state=tmp_path / "state")
     first.send(*readings("k", [0] * 10 + [5] * 20 + [0] * 10))
     first.command.wait_for(lambda: counters(first) == [16, 20, 2, 1])  # the lag is 3
+    totals = [(each["state"], each["seconds"]) for each in first.json("/api/totals")]
+    assert totals == [("idle", 20), ("running", 20)]
     first.command.process.kill()
     assert counters(serve("--metrics-per-sensor", state=tmp_path / "state")) == [16, 20, 2, 1]

@@ -161,14 +161,15 @@ class Keeper:
         self._bytes, self._saved_at = 0, time.monotonic()
 
     def _trace(self, route: str, trace: Trace, keys: NDArray[Any]) -> None:
-        labels, numbers = trace.labels, self.register.numbers
+        labels, numbers = trace.labels, self.register.numbers_at
         if trace.readings is not None and len(trace.readings):
-            series = numbers(route, labels, keys[trace.sensors].tolist())
+            series = numbers(route, labels, keys, trace.sensors)
             self._readings[len(labels.channels)].append((series, trace.readings))
             self._bytes += trace.readings.nbytes + _BYTES_AN_ARRAY
         for table in trace.episodes:
-            own = keys[table[:, traced.SENSOR].astype(np.int64)].tolist()
-            table[:, SERIES] = numbers(route, labels, own)
+            table[:, SERIES] = numbers(
+                route, labels, keys, table[:, traced.SENSOR].astype(np.int64)
+            )
             self._episodes[len(labels.channels)].append(table)
             self._bytes += table.nbytes + _BYTES_AN_ARRAY
 

@@ -7,10 +7,11 @@ naming a route or a state anew changes the register alone.
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from math import inf, nan
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.engine.recorder.trace import Labels
 from streamhmm.kernels.history import under_way
@@ -18,6 +19,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.service.state.packing import DamageError, pack, unpack
 
 _PAGE = 256  # series
+_MANY = 2  # keys; a sensor with no model has a recorder to itself
 
 # A series' standing. FIRST and NEWEST span its rows, where one with no time counts as of when it
 # was WRITTEN. What came before KEPT_FROM has been cut. After the stay under way come the seconds
@@ -89,6 +91,19 @@ class Register:
                 if key not in members:
                     members[key] = self._enrol(Series(route, key, labels))
             return self.numbers(route, labels, keys)
+
+    def numbers_at(
+        self, route: str, labels: Labels, keys: NDArray[Any], positions: IntArray
+    ) -> IntArray:
+        """The same for a recorder's keys, which stay in their places, with no look-up a reading."""
+        if len(keys) < _MANY:
+            return self.numbers(route, labels, keys[positions].tolist())
+        if route not in self._placed or self._placed[route][0] is not keys:
+            self._placed[route] = keys, np.full(len(keys), -1)
+        known = self._placed[route][1]
+        if len(new := positions[known[positions] < 0]):
+            known[new] = self.numbers(route, labels, keys[new].tolist())
+        return known[positions]
 
     def last(self, route: str, key: str) -> int | None:
         return self._last.get((route, key))
@@ -166,6 +181,7 @@ class Register:
     def _retire(self, number: int, status: Literal["forgotten", "former"]) -> None:
         series = self.series[number]
         assert series
+        self._placed.pop(series.route, None)
         self._members.get((series.route, series.labels), {}).pop(series.key, None)
         series.status, self._standings[number, STAY + under_way.STATE] = status, -1
         self._new_names.add(number // _PAGE)
@@ -185,6 +201,7 @@ class Register:
 
     def _index(self) -> None:
         self._last, self._members = {}, {}
+        self._placed: dict[str, tuple[NDArray[Any], IntArray]] = {}  # by route
         for number, each in enumerate(self.series):
             if each and each.status != "former":
                 self._last[each.route, each.key] = number
