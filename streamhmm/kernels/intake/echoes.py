@@ -28,6 +28,8 @@ def is_echo(
     if not gap < PAUSE:
         if sensor[COPIES] > 0:
             sensor[ECHOES] = min(sensor[ECHOES] + 1, SURE)
+        elif gap == gap:  # a logger's rare double is no habit
+            sensor[ECHOES] = max(sensor[ECHOES] - 0.25, -SURE)
         sensor[COPIES] = 0.0
         return False
     # A clock of whole seconds may tick between the copies.

@@ -26,3 +26,8 @@ def test_a_fast_sensor_at_rest_loses_nothing_after_a_pause():
 def test_a_reading_that_differs_is_no_copy():
     events = [timed(t + lag, t + lag, t + lag) for t in (0, 30, 60) for lag in (0, 0.011)]
     assert len(times_of(intake(PLUG.replace(interval=30)), events)) == 6
+
+
+def test_a_rare_double_is_kept():
+    times = sorted([*range(0, 200, 2), 100, 102, 150])
+    assert times_of(intake(), [timed(t, t) for t in times]) == times
