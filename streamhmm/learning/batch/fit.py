@@ -57,25 +57,7 @@ def fit(
     max_iterations: int = 500,
     progress: Progress | None = None,
 ) -> HMM:
-    """A model of the readings, whose `report` says what was chosen and whether EM converged.
-
-    X is an array, a frame, a mapping of columns, or a list of those for several sequences; then
-    `labels` and `times` are lists too. `states` is a count, or None to choose up to `most_states`.
-    With `labels` (None or NaN where unknown), the states are the sorted labels, as text.
-
-    `emission` is "auto", "gaussian", "full", "student", "mixture" (of `components`),
-    "autoregressive", "poisson", "bernoulli" or "categorical", or one for each channel as a list or
-    by name. `initial` is the states' "shares" of the time, or "free" to learn the first reading's.
-    `channels` names an array's columns, or picks a frame's. `start` is a model to refine, which
-    keeps its family, names and zeros. `progress(stage, share)` is called as the work goes on.
-
-    How long the states last is always noted, as `lengths`. With `stays` "auto", inference uses it
-    if held-out readings say that it helps, unless an `emission`, a `start` with no stays or a
-    "free" `initial` is named. True uses it regardless, and None never.
-
-    `window` is for states that are rhythms: "auto" chooses one where levels will not do, unless
-    the plain model is named as above; a number of readings fixes it; None keeps to levels.
-    """
+    """What `streamhmm.fit` does once the recordings are split and held. That has the arguments."""
     if initial not in tuple(PRECISION):
         raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
     (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
