@@ -123,7 +123,8 @@ def _parsed(line: str) -> Printed | None:
         rest = rest[level.end() :]
     gap = _GAP.match(rest)[0]  # type: ignore[index]
     number = _NUMBERS["," if "." not in rest and _DECIMAL_COMMAS.search(rest) else "."]
-    labels, cells, at, numeric = [], [], len(gap), False
+    labels: list[str] = []
+    cells, at, numeric = [], len(gap), False
     while at < len(rest):
         label = _LABEL.match(rest, at)
         at = label.end() if label else at
