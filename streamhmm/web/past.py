@@ -103,9 +103,9 @@ class Past:
 
     def alarms(self, route: str | None, text: str, offset: int, limit: int, notices: bool) -> Plain:
         """A page of the past alarms or notices, the newest first."""
-        history, text, sensors = self.views.history, text.strip().casefold(), None
+        history, sensors = self.views.history, None
         if route or text:
-            sensors = [s for s in history.sensors(route=route) if text in s.key.casefold()]
+            sensors = history.sensors_named(self.views.find(text, route, urgent_first=False))
         if notices:
             page = history.records(
                 "notices", sensors, newest_first=True, offset=offset, limit=limit + 1
@@ -115,7 +115,7 @@ class Past:
             found = list(
                 map(_told, history.alarm_spans(sensors, limit=offset + limit + 1)[offset:])
             )
-        cut = history.cut()
+        cut = history.cut(sensors) if len(found) <= limit else None
         return {"listed": found[:limit], "more": len(found) > limit, "cut": cut and cut._asdict()}
 
     def _now(self, name: SensorName, sensor: Glimpse) -> float:
