@@ -173,6 +173,7 @@ class Views:
             "readings": sensor.readings or live.tracker.waiting(key),
             "time": moment(time),
             "reported": moment(contact.reported),
+            "valued": moment(contact.gave_a_value) if state else None,
             "silent_seconds": contact.silent_seconds,
             "since": moment(since),
             "since_is_exact": exact,

@@ -64,9 +64,9 @@ class Service:
         return status["readings"] + status["rejections"]
 
 
-def readings(key, amps, first=0):
-    """Messages a second apart."""
-    return [{"key": key, "time": START + t, "amps": x} for t, x in enumerate(amps, first)]
+def readings(key, amps, first=0, step=1):
+    """Messages `step` seconds apart. At 1, their sensor falls silent ten seconds later."""
+    return [{"key": key, "time": START + step * t, "amps": x} for t, x in enumerate(amps, first)]
 
 
 def fridge(key, watts):

@@ -37,6 +37,7 @@ def test_a_sensor_is_listed_with_its_state_and_its_time_in_it(serve, pump):
             "readings": 30,
             "time": "2026-03-04T11:00:29Z",
             "reported": "2026-03-04T11:00:29Z",
+            "valued": "2026-03-04T11:00:29Z",
             "silent_seconds": pytest.approx(0, abs=PATIENCE),
             "since": "2026-03-04T11:00:20Z",
             "since_is_exact": True,

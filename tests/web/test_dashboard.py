@@ -19,15 +19,15 @@ def test_it_opens_on_what_needs_attention_and_follows_its_sensors(serve, page):
     service = serve()
     page.goto(service.url)
     expect(page.locator("#range")).to_have_text("Waiting for the first reading.")
-    service.send(*readings("pump1", IDLE * 35), *readings("pump2", [4, 5], 68))
-    expect(row(page, "pump1")).to_contain_text("idle · 1 min 9 s")
+    service.send(*readings("pump1", IDLE * 35, step=60), *readings("pump2", [4, 5], 68, 60))
+    expect(row(page, "pump1")).to_contain_text("idle · 1 h 9 min")
     expect(page.locator("#calm")).to_be_visible()
     sensors(page).first.focus()
-    service.send(*readings("pump1", [1], 70))
-    expect(row(page, "pump1")).to_contain_text("1 min 10 s")
+    service.send(*readings("pump1", [1], 70, 60))
+    expect(row(page, "pump1")).to_contain_text("1 h 10 min")
     expect(sensors(page).first).to_be_focused()
 
-    service.send(*readings("pump2", FAULT, 70), {"amps": "many"})
+    service.send(*readings("pump2", FAULT, 70, 60), {"amps": "many"})
     service.send(*readings("dead", [1] + [None] * 25, 60))
     message = service.json("/api/sensor", key="pump2")["alarm_message"]
     expect(page.locator("#urgent li")).to_contain_text([message, "Silent for"])
@@ -56,7 +56,7 @@ def test_the_timeline_paints_each_stay_and_counts_the_work(plant, page):
     until(lambda: lanes(page, "timeline") and paint(page, 0.1, "timeline"))
     painted = [paint(page, share, "timeline") for share in (0.1, 0.3, 0.5, 0.9)]
     assert painted == [colour(page, "state-0"), colour(page, "state-1"), None, painted[0]]
-    expect(row(page, "a").locator(".lane-note")).to_contain_text("13%5 min 0 s")  # of 40 min
+    expect(row(page, "a").locator(".lane-note")).to_contain_text("13%5 min")  # of 40 min
 
     page.click("#routes >> text=All")
     expect(page.locator("#timeline h3")).to_have_text(["fridges", "pumps"])

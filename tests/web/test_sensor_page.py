@@ -26,7 +26,7 @@ def test_it_draws_what_the_model_computes(serve, page, pump):
     assert line(page, "surprise nats").sum() == pytest.approx(-pump.log_likelihood(X))
     expect(page.locator("#learning")).to_have_text("Learning is off.")
     episodes = pump.episodes(X, lag=3, times=START + np.arange(200.0))
-    lengths = [f"{s // 60} min " * (s >= 60) + f"{s % 60} s" for s in map(int, episodes.seconds)]
+    lengths = [f"{seconds:.0f} s" for seconds in episodes.seconds]
     expect(page.locator("#episodes .number")).to_have_text(lengths[-2::-1])
 
 
@@ -40,10 +40,10 @@ def test_it_lists_cycles_and_tells_the_time_left(serve, page, tmp_path):
     sent = zip(times[:441].tolist(), watts.tolist(), strict=False)
     service.send(*({"key": "washer", "time": t, "power": x} for t, x in sent))
     page.goto(service.url)
-    expect(row(page, "washer")).to_contain_text("about 1 h 0 min left")
+    expect(row(page, "washer")).to_contain_text("about 1 h left")
     until(lambda: len([*lanes(page, "timeline").values()][-1]["braces"]) == 2)
     page.click("text=washer")
-    expect(page.locator("#tiles")).to_contain_text("about 1 h 0 min left")
+    expect(page.locator("#tiles")).to_contain_text("about 1 h left")
     expect(page.locator("#cycles tr")).to_contain_text(["Running", "1 h 40 minpower 620 Wh"])
 
 
@@ -88,7 +88,9 @@ def test_a_restart_changes_neither_an_alarms_page_nor_a_silent_sensors(
     serve, page, problems, tmp_path, ending
 ):
     first, work = serve(state=tmp_path / "state"), IDLE * 30 + RUNNING * 20
-    first.send(*readings("hot", work + FAULT), *readings("dead", work + [None] * 25))
+    first.send(
+        *readings("hot", work + FAULT, step=60), *readings("dead", work + [None] * 25, step=60)
+    )
 
     def look(key):
         page.goto(f"{first.url}sensor?key={key}")
@@ -146,11 +148,11 @@ def test_with_no_model_it_shows_the_warm_up_then_levels_and_colours_that_stay(se
     noise = np.random.default_rng(0).normal(0, 0.3, 4000)
     levels = np.r_[np.tile(np.repeat([10, 50], 60), 10), np.tile(np.repeat([30, 10, 50], 200), 4)]
     service, X = serve(model=None), (levels + noise[: len(levels)]).tolist()
-    service.send(*readings("pump", X[:188]))
+    service.send(*readings("pump", X[:188], step=60))
     page.goto(service.url)
     expect(row(page, "pump")).to_contain_text("warming up, 188 of 256")
     page.click("#timeline a")
-    expect(page.locator("#tiles")).to_contain_text(re.compile("188 of 256.*11:03:07"))
+    expect(page.locator("#tiles")).to_contain_text(re.compile("188 of 256.*14:07:00"))
     np.testing.assert_array_equal(line(page, "amps"), X[:188])
 
     def legend(count):
@@ -160,10 +162,10 @@ def test_with_no_model_it_shows_the_warm_up_then_levels_and_colours_that_stay(se
         pairs = keys.evaluate_all(script)
         return {round(float(re.search(r"≈ ([\d.]+)", name)[1])): paint for name, paint in pairs}
 
-    service.send(*readings("pump", X[188:1200], 188))
+    service.send(*readings("pump", X[188:1200], 188, 60))
     before = legend(2)
     expect(page.locator("#shares tr")).to_contain_text([re.compile("amps (10|9.9).* ± 0.")])
-    service.send(*readings("pump", X[1200:], 1200))
+    service.send(*readings("pump", X[1200:], 1200, 60))
     after = legend(3)
     assert list(after) == [10, 30, 50]
     assert before.items() < after.items()

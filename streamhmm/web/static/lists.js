@@ -40,7 +40,7 @@ export function showStates(sensor, past, states) {
     const [length, name] = [lengths.get(state) ?? 0, states.entries.get(state)?.name];
     const starts = past.starts && Object.hasOwn(past.starts, state) ? past.starts[state] : 0;
     return row(
-      cell(states.label(state, name ?? states.ownName(state)), make("div", {}, muted(name ? states.ownName(state) : ""))),
+      cell(states.briefLabel(state), make("div", {}, muted(name ? states.ownName(state) : ""))),
       cell(...(states.entries.has(state) ? typical(states.entries.get(state).place) : [muted("of an earlier model")])),
       number(past.dated ? duration(length) : counted(length, "reading"), make("div", {}, muted(past.dated ? counted(starts, "start") : ""))),
       number(percent(length / (total || 1)), meter(states.colour(state), length / (total || 1))),
@@ -55,7 +55,7 @@ export function showStates(sensor, past, states) {
 
 export function showEpisodes(sensor, { episodes = [], episode_count: count }, states) {
   const line = ({ start, end, state, seconds: length, means }) =>
-    row(when(sensor, start, end), cell(states.label(state)), number(duration(length)), mainFigure(sensor, means, (unit) => unit));
+    row(when(sensor, start, end), cell(states.briefLabel(state)), number(duration(length)), mainFigure(sensor, means, (unit) => unit));
   fill("episodes", ...episodes.map(line));
   fill("episode-count", count > episodes.length ? `The last ${whole(episodes.length)} of ${whole(count)}` : "");
   show("episodes-card", episodes.length);
@@ -91,7 +91,7 @@ export function showLearning({ legend, channels, learned, frozen }, states) {
   const scale = 2 * Math.max(2, ...moves.map(size));
   const line = ({ state, channel, deviation }) =>
     row(
-      cell(states.label(legend[state].state), muted(` ${channels[channel]}`)),
+      cell(states.briefLabel(legend[state].state), muted(` ${channels[channel]}`)),
       cell(meter(states.colour(legend[state].state), 0.5 + Math.max(0, deviation) / scale, 0.5 + Math.min(0, deviation) / scale)),
       number(signed(learned.shift[state][channel] ?? 0, { maximumSignificantDigits: 2 })),
       number(`${signed(deviation, { minimumFractionDigits: 1, maximumFractionDigits: 1 })} σ`),

@@ -26,16 +26,17 @@ function showTiles(status) {
   document.title = `${status.in_alarm ? `(${status.in_alarm}) ` : ""}streamhmm`;
 }
 
-function showAttention(status, urgent) {
+function showAttention(status, urgent, canControl) {
   const item = (sensor) => {
     const since = sensor.alarm_since ? `since ${moment(sensor.alarm_since)}` : "";
-    const heard = sensor.reported ? `Its last report was at ${moment(sensor.reported)}.` : "It has sent no value for long.";
+    const blanks = sensor.reported !== sensor.valued ? ", and its later reports had none" : "";
+    const heard = sensor.valued ? `Its last value was at ${moment(sensor.valued)}${blanks}.` : "Its reports have no value.";
     return make(
       "li",
       { class: sensor.alarm ? "alarm" : "warning" },
       make("div", { class: "title" }, linkTo(sensor), muted(sensor.route ?? ""), ...condition(sensor), muted(since)),
       make("div", { class: "why" }, ...(sensor.alarm ? inWords(sensor.alarm_kind, sensor.alarm_message) : [heard])),
-      ...(status.control && sensor.alarm ? [control("accept", sensor)] : []),
+      ...(canControl && sensor.alarm ? [control("accept", sensor)] : []),
     );
   };
   const all = (search, count, shown, what) =>
@@ -59,7 +60,8 @@ function showRejections({ recent_rejections: letters }) {
 function standing(sensor, states) {
   if (sensor.state === null) return sensor.warm_up ? [`warming up, ${warmUp(sensor)}`] : [];
   if (sensor.stale) return ["last ", states.label(sensor.state)];
-  return [states.label(sensor.state), ` · ${sensor.cycle?.remaining >= 0.5 ? timeLeft(sensor.cycle) : timeInState(sensor)}`];
+  const time = sensor.cycle?.remaining >= 0.5 ? timeLeft(sensor.cycle) : timeInState(sensor);
+  return [states.label(sensor.state), " · ", make("span", { class: "number" }, time)];
 }
 
 function lane(sensor, strip, dated) {
@@ -67,7 +69,7 @@ function lane(sensor, strip, dated) {
   const use = strip && states.utilisation(strip.seconds);
   const note = use && [
     make("strong", {}, use.text),
-    make("span", {}, use.of === null ? (dated ? duration(use.length) : "") : states.label(use.of, states.entries.get(use.of).name ?? states.ownName(use.of))),
+    make("span", {}, use.of === null ? (dated ? duration(use.length) : "") : states.briefLabel(use.of)),
     meter(use.of === null ? "link" : "muted", use.share),
   ];
   const { span: length, until } = view();
@@ -97,10 +99,10 @@ function caption(route, sensors) {
 
 function showTimeline({ sensors, total }, { dated, since, until, sensors: strips }, offset) {
   const stripOf = new Map(strips.map((strip) => [nameOf(strip), strip]));
-  const lanes = [...Map.groupBy(sensors, ({ route }) => route)].flatMap(([route, own]) => [
-    caption(route, own),
-    ...own.map((sensor) => lane(sensor, stripOf.get(nameOf(sensor)), dated)),
-  ]);
+  const lanes = [...new Set(sensors.map(({ route }) => route))].flatMap((route) => {
+    const own = sensors.filter((sensor) => sensor.route === route);
+    return [caption(route, own), ...own.map((sensor) => lane(sensor, stripOf.get(nameOf(sensor)), dated))];
+  });
   show("timeline", total);
   show("signs", total);
   chart.draw({ extent: [since, until], dated, unit: "readings", lanes });
@@ -122,7 +124,7 @@ keepLive(async (status, paused) => {
     return go({ page: Math.ceil(listed.total / PAGE) }, { small: true });
   const past = await span.fetch(query, paused, listed.sensors.map(nameOf));
   showTiles(status);
-  showAttention(status, listed.urgent);
+  showAttention(status, listed.urgent, status.control && !paused);
   fill("routes", ...routeButtons(status, route));
   showTimeline(listed, past, query.offset);
   showRejections(status);

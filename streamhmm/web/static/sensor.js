@@ -98,7 +98,7 @@ keepLive(async (status, paused) => {
 
   const states = new States(sensor);
   show("tables", states.legend.length);
-  showHeading(status.control);
+  showHeading(status.control && !paused);
   showTiles(past, states);
   showCharts(past, states);
   showStates(sensor, past, states);

@@ -32,6 +32,10 @@ export class States {
     return `state ${state} (${channel} ≈ ${figure(level, 3)})`;
   }
 
+  briefLabel(state) {
+    return this.label(state, this.entries.get(state)?.name ?? this.ownName(state));
+  }
+
   label(state, text = this.name(state)) {
     const style = `background: var(--${this.colour(state)}); --height: ${this.height(state)}`;
     return make("span", { class: "state" }, make("i", { class: "key", style }), text);

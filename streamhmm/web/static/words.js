@@ -12,10 +12,11 @@ export function duration(length) {
   if (0 < length && length < 9.95) return `${+length.toFixed(1)} s`;
   const total = Math.round(length);
   const count = (unit, within = Infinity) => Math.floor((total % within) / unit);
+  const and = (rest, unit) => (rest ? ` ${rest} ${unit}` : "");
   if (total < 60) return `${total} s`;
-  if (total < 3600) return `${count(60)} min ${count(1, 60)} s`;
-  if (total < 86400) return `${count(3600)} h ${count(60, 3600)} min`;
-  return `${count(86400)} d ${count(3600, 86400)} h`;
+  if (total < 3600) return `${count(60)} min${and(count(1, 60), "s")}`;
+  if (total < 86400) return `${count(3600)} h${and(count(60, 3600), "min")}`;
+  return `${count(86400)} d${and(count(3600, 86400), "h")}`;
 }
 
 /** With the day unless it is today, and the year unless it is this one. */
@@ -55,5 +56,5 @@ export function timeLeft({ remaining }) {
   if (remaining === null) return "under way";
   if (remaining < 0.5) return "due to end";
   const rounded = remaining < 120 ? Math.ceil(remaining) : 60 * Math.round(remaining / 60);
-  return `about ${duration(rounded).replace(/ 0 s$/, "")} left`;
+  return `about ${duration(rounded)} left`;
 }
