@@ -47,7 +47,9 @@ class Past:
         kept = {(each.route, each.key): each for each in self.views.history.sensors_named(names)}
         now = clocks[len(clocks) // 2]  # whatever one device's clock says
         until = now if wish.until is None else wish.until
-        first = min((each.first for each in kept.values() if isfinite(each.first)), default=until)
+        firsts = [each.first for each in kept.values()]
+        firsts += [t for name in sensors.keys() - kept for t in sensors[name].recent.time[:1]]
+        first = float(np.fmin.reduce([*firsts, until]))
         since = until - (wish.seconds or spans.covering(until - first))
         history, listed = self.views.history, list(kept.values())
         strips = dict(zip(kept, history.timeline(listed, since, until, BINS), strict=True))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ from streamhmm.web.panel import SensorName
 
 TIMELINE_READINGS = 300
 _LATEST = 5  # rejections
+_EMPTY = History(nullcontext)  # under --no-history, pages have only the latest readings
 
 Plain = dict[str, Any]
 
@@ -42,8 +43,7 @@ class Views:
 
     @property
     def history(self) -> History:
-        assert self.runner.pipeline.history, "a service with a dashboard keeps one"
-        return self.runner.pipeline.history
+        return self.runner.pipeline.history or _EMPTY
 
     def find(
         self, text: str = "", route: str | None = None, *, urgent_first: bool = True
@@ -91,6 +91,7 @@ class Views:
             ],
             "connections": self.connections(),
             "stuck": self.runner.stuck,
+            "history": self.runner.pipeline.history is not None,
             "busy_seconds": self.runner.busy_for,
         }
         return totals | status | ({} if "" in counts else {"routes": counts})

@@ -192,3 +192,14 @@ def test_another_span_while_paused_ends_at_the_paused_moment(serve, page, path, 
     assert "running ·" not in page.inner_text("main")
     page.click("#pause")
     until(lambda: shown(page, chart)[1] > paused)
+
+
+def test_with_no_history_the_pages_have_the_latest_readings(serve, page):
+    service = serve("--no-history")
+    service.send(*readings("a", IDLE * 30 + RUNNING * 20, step=60))
+    page.goto(service.url)
+    expect(row(page, "a").locator(".lane-note")).to_contain_text("39%39 min")
+    sensors(page).click()
+    assert shown(page) == [START, START + 99 * 60]
+    page.click("nav >> text=Alarms")
+    expect(page.locator("#range")).to_have_text("The service keeps no history.")

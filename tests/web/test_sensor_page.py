@@ -26,7 +26,7 @@ def test_it_draws_what_the_model_computes(serve, page, pump):
     assert line(page, "surprise nats").sum() == pytest.approx(-pump.log_likelihood(X))
     expect(page.locator("#learning")).to_have_text("Learning is off.")
     episodes = pump.episodes(X, lag=3, times=START + np.arange(200.0))
-    lengths = [f"{seconds:.0f} s" for seconds in episodes.seconds]
+    lengths = [f"{s // 60} min " * (s > 60) + f"{s % 60} s" for s in map(int, episodes.seconds)]
     expect(page.locator("#episodes .number")).to_have_text(lengths[-2::-1])
 
 

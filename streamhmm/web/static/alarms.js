@@ -31,7 +31,7 @@ keepLive(async (status) => {
   show("list", listed.length);
   const range = listed.length ? `${whole(offset + 1)}–${whole(offset + listed.length)}` : `No ${what}.`;
   const limit = cut && !more ? ` The history starts at ${moment(cut.before)}, for its limit of ${cut.by}.` : "";
-  fill("range", range + limit);
+  fill("range", status.history ? range + limit : "The service keeps no history.");
   show("pages", more || offset);
   byId("previous").disabled = !offset;
   byId("next").disabled = !more;
