@@ -14,7 +14,7 @@ from streamhmm.model.hmm import HMM
 from streamhmm.presentation.describe import channel_names
 
 
-class Entry(Struct):
+class LegendEntry(Struct):
     state: str
     name: str | None  # that an operator gave it
     colour: int  # which stays when a state is added
@@ -30,7 +30,9 @@ class Levels(NamedTuple):
     deviations: Array
 
 
-def legend_of(model: HMM, rest: Sequence[str] | None, names: Mapping[str, str]) -> list[Entry]:
+def legend_of(
+    model: HMM, rest: Sequence[str] | None, names: Mapping[str, str]
+) -> list[LegendEntry]:
     (means, deviations), load = (_fitted_levels(model), model.workload)
     with np.errstate(all="ignore"):
         apart = np.nan_to_num(np.ptp(means, axis=0) / deviations.mean(axis=0), nan=-1)
@@ -45,7 +47,9 @@ def legend_of(model: HMM, rest: Sequence[str] | None, names: Mapping[str, str]) 
 
     label = channel_names(model)[channel]
     return [
-        Entry(state, names.get(state), int(state) if numbered else n, rests(state, x), x, label)
+        LegendEntry(
+            state, names.get(state), int(state) if numbered else n, rests(state, x), x, label
+        )
         for n, (state, x) in enumerate(zip(model.states, means[:, channel].tolist(), strict=True))
     ]
 

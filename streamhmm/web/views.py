@@ -21,7 +21,7 @@ from streamhmm.service.runner import Runner
 from streamhmm.web.board import Board
 from streamhmm.web.contact import Contact
 from streamhmm.web.glimpse import Glimpse, RecentReadings
-from streamhmm.web.legend import Entry, legend_of, levels_of
+from streamhmm.web.legend import LegendEntry, legend_of, levels_of
 from streamhmm.web.panel import SensorName
 
 TIMELINE_READINGS = 300
@@ -145,7 +145,7 @@ class Views:
             return sensor._replace(channels=channels, recent=RecentReadings.unjudged(table))
         return sensor
 
-    def legend(self, name: SensorName) -> list[Entry]:
+    def legend(self, name: SensorName) -> list[LegendEntry]:
         if (fleet := self.fleet(name)) is None:
             return []
         route, model = self.routes[name[0]], fleet.model

@@ -60,7 +60,7 @@ function showRejections({ recent_rejections: letters }) {
 function standing(sensor, states) {
   if (sensor.state === null) return sensor.warm_up ? [`warming up, ${warmUp(sensor)}`] : [];
   if (sensor.stale) return ["last ", states.label(sensor.state)];
-  const time = sensor.cycle?.remaining >= 0.5 ? timeLeft(sensor.cycle) : timeInState(sensor);
+  const time = sensor.cycle?.remaining >= 0.5 ? `${timeLeft(sensor.cycle)} in cycle` : timeInState(sensor);
   return [states.label(sensor.state), " · ", make("span", { class: "number" }, time)];
 }
 
