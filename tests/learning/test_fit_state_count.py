@@ -34,6 +34,7 @@ KINDS = {
     "off is exactly zero": (2, lambda r: path(r, 2) * (75 + 2 * noise(r)).round()),
     "drifting levels": (2, lambda r: 10 * path(r, 2) + TIME / 400 + noise(r)),
     "heavy tails": (2, lambda r: 6 * path(r, 2) + r.standard_t(3, SIZE)),
+    "no stays at all": (2, lambda r: 5 * r.integers(2, size=SIZE) + noise(r)),
     "brief stays": (3, lambda r: 4 * path(r, 3, 0.6) + noise(r)),
     "levels near and far": (3, lambda r: np.array([0, 8, 2000])[path(r, 3)] + noise(r)),
     "beside walks": (3, lambda r: np.c_[5 * path(r, 3) + noise(r), noise(r, 2).cumsum(axis=0)]),

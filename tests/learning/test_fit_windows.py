@@ -58,6 +58,24 @@ def test_levels_keep_a_plain_model(levels):
     assert (model.window, len(model.states)) == (None, len(set(levels[:3000])))
 
 
+def test_slow_tones_under_noise_are_no_levels():
+    truth = np.repeat([0, 1, 0, 1], 4000)
+    readings = tones(truth, hertz=(3, 6), noise=0.7)
+    model = fit(readings)
+    assert len(model.states) == 2
+    assert right(model.viterbi(readings), truth) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "windowed"),
+    [([0, 1, 2, 3], [0, 3, 2, 1], True), ([0, 0, 3, 3], [0, 3, 0, 3], False)],
+)
+def test_steps_in_another_order_are_a_rhythm_but_on_and_off_are_levels(first, second, windowed):
+    steps = np.r_[np.tile(first, 25), np.tile(second, 25)].repeat(20)
+    model = fit(steps + np.random.default_rng(0).normal(0, 0.05, len(steps)), stays=None)
+    assert (bool(model.window), len(model.states)) == (windowed, 2)
+
+
 def test_a_count_a_window_or_the_plain_model_may_be_asked_for():
     readings = tones()[:3000]
     assert len(fit(readings, 2).states) == 2

@@ -19,6 +19,7 @@ from streamhmm.model.hmm import HMM
 
 CHANGE = 8.0  # nats that a change of state costs
 EVIDENCE = 25.0  # the t squared at which a usual stay in one state is told from one in another
+PARTS = 4  # of a usual stay, whose means show how a state wanders
 MOST_PIECES = 64  # more are clustered before they are merged
 
 
@@ -29,6 +30,7 @@ class Rung(NamedTuple):
     # does not grow with the recording, and between all their points.
     by_stay: float
     in_all: float
+    steady: float  # the same as the last, against how far the states wander within their stays
 
 
 def rungs_of(points: Array, overlap: int, most: int, rng: np.random.Generator) -> list[Rung]:
@@ -85,21 +87,35 @@ def _merged(points: Array, path: IntArray, states: int) -> IntArray:
     return np.asarray(owners[path])
 
 
-def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float]:
+def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float, float]:
     """The variance along a gap is the geometric mean of the noise's and the two states' own."""
     if not path.any():
-        return np.inf, np.inf
+        return np.inf, np.inf, np.inf
     counts, means = _means(points, path)
-    residuals, gaps = points - means[path], means[:, None] - means
-    scatters = np.array([(own := residuals[path == k]).T @ own for k in range(len(counts))])
-    scatters += 2 * overlap * scatters.sum(axis=0) / len(points)  # a brief state has shown little
-    squares = (gaps**2).sum(axis=2) + 1e-12
-    along = ((gaps @ scatters) * gaps).sum(axis=2) / squares / (counts + 2 * overlap)[:, None]
-    deviations = np.sqrt(abs(along) + 1e-9)
-    apart = 2 * squares / (deviations + deviations.T) / overlap
-    np.fill_diagonal(apart, np.inf)
     stays = counts / np.bincount(path[np.diff(path, prepend=-1) != 0])
-    return float((apart * _joint(stays)).min()), float((apart * _joint(counts)).min())
+    residuals = [points[path == state] - mean for state, mean in enumerate(means)]
+    gaps = means[:, None] - means
+    squares = (gaps**2).sum(axis=2) + 1e-12
+
+    def deviations(scatters: Array) -> Array:
+        scatters += 2 * overlap * scatters.sum(axis=0) / len(points)  # a brief state shows little
+        along = ((gaps @ scatters) * gaps).sum(axis=2) / squares / (counts + 2 * overlap)[:, None]
+        own = np.sqrt(abs(along) + 1e-9)
+        return np.asarray((own + own.T) / 2)
+
+    def least(variances: Array, sizes: Array) -> float:
+        return float((squares / variances * _joint(sizes))[np.triu_indices(len(sizes), 1)].min())
+
+    quick = overlap * deviations(np.array([own.T @ own for own in residuals]))
+    slow = deviations(np.array([*map(_scatter_of_sums, residuals, stays / PARTS)])) ** 2
+    return least(quick, stays), least(quick, counts), least(slow, counts)
+
+
+def _scatter_of_sums(residuals: Array, size: float) -> Array:
+    """The plain scatter if the residuals are independent, and more if they wander."""
+    size, totals = max(int(size), 1), np.vstack([0 * residuals[:1], residuals.cumsum(axis=0)])
+    sums = totals[size:] - totals[:-size]
+    return np.asarray(sums.T @ sums * (len(residuals) / len(sums) / size))
 
 
 def _joint(sizes: Array) -> Array:

@@ -51,8 +51,8 @@ class Refit:
                 if windowed := self._windowed(fit_these):
                     return windowed.replace(every=self.model.every)
                 best = self._best(fit_these)
-                narrowest = _family(best).scales.min(axis=0) ** 2  # its surges may be yet to come
-                best = best.replace(emission=with_fair_tails(best.emission, narrowest))
+                widest = _family(best).scales.max(axis=0) ** 2  # any state's surges may be to come
+                best = best.replace(emission=with_fair_tails(best.emission, widest))
                 found = fit_these(start=best, max_iterations=1)  # calibrates the alarm
         except ValueError:
             return self.model

@@ -26,9 +26,11 @@ HOPS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 FEWEST_WINDOWS = 8  # end to end in the readings
 FEWEST_READINGS, AMPLE_READINGS = 200, 1000  # between the two, a period must show
 STRETCH, STRETCHES = 8192, 16  # of the excerpt of a long recording
-MINOR = 0.1  # of the evidence for the main division: a division with less is a state's variety
+MINOR = 0.07  # of the main division's evidence: a division with less is a state's variety
 ALIKE = 0.9  # the agreement of two paths that are the same but for their edges
 AMPLE_HOP, WINDOWS_A_STAY = 16, 16  # how far a window is lengthened without need
+MOSTLY, WHOLLY = 0.8, 0.95  # shares of a channel that two levels explain
+LIKELY, UNLIKELY = 1.4, 1.8  # times the evidence of chance, that states need
 SPOTS = 500  # readings at which two paths are compared
 
 
@@ -44,7 +46,6 @@ class _Vote(NamedTuple):
     view: View
     rung: ladder.Rung
     weight: float
-    main: ladder.Rung  # the view's two states
 
 
 def search(
@@ -53,37 +54,39 @@ def search(
     """None if levels will do. With a `hop`, they never will."""
     training = training.excerpt(STRETCH, STRETCHES)
     values = _standardised(training.values)
-    if not hop and (len(values) < FEWEST_READINGS or _has_levels(values)):
+    if not hop and (len(values) < FEWEST_READINGS or not values.size):
         return None
-    fine, coarse = (not hop and any(signs.has_rhythm(each, n) for each in values.T) for n in (1, 4))
-    if not (hop or fine or coarse) and max(signs.running_median(v).var() for v in values.T) > 1 / 3:
-        return None  # levels under noise, which have no texture to search
+    period, is_ample = 0 if hop else signs.period_of(values), len(values) >= AMPLE_READINGS
+    has_levels = not hop and _has_levels(values)
+    fine, coarse = (not (hop or has_levels) and _has_rhythm(values, pooled) for pooled in (1, 4))
+    rhythmic = bool(hop or fine or coarse)
+    if not (rhythmic or _may_have_patterns(values, period, has_levels)):
+        return None
     hops = [hop] if hop else [n for n in HOPS if FEWEST_WINDOWS * OVERLAP * n <= len(values)]
-    period = 0 if hop else signs.period_of(values)
     needed = min(period, OVERLAP * hops[-1])
     views = _views(training, [n for n in hops if 4 * OVERLAP * n >= needed], seed, tell)
     if training.labels is not None and states and states > 1:
         return _from_labels(views, training.labels, states)
-    if not (hop or period or len(values) >= AMPLE_READINGS):
+    if not (hop or period or is_ample):
         return None
-    if not (votes := _votes(views, states, most, needed, seed)):
+    votes, mains = _votes(views, states, most, needed, seed)
+    if not votes:
         return None
-    view, rung, _, main = _elected(votes, len(values))
+    view, rung, *_ = _elected(votes, len(values))
     found = Found(view, rung.path.astype(np.float64), states or rung.states)
     if rung.states > 1:
         path = rung.path[_nearest(view, np.arange(len(values)))]
-        rhythmic = hop or fine or coarse
-        likely = hop or (rhythmic and len(values) >= AMPLE_READINGS)
-        clear = (main.in_all / 1.4 if likely else main.by_stay / 2) > _chance(view)
-        if clear and not (
-            _are_beats(values, path, period) if rhythmic else _are_levels(values, path)
-        ):
+        # A short hum's beats, and the timing of noisy levels, most easily pass for states.
+        likely = is_ample if fine else coarse and _on_or_off(values) < MOSTLY
+        may_be_levels = not rhythmic and _are_levels(values, path)
+        clear = _are_clear(mains, bool(hop) or likely, view.front.channel_count)
+        if clear and not (may_be_levels or _are_beats(values, path, period)):
             return found
     if not states:
         found = Found(view, np.zeros(len(rung.path)), 1)
     if hop:
         return found
-    is_hum = (fine or coarse) and 0 < period <= view.front.size and len(values) >= AMPLE_READINGS
+    is_hum = rhythmic and 0 < period <= view.front.size and is_ample
     return found._replace(sure=fine) if is_hum and found.states == 1 else None
 
 
@@ -91,7 +94,23 @@ def is_promising(values: Array) -> bool:
     """Whether these are ample readings of a rhythm, at a glance."""
     if len(values) < AMPLE_READINGS or _has_levels(values := _standardised(values)):
         return False
-    return any(signs.has_rhythm(each, pooled) for each in values.T for pooled in (1, 4))
+    return _has_rhythm(values, 1) or _has_rhythm(values, 4)
+
+
+def _has_rhythm(values: Array, pooled: int) -> bool:
+    return any(signs.has_rhythm(each, pooled) for each in values.T)
+
+
+def _on_or_off(values: Array) -> float:
+    return max(map(signs.share_of_two_levels, values.T))
+
+
+def _may_have_patterns(values: Array, period: int, has_levels: bool) -> bool:
+    """Levels have no texture to search, unless they come round like a waveform's phases."""
+    if has_levels:
+        return 0 < period <= signs.STRETCH and _on_or_off(values) < WHOLLY
+    is_mostly_level = max(signs.running_median(each).var() for each in values.T) > 1 / 3
+    return bool(not is_mostly_level or period or _has_rhythm(values, 16))
 
 
 def _standardised(values: Array) -> Array:
@@ -101,9 +120,13 @@ def _standardised(values: Array) -> Array:
     return np.asarray((values - values.mean(axis=0)) / values.std(axis=0))
 
 
-def _chance(view: View) -> float:
-    """The evidence that noise reaches: with more channels, it has more ways to differ."""
-    return float(ladder.EVIDENCE * view.front.channel_count**0.75)
+def _are_clear(mains: list[ladder.Rung], likely: bool, channels: int) -> bool:
+    """Whether two windows see more than noise gives, or one twice that: among so many, one may.
+
+    With more channels, noise has more ways to differ.
+    """
+    evidence = sorted(main.in_all / LIKELY if likely else main.by_stay / UNLIKELY for main in mains)
+    return bool(max(evidence[-2:][0], evidence[-1] / 2) > ladder.EVIDENCE * channels**0.75)
 
 
 def _has_levels(values: Array) -> bool:
@@ -121,35 +144,39 @@ def _views(training: Training, hops: Sequence[int], seed: int, tell: Progress) -
 
 def _votes(
     views: Iterator[View], states: int | None, most: int, period: int, seed: int
-) -> list[_Vote]:
-    """A window's vote is shared among its rungs, and weighs as its main division is clear.
+) -> tuple[list[_Vote], list[ladder.Rung]]:
+    """The votes, and each window's main division: its rung of two states.
 
+    A window's vote is shared among its rungs, and a longer one weighs a little more.
     Windows longer than all that see states have no vote, so a recording's length adds none.
     """
-    votes, counted, blind = list[_Vote](), 0, 0
+    votes, mains, counted, blind = list[_Vote](), list[ladder.Rung](), 0, 0
     for view in views:
         points = view.points - view.points.mean(axis=0)
         rungs = ladder.rungs_of(
             points, OVERLAP, max(16, states or most), np.random.default_rng(seed)
         )
         main = rungs[-2] if len(rungs) > 1 else rungs[0]._replace(by_stay=0.0, in_all=0.0)
-        bar = ladder.EVIDENCE * view.front.channel_count**0.25
+        ways = view.front.channel_count**0.25  # in which states may differ by chance
+        bar = ways * ladder.EVIDENCE
         if view.front.size < period and not (
-            main.by_stay > 4 * bar and _usual_stay(main.path) * view.front.hop > 2 * period
+            main.by_stay > 2 * bar and _usual_stay(main.path) * view.front.hop > 2 * period
         ):
             continue  # it sees the phases of the rhythm, or too little of it
-        left = whole = np.sqrt(max(main.by_stay, bar))
+        mains.append(main)
+        left = whole = view.front.hop**0.25
         for rung in (rung for rung in rungs if rung.states <= (states or most)):
-            doubt = bar / rung.by_stay + MINOR * main.in_all / rung.in_all
+            minor = ways * MINOR * main.in_all / rung.steady if rung.states > 2 else 0.0
+            doubt = bar / rung.by_stay + minor
             share = 1.0 if states else 1 / (1 + doubt**4)
             if weight := left * share:
-                votes.append(_Vote(view, rung, weight, main))
+                votes.append(_Vote(view, rung, weight))
                 left -= weight
         if votes[-1].rung.states > 1 or votes[-1].weight < whole / 2:
             counted, blind = len(votes), 0
         elif counted and (blind := blind + 1) == 2:
             break
-    return votes[: counted or None]
+    return votes[: counted or None], mains
 
 
 def _usual_stay(path: IntArray) -> float:
@@ -159,7 +186,8 @@ def _usual_stay(path: IntArray) -> float:
 def _elected(votes: list[_Vote], size: int) -> _Vote:
     """The path whose mutual information with the others, as a share of their entropy, is most.
 
-    Of the windows that see that path, a longer one costs less and gives a keener alarm.
+    Of the windows that see that path, a longer one costs less and gives a keener alarm, but one
+    that is long beside the stays tells changes late.
     """
     heaviest = max(vote.weight for vote in votes)
     votes = [vote for vote in votes if vote.weight > heaviest / 100]
@@ -171,14 +199,15 @@ def _elected(votes: list[_Vote], size: int) -> _Vote:
     best = int(np.argmax(agreement @ [vote.weight for vote in votes]))
     path, hop = votes[best].rung.path, votes[best].view.front.hop
     stay = hop * _usual_stay(path) or size
-    longer = [
+    limit = stay / WINDOWS_A_STAY / OVERLAP
+    fitting = [
         vote
         for vote, agrees in zip(votes, agreement[best] > ALIKE, strict=True)
         if agrees
         and vote.rung.states == votes[best].rung.states
-        and vote.view.front.hop <= min(AMPLE_HOP, stay / WINDOWS_A_STAY / OVERLAP)
+        and vote.view.front.hop <= min(max(AMPLE_HOP, hop), limit)
     ]
-    return max([votes[best], *longer], key=lambda vote: vote.view.front.hop)
+    return max(fitting, key=lambda vote: vote.view.front.hop, default=votes[best])
 
 
 def _entropy(path: IntArray) -> float:
@@ -203,8 +232,9 @@ def _are_beats(values: Array, path: IntArray, period: int) -> bool:
     """Whether they are one quick, clean rhythm, which slips past the instants of the readings."""
     if not 0 < period <= 4 * signs.LAGS:
         return False
-    weights = np.eye(path.max() + 1)[path]
-    echoes = (moments(values * np.roll(values, lag, 0), weights)[0] for lag in range(signs.LAGS))
+    weights = np.eye(path.max() + 1)[path[signs.LAGS :]]
+    products = ((values * np.roll(values, lag, 0))[signs.LAGS :] for lag in range(signs.LAGS))
+    echoes = (moments(each, weights)[0] for each in products)
     return bool(max(np.ptp(echo, axis=0).max() for echo in echoes) < 0.025)
 
 

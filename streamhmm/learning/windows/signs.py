@@ -29,6 +29,14 @@ def holds_levels(values: Array) -> bool:
     return bool(levels.var() > values.var() / 2 and still and (lasting or abrupt))
 
 
+def share_of_two_levels(values: Array) -> float:
+    """Of its running median's variance, with the best threshold."""
+    levels = np.sort(running_median(values))
+    below = np.arange(1, len(levels))
+    between = (levels - levels.mean()).cumsum()[:-1] ** 2 / (below * below[::-1])
+    return float(between.max() / (levels.var() + 1e-300))
+
+
 def has_rhythm(values: Array, pooled: int = 1) -> bool:
     """Whether the changes of its means of `pooled` values foretell later changes.
 
