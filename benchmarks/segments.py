@@ -32,12 +32,12 @@ def main():
     if not (data := os.environ.get("STREAMHMM_DATA")):
         print("Skipped: STREAMHMM_DATA does not name the folder of real recordings.\n")
         return
-    print("| Set | Choosing part | Checking part | All | Best published | Seconds a fit |")
+    print("| Set | Choosing half | Checking half | All | Best published | Seconds a fit |")
     print("|---|---|---|---|---|---|")
     for name, (unit, score, published) in SETS.items():
         paths = sorted(Path(data, "segments", name).glob("*.csv.gz"))
         scores, seconds = np.array([judged(path, score) for path in paths]).T
-        checking = np.arange(len(paths)) % 3 == 1
+        checking = np.arange(len(paths)) % 2 == 1
         parts = " | ".join(f"{s.mean():.2f}" for s in (scores[~checking], scores[checking], scores))
         print(f"| {name}, {unit} | {parts} | {published} | {seconds.mean():.2f} |", flush=True)
     print()

@@ -51,7 +51,8 @@ class Refit:
                 if windowed := self._windowed(fit_these):
                     return windowed.replace(every=self.model.every)
                 best = self._best(fit_these)
-                widest = _family(best).scales.max(axis=0) ** 2  # any state's surges may be to come
+                # Any state's surges may be yet to come, so none may win them by its tails alone.
+                widest = _family(best).scales.max(axis=0) ** 2
                 best = best.replace(emission=with_fair_tails(best.emission, widest))
                 found = fit_these(start=best, max_iterations=1)  # calibrates the alarm
         except ValueError:

@@ -309,3 +309,10 @@ def test_the_fridge_with_no_model(data, start):
     )
     assert np.mean(running == (watts > 30)) >= 0.99
     assert np.count_nonzero(np.diff(running)) <= 50
+
+
+def test_the_washers_first_heating_is_not_taken_for_rest(data, start):
+    path = data / "appliances/washer.csv"
+    watts = np.array([float(line.split(";")[1]) for line in path.read_text().splitlines()])
+    states = np.array([r["state"] for r in start("run", path, "--states", 2).ended().records])
+    assert set(states[watts > 1000]) == {"1"}
