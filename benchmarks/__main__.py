@@ -12,6 +12,7 @@ SECTIONS = [
     "speed",
     "growth",
     "peak",
+    "install",
     "learning",
     "stays",
     "windows",

@@ -1,4 +1,4 @@
-"""Compile every kernel into the cache now, for an image or a small device."""
+"""Compile every kernel into the cache now, unless they came compiled."""
 
 import argparse
 import logging
@@ -12,14 +12,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from streamhmm.kernels.runtime import cache
-    from streamhmm.kernels.runtime.ahead import routines_in
+    from streamhmm.kernels.runtime import cache, loader
+    from streamhmm.kernels.runtime.ahead import every_routine
 
+    if loader.VARIANT:
+        addresses = [each.address for each in every_routine()]
+        log.info("%d kernels came compiled, in the %s variant", len(addresses), loader.VARIANT)
+        return 0
     folder = cache.safe_folder()
     try:  # elsewhere an unwritable cache is passed over, but here it is the whole job
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(folder)) from None
-    addresses = [each.address for each in routines_in("streamhmm.kernels", "streamhmm.emissions")]
+    addresses = [each.address for each in every_routine()]
     log.info("%d kernels are ready in %s", len(addresses), folder)
     return 0

@@ -1,8 +1,8 @@
 """Compiled kernels are kept on disk, and nothing that befalls them there gives a wrong result."""
 
+import compileall
 import hashlib
 import inspect
-import json
 import os
 import shutil
 import subprocess
@@ -14,23 +14,10 @@ import pytest
 
 import streamhmm
 from streamhmm.kernels.runtime import cache
-from streamhmm.kernels.runtime.ahead import routines_in
+from streamhmm.kernels.runtime.ahead import every_routine
 from streamhmm.kernels.runtime.language import annotations_of
+from tests.kernels.processes import ONE_KERNEL, RIGHT, run
 
-REPORT = """
-import json, sys
-from streamhmm.kernels.runtime import cache
-compiled = []
-cache.on_compile.append(compiled.append)
-{}
-print(json.dumps([result, compiled, "numba" in sys.modules]))
-"""
-ONE_KERNEL = """
-import numpy as np
-from streamhmm.model.times import steps_of
-result = steps_of(np.array([0.0, 5, 1e300]), 1.0).tolist()
-"""
-RIGHT = [0, 5, 2**53]
 EVERY_KERNEL = """
 import numpy as np
 from streamhmm import *
@@ -51,15 +38,6 @@ for stay in (0.9, 1.0):
         fleet.update_many([0] * 60, X, times)
         result.append(Fleet.restore(fleet.snapshot()).pending(0).tolist())
 """
-
-
-def run(program, cache=None, **options):
-    """The program's `result`, the kernels that it compiled, and whether it loaded numba."""
-    environment = os.environ | ({"STREAMHMM_CACHE_DIR": str(cache)} if cache else {})
-    command = [sys.executable, "-c", REPORT.format(program)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, **options)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)
 
 
 def test_a_warm_process_compiles_nothing_and_loads_no_numba():
@@ -99,13 +77,30 @@ def test_an_edit_to_a_callee_in_another_file_is_not_missed(filled, tmp_path):
     assert run(ONE_KERNEL, filled, cwd=tmp_path)[1] == ["count_steps"]
 
 
-def test_the_compile_command_leaves_nothing_to_compile(tmp_path):
-    command = [sys.executable, "-m", "streamhmm", "compile"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    widest = EVERY_KERNEL + "fit(np.arange(400.0) % 20, 20, emission='gaussian', max_iterations=1)"
-    assert run(widest)[1:] == [[], False]
+COMPILE = """
+import contextlib, io, os
+from streamhmm.cli.main import main
+opened = set()
+sys.addaudithook(lambda event, details: event == "open" and opened.add(str(details[0])))
+with contextlib.redirect_stderr(io.StringIO()):
+    assert main(["compile"]) == 0
+result = [path for path in opened if os.path.dirname(path) == str(cache.folder())]
+"""
 
+
+@pytest.mark.slow
+def test_the_compile_command_leaves_nothing_to_compile(tmp_path):
+    """To save a minute, the new cache gets what the command itself looked up in the usual one."""
+    for path in map(Path, run(COMPILE)[0]):
+        if path.exists() and not path.name.startswith("count_steps"):
+            shutil.copy(path, tmp_path)
+    assert run(COMPILE, tmp_path)[1] == ["count_steps"]
+    widest = EVERY_KERNEL + "fit(np.arange(400.0) % 20, 20, emission='gaussian', max_iterations=1)"
+    assert run(widest, tmp_path)[1:] == [[], False]
+
+
+def test_the_compile_command_fails_where_it_cannot_write(tmp_path):
+    command = [sys.executable, "-m", "streamhmm", "compile"]
     (tmp_path / "a file").touch()
     environment = os.environ | {"STREAMHMM_CACHE_DIR": str(tmp_path / "a file" / "cache")}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
@@ -131,6 +126,25 @@ def test_it_runs_from_a_zip_archive(tmp_path, monkeypatch):
     )
     where = "import streamhmm; assert '.zip' in streamhmm.__file__"
     assert run(ONE_KERNEL + where, cwd=tmp_path)[0] == RIGHT
+
+
+@pytest.mark.slow
+def test_it_runs_from_bytecode_alone_and_notices_an_upgrade(tmp_path):
+    def install(addition):
+        package, caches = tmp_path / "streamhmm", shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(streamhmm.__file__).parent, package, ignore=caches, dirs_exist_ok=True)
+        with (package / "kernels/arithmetic.py").open("a") as source:
+            source.write(addition)
+        compileall.compile_dir(package, quiet=1, legacy=True)
+        for source in package.rglob("*.py"):
+            source.unlink()
+
+    program = ONE_KERNEL + "import streamhmm; assert streamhmm.__file__.endswith('.pyc')"
+    install("")
+    assert run(program, tmp_path / "cache", cwd=tmp_path) == [RIGHT, ["count_steps"], True]
+    assert run(program, tmp_path / "cache", cwd=tmp_path) == [RIGHT, [], False]
+    install("ADDED = 1\n")
+    assert run(program, tmp_path / "cache", cwd=tmp_path)[1] == ["count_steps"]
 
 
 def test_a_child_forked_during_a_compilation_does_not_wait_for_it(tmp_path):
@@ -195,7 +209,7 @@ def test_a_fingerprint_covers_every_module_that_its_routine_takes_anything_from(
                 seen.add(value)
                 yield from homes(value, seen)
 
-    routines = routines_in("streamhmm.kernels", "streamhmm.emissions")
+    routines = every_routine()
     assert len(routines) > 100
     for function in {routine.function for routine in routines}:
         assert set(homes(function, set())) <= cache.sources(function.__module__)

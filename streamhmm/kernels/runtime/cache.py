@@ -1,4 +1,4 @@
-"""Keeps compiled routines on disk, and loads them without importing numba.
+"""Compiles a routine at its first use, keeps it on disk, and loads it without importing numba.
 
 numba's own cache misses edits to a callee in another file, fails on a damaged or unwritable
 folder, and needs numba loaded, which is most of a process's start-up.
@@ -15,9 +15,11 @@ import re
 import stat
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamhmm.kernels.runtime.files import write_atomically
 
@@ -35,6 +37,15 @@ if hasattr(os, "register_at_fork"):  # a child would inherit a compilation that 
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 _addresses: dict[str, int] = {}
+
+
+class Target(NamedTuple):
+    """What code is compiled for, as LLVM names it."""
+
+    triple: str
+    processor: str
+    features: str
+    linked: bool = False  # into a library, rather than loaded into this process
 
 
 def folder() -> Path:
@@ -74,37 +85,51 @@ def _warn_once(problem: str) -> None:
 
 def address_of(function: Callable[..., None], width: int, sources: bytes) -> int:
     """The address of a routine's machine code, from this process, the disk or the compiler."""
-    import llvmlite
+    try:
+        import llvmlite.binding as llvm
+    except ModuleNotFoundError:
+        raise ImportError(
+            f"this install has no machine code for {function.__module__}.{function.__name__}, "
+            "nor numba to compile it: install streamhmm with its extra, [compiler]"
+        ) from None
 
     with _lock:
-        digest = hashlib.sha256(sources + repr((_processor(), llvmlite.__version__)).encode())
-        symbol = f"{function.__name__}_{width}_{digest.hexdigest()[:24]}"
+        symbol = _key(function, width, function.__module__, sources)
         if symbol not in _addresses:
-            _addresses[symbol] = _load(function, width, symbol)
+            code = object_file(function, width, symbol, sources, _this_processor())
+            linker = _linker()
+            linker.add_object_file(llvm.ObjectFileRef.from_data(code))
+            linker.finalize_object()
+            _addresses[symbol] = int(linker.get_function_address(symbol))
         return _addresses[symbol]
 
 
-def _load(function: Callable[..., None], width: int, symbol: str) -> int:
-    import llvmlite.binding as llvm
+def object_file(
+    function: Callable[..., None], width: int, symbol: str, sources: bytes, target: Target
+) -> bytes:
+    """One that defines the routine as `symbol`, from the disk or the compiler."""
+    import llvmlite
 
-    code = _read(symbol)
+    key = _key(function, width, symbol, sources, target, llvmlite.__version__)
+    code = _read(key)
     if code is None:
         for callback in on_compile:
             callback(function.__name__)
         from streamhmm.kernels.runtime.compiler import compile_routine
 
-        code = compile_routine(function, width, symbol, _machine())
+        code = compile_routine(function, width, symbol, _machine(target))
         with contextlib.suppress(*_NO_CACHE):  # then each process compiles for itself
-            write_atomically(safe_folder() / symbol, hashlib.sha256(code).digest() + code, 0o644)
-    linker = _linker()
-    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
-    linker.finalize_object()
-    return int(linker.get_function_address(symbol))
+            write_atomically(safe_folder() / key, hashlib.sha256(code).digest() + code, 0o644)
+    return code
 
 
-def _read(symbol: str) -> bytes | None:
+def _key(function: Callable[..., None], width: int, *rest: object) -> str:
+    return f"{function.__name__}_{width}_{hashlib.sha256(repr(rest).encode()).hexdigest()[:24]}"
+
+
+def _read(key: str) -> bytes | None:
     try:
-        with open(safe_folder() / symbol, "rb") as file:
+        with open(safe_folder() / key, "rb") as file:
             stored = file.read() if _is_ours_alone(os.fstat(file.fileno())) else b""
     except _NO_CACHE:
         return None
@@ -118,7 +143,8 @@ def fingerprint(module: str) -> bytes:
 
     It is taken as the module loads, since an upgrade may replace the files of a running program.
     """
-    return hashlib.sha256(b"".join(sorted(_source(path)[0] for path in sources(module)))).digest()
+    checksums = [_source(path)[0] for path in sources(module)] + _all_bytecode()
+    return hashlib.sha256(b"".join(sorted(checksums))).digest()
 
 
 def sources(module: str) -> set[Path]:
@@ -140,7 +166,7 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
     except OSError:
         return b"", []
     paths = []
-    for module, names in _IMPORT.findall(text.decode()):
+    for module, names in _IMPORT.findall(text.decode(errors="replace")):
         stem = Path(__file__).parents[2].joinpath(*module.split("."))
         if _is_package(module):
             paths += [stem / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
@@ -153,30 +179,45 @@ def _is_package(name: str) -> bool:
     return hasattr(sys.modules.get(f"streamhmm.{name}"), "__path__")
 
 
+def _checksums(folder: Traversable) -> Iterator[bytes]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _checksums(entry)
+        elif entry.name.endswith(".pyc"):
+            yield hashlib.sha256(entry.read_bytes()).digest()
+
+
 @functools.cache
-def _processor() -> tuple[str, str, str]:
-    """The target, named by numba's variables where an image is built for other machines."""
+def _all_bytecode() -> list[bytes]:
+    """It stands for the sources in an install that has none."""
+    return list(_checksums(resources.files("streamhmm"))) if __file__.endswith(".pyc") else []
+
+
+@functools.cache
+def _this_processor() -> Target:
+    """Or the one that numba's variables name, where an image is built for other machines."""
     import llvmlite.binding as llvm
 
     name = os.environ.get("NUMBA_CPU_NAME")
     features = "" if name else llvm.get_host_cpu_features().flatten()
     features = os.environ.get("NUMBA_CPU_FEATURES", features)
-    return llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features
+    return Target(llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features)
 
 
-def _machine() -> Any:
+def _machine(target: Target) -> Any:
     import llvmlite.binding as llvm
 
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    triple, name, features = _processor()
-    target = llvm.Target.from_triple(triple)
-    relocation = "static" if target.name.startswith("x86") else "default"  # as numba has it
-    return target.create_target_machine(name, features, 3, relocation, jit=True)
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    kind = llvm.Target.from_triple(target.triple)
+    make = functools.partial(kind.create_target_machine, target.processor, target.features, 3)
+    if target.linked:
+        return make("pic", "small")
+    return make("static" if kind.name.startswith("x86") else "default", jit=True)  # as numba does
 
 
 @functools.cache
 def _linker() -> Any:
     import llvmlite.binding as llvm
 
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(_this_processor()))

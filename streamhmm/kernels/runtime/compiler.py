@@ -26,6 +26,8 @@ def compile_routine(function: Callable[..., None], width: int, symbol: str, mach
     name, code = _translate(function)
     module = llvm.parse_assembly(code)
     module.link_in(_entry(module.get_function(name), width, symbol))
+    # numba wrote it for this machine, but unoptimised it holds nothing that is this machine's.
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for definition in (*module.functions, *module.global_variables):
         if definition.name != symbol and not definition.is_declaration:
             definition.linkage = "internal"

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from numpy.typing import NDArray
 
-from streamhmm.kernels.runtime import cache, interpreter
+from streamhmm.kernels.runtime import interpreter, loader
 from streamhmm.kernels.runtime.interpreter import INTERPRETED
 from streamhmm.kernels.runtime.primitives import *  # noqa: F403
 from streamhmm.kernels.runtime.primitives import LANES as LANES
@@ -27,7 +27,7 @@ class Routine:
 
     def __init__(self, function: Callable[..., None], width: int = 0) -> None:
         self.function, self.width = function, width
-        self.fingerprint = cache.fingerprint(function.__module__)
+        self._find = loader.locate(function, width)
         # Not cached properties, whose lock in Python 3.11 a forked child could inherit held.
         self._address = 0
         self._native: tuple[Callable[..., None], list[Callable[[Any], Any]]] | None = None
@@ -35,7 +35,7 @@ class Routine:
     @property
     def address(self) -> int:
         if not (self._address or INTERPRETED):
-            self._address = cache.address_of(self.function, self.width, self.fingerprint)
+            self._address = self._find()
         return self._address
 
     def __call__(self, *arguments: object) -> None:
@@ -154,7 +154,7 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 def routine(function: Callable[..., None]) -> Routine:
-    """Mark a kernel that is compiled and cached on its own. It takes structs, pointers and ints."""
+    """Mark a kernel that is compiled on its own. It takes structs, pointers and ints."""
     return Routine(function)
 
 
