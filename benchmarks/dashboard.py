@@ -43,6 +43,7 @@ def microseconds(sensors, at_once, count):
             for start in range(0, count, at_once):
                 arrived = payloads[start : start + at_once]
                 pipeline.process([Messages(arrived, "plant", time.time(), route="")])
+            pipeline.save_history()
 
         return once
 

@@ -1,10 +1,11 @@
 // The past alarms or notices, the newest first.
-import { ask, keepLive } from "./live.js";
+import { keepLive, thrifty } from "./live.js";
 import { around, badge, byId, cell, fill, linkTo, make, muted, number, routeButtons, row, show } from "./parts.js";
 import { followFilters, go, pageNumber, view } from "./view.js";
 import { duration, inWords, moment, whole } from "./words.js";
 
 const PAGE = 50;
+const fetchList = thrifty("data/alarms");
 
 function line(told, notices) {
   const { start, end, index, route, kind, message } = told;
@@ -19,10 +20,10 @@ function line(told, notices) {
 
 followFilters();
 byId("of").addEventListener("change", ({ target }) => go({ of: target.value, page: null }));
-keepLive(async (status) => {
+keepLive(async (status, paused) => {
   const { search, route = "", of = "" } = view();
   const offset = PAGE * (pageNumber() - 1);
-  const { listed, more, cut } = await ask("data/alarms", { search, route, of, offset, limit: PAGE });
+  const { listed, more, cut } = await fetchList({ search, route, of, offset, limit: PAGE }, paused);
   const what = of === "notices" ? "notices" : "alarms";
   byId("of").value = of === "notices" ? of : "";
   fill("routes", ...routeButtons(status, route));

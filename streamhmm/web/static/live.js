@@ -5,6 +5,7 @@ import { duration, moment } from "./words.js";
 const PERIOD_MS = 1000;
 const PATIENCE_MS = 30000;
 const SLOW_SECONDS = 3;
+const [REST, LONGEST_REST_MS] = [10, 10000]; // times as long as an answer took
 
 class Offline extends Error {}
 
@@ -32,6 +33,18 @@ async function request(path, options) {
 }
 
 export const ask = (path, query = {}) => request(address(path, query));
+
+/** Asks again for the same thing only after a rest, which is long if the answer was slow. */
+export function thrifty(path) {
+  let last = {};
+  return async (query, paused, subject) => {
+    const [wish, began] = [JSON.stringify([query, subject]), Date.now()];
+    if (wish === last.wish && (paused || began < last.due)) return last.answer;
+    const answer = await ask(path, query);
+    last = { wish, answer, due: began + Math.min(LONGEST_REST_MS, REST * (Date.now() - began)) };
+    return answer;
+  };
+}
 
 export const command = (action, body) =>
   request(`api/${action}`, {

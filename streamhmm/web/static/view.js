@@ -1,5 +1,5 @@
 // What a page shows is in its address, so that Back, reload and links all keep it.
-import { ask } from "./live.js";
+import { thrifty } from "./live.js";
 import { address, byId, fill, make } from "./parts.js";
 
 const SPANS = [
@@ -37,7 +37,7 @@ export function followFilters() {
 /** The span that charts show: the menu's, or a zoom. It fetches what lies in it. */
 export class Span {
   constructor(path, automatic) {
-    Object.assign(this, { path, automatic, charts: [], past: null });
+    Object.assign(this, { ask: thrifty(path), automatic, charts: [], past: null });
     byId("span").addEventListener("change", ({ target }) => go({ span: target.value, until: null }));
     for (const event of ["popstate", "pageshow"]) addEventListener(event, () => this.showMenu());
     this.showMenu();
@@ -77,16 +77,12 @@ export class Span {
     }, SETTLE_MS);
   }
 
-  /** A long span changes by less than a pixel a second, and waits unless its `subject` changes. */
+  /** A change in `subject` makes the last answer out of date. */
   async fetch(query, paused, subject) {
     const { span, until } = view();
-    const wish = JSON.stringify([query, span, until, subject]);
-    const stale = () => Date.now() - this.fetchedAt > Math.min(10_000, this.past.until - this.past.since);
-    if (wish !== this.wish || (!paused && stale())) {
-      this.past = await ask(this.path, { ...query, span, until: until ?? (paused && this.past?.dated ? this.latest : null) });
-      if (!(paused && this.latest)) this.latest = this.past.now;
-      Object.assign(this, { wish, fetchedAt: Date.now() });
-    }
+    const end = until ?? (paused && this.past?.dated ? this.latest : null);
+    this.past = await this.ask({ ...query, span, until: end }, paused, subject);
+    if (!(paused && this.latest)) this.latest = this.past.now;
     if (!this.gesture) {
       this.showMenu();
       const { dated, since, until: end } = this.past;
