@@ -77,7 +77,7 @@ def add_alarm(
         return reserve(f"alarm/{name}", *shape, start=start, padding=padding, whole=whole)
 
     stage = Alarm(
-        run=raise_alarms,
+        run=raise_alarms.at_width(span),
         learns=learning,
         part=program.part,
         tuning=TUNING,
@@ -89,7 +89,8 @@ def add_alarm(
         trained=known.readings,
         sampled=known.sampled,
         warm_up=WARM_UP * is_short(known),
-        span=span,
+        width=span,
+        padded_states=program.width,
         columns=np.minimum(np.arange(span), channels - 1),
         usual_surprise=known.usual_surprise,
         fitted_centres=table(centres, np.nan),

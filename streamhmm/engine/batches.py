@@ -91,7 +91,7 @@ def run(
     times: Array | None,
 ) -> Estimates:
     """Each program takes a share of the sensors, on a thread of its own."""
-    size, settings = len(values), programs[0].settings
+    size, settings, model = len(values), programs[0].settings, programs[0].model
     columns = new_columns(programs[0], size)
     stopping: list[bool] = []
 
@@ -111,6 +111,8 @@ def run(
             found=found,
             **columns,
         )
+        if repeated:
+            batch.set(smoothed=None)
         told = [findings[:0]]
         for _ in _run_in_pieces(program, batch, addresses[first:end], starts):
             told.append(findings[: found[0]].copy())
@@ -131,6 +133,8 @@ def run(
                     pages[first : first + PAGES_AT_ONCE] = 0
 
     threads = min(len(programs), len(addresses), size // LEAST_SHARE)
+    # With no lag the smoothed rows are the filtered ones, sooner copied in order than scattered.
+    repeated = threads <= 1 and groups.order is not None and not (settings.lag or model.front)
     if threads > 1:
         cuts = np.searchsorted(groups.starts, np.linspace(0, size, threads + 1)).tolist()
         locks = [threading.Lock() for _ in range(threads)]
@@ -146,8 +150,9 @@ def run(
                     busy.release()
     else:
         decided, findings = run_share(programs[0], 0, len(addresses))
+    if repeated:
+        columns["smoothed"][:] = columns["filtered"]
     path = Decisions.from_rows(decided) if settings.viterbi else None
-    model = programs[0].model
     return Estimates(**columns, path=path, _model=model, _lag=settings.lag, _findings=findings)
 
 

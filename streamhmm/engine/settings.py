@@ -65,6 +65,7 @@ class LiveProgram(Program):
         self.settings = settings
         self.piece = 64  # the readings that one call of the kernels takes, as their pace allows
         self.add_forward(keep=lag > 0 or learn is not None)
+        self.add_likeliest()
         if lag:
             self.add_window(lag, lag // learn.every + 2 if learn else 0)
         if bound:

@@ -4,6 +4,7 @@ A row is K floats padded to `width`, a multiple of LANES. A matrix is `width` su
 """
 
 import math
+from collections.abc import Callable
 
 from streamhmm.kernels.runtime.language import (
     INFINITY,
@@ -42,6 +43,8 @@ LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 TINY = 1e-300  # stands in for a divisor of zero where the dividend is zero too
 TWO_TO_64 = 2.0**64  # lifts any subnormal number into the normal range
 
+Load = Callable[[Floats], Lanes]  # `load` or `load_span`, for a kernel that serves both
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 # exp(r) to 1e-15 for |r| <= ln 2 / 2: a Chebyshev fit, from the tenth power down to the second.
 EXP_SERIES = (
@@ -59,9 +62,12 @@ EXP_SERIES = (
 
 @kernel
 def _exp_near_zero(r: Lanes, c: Floats | tuple[float, ...]) -> Lanes:
-    p = fma(fma(fma(fma(r, c[0], c[1]), r, c[2]), r, c[3]), r, c[4])
-    p = fma(fma(fma(fma(p, r, c[5]), r, c[6]), r, c[7]), r, c[8])
-    return fma(fma(p, r, 1.0), r, 1.0)
+    """The small terms are summed in pairs, so that few steps wait for each other."""
+    r2 = r * r
+    r4 = r2 * r2
+    high = fma(r4, c[0], fma(fma(r, c[1], c[2]), r2, fma(r, c[3], c[4])))
+    low = fma(fma(r, c[5], c[6]), r2, fma(r, c[7], c[8]))
+    return fma(fma(fma(high, r4, low), r, 1.0), r, 1.0)
 
 
 @kernel
@@ -111,8 +117,17 @@ def log(x: Lanes) -> Lanes:
 
 
 @kernel
+def spread(value: float, like: Lanes) -> Lanes:
+    """The value in as many lanes as `like` has."""
+    return where(like > INFINITY, like, value)
+
+
+@kernel
 def fill(row: Floats, value: float, width: int) -> None:
-    for j in range(0, width, LANES):
+    whole = width // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        store(row + j, spread(value, load_span(row + j)))
+    for j in range(whole, width, LANES):
         store(row + j, splat(value))
 
 
@@ -120,6 +135,9 @@ def fill(row: Floats, value: float, width: int) -> None:
 def copy(target: Floats, source: Floats, count: int) -> None:
     """Copy exactly `count` floats, which need not fill whole lanes."""
     j = 0
+    while j + SPAN <= count:
+        store(target + j, load_span(source + j))
+        j += SPAN
     while j + LANES <= count:
         store(target + j, load(source + j))
         j += LANES
@@ -131,22 +149,34 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 @kernel
 def copy_row(target: Floats, source: Floats, states: int, width: int) -> None:
     """K floats. All but the last lanes are whole, which a constant width unrolls."""
-    last = width - LANES
-    for j in range(0, last, LANES):
-        store(target + j, load(source + j))
     if states == width:
-        store(target + last, load(source + last))
+        copy(target, source, width)
     else:
+        last = width - LANES
+        copy(target, source, last)
         for j in range(last, states):
             target[j] = source[j]
 
 
 @kernel
+def copy_rows(
+    target: Floats, step: int, source: Floats, stride: int, count: int, states: int, width: int
+) -> None:
+    """Rows of K floats, which lie `stride` apart in the source and `step` in the target."""
+    if step == stride == states:
+        copy(target, source, count * states)
+    else:
+        for t in range(count):
+            copy_row(target + t * step, source + t * stride, states, width)
+
+
+@kernel
 def all_finite(values: Floats, count: int) -> bool:
     """0 x is zero for a finite x, and NaN for any other."""
-    whole, sums, rest = count // (2 * LANES) * 2 * LANES, splat(0.0), 0.0
-    for j in range(0, whole, 2 * LANES):
-        sums += fma(load(values + j), 0.0, load(values + (j + LANES)) * 0.0)
+    whole, sums, rest = count // SPAN * SPAN, splat(0.0), 0.0
+    for j in range(0, whole, SPAN):
+        a, b, c, d = _down_four_rows(load, values + j, LANES)
+        sums += fma(a, 0.0, fma(b, 0.0, fma(c, 0.0, d * 0.0)))
     for j in range(whole, count):
         rest += values[j] * 0.0
     return lane_sum(sums) + rest == 0.0
@@ -170,25 +200,25 @@ def row_max(row: Floats, width: int) -> float:
 
 @kernel
 def four_row_sums(rows: Floats, width: int) -> Lanes:
-    a, b, c, d = _down_four_rows(rows, width)
+    a, b, c, d = _down_four_rows(load, rows, width)
     for j in range(LANES, width, LANES):
-        e, f, g, h = _down_four_rows(rows + j, width)
+        e, f, g, h = _down_four_rows(load, rows + j, width)
         a, b, c, d = a + e, b + f, c + g, d + h
     return sum_of_each(a, b, c, d)
 
 
 @kernel
 def four_row_maxima(rows: Floats, width: int) -> Lanes:
-    a, b, c, d = _down_four_rows(rows, width)
+    a, b, c, d = _down_four_rows(load, rows, width)
     for j in range(LANES, width, LANES):
-        e, f, g, h = _down_four_rows(rows + j, width)
+        e, f, g, h = _down_four_rows(load, rows + j, width)
         a, b, c, d = maximum(e, a), maximum(f, b), maximum(g, c), maximum(h, d)
     return max_of_each(a, b, c, d)
 
 
 @kernel
-def _down_four_rows(at: Floats, width: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    return load(at), load(at + width), load(at + 2 * width), load(at + 3 * width)
+def _down_four_rows(read: Load, at: Floats, width: int) -> Four:
+    return read(at), read(at + width), read(at + 2 * width), read(at + 3 * width)
 
 
 @kernel
@@ -202,9 +232,32 @@ def row_argmax(row: Floats, width: int) -> int:
 
 
 @kernel
+def four_row_argmaxes(rows: Floats, width: int) -> Lanes:
+    best = four_row_maxima(rows, width)
+    a = b = c = d = splat(-INFINITY)
+    for j in range(width - LANES, -1, -LANES):
+        e, f, g, h = _down_four_rows(load, rows + j, width)
+        a, b = where(e >= lane(best, 0), -ramp(j), a), where(f >= lane(best, 1), -ramp(j), b)
+        c, d = where(g >= lane(best, 2), -ramp(j), c), where(h >= lane(best, 3), -ramp(j), d)
+    return -max_of_each(a, b, c, d)
+
+
+@kernel
 def scale(target: Floats, source: Floats, factor: float, width: int) -> None:
-    for j in range(0, width, LANES):
+    whole = width // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        store(target + j, load_span(source + j) * factor)
+    for j in range(whole, width, LANES):
         store(target + j, load(source + j) * factor)
+
+
+@kernel
+def invert(values: Floats, count: int) -> None:
+    whole = count // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        store(values + j, 1.0 / (load_span(values + j) + TINY))
+    for j in range(whole, count, LANES):
+        store(values + j, 1.0 / (load(values + j) + TINY))
 
 
 @kernel
@@ -219,9 +272,20 @@ def multiply_rows(target: Floats, left: Floats, right: Floats, width: int) -> No
 @kernel
 def lanes_times_matrix(row: Lanes, matrix: Floats) -> Lanes:
     """`row_times_matrix` for a row that fits a register, and so need not wait for memory."""
-    low = fma(lane(row, 1), load(matrix + LANES), lane(row, 0) * load(matrix))
-    high = fma(lane(row, 3), load(matrix + 3 * LANES), lane(row, 2) * load(matrix + 2 * LANES))
-    return low + high
+    return _weighted(row, _down_four_rows(load, matrix, LANES))
+
+
+@kernel
+def step_in_registers(row: Lanes, matrix: Floats, after: Lanes) -> Lanes:
+    """(row matrix) * after, with that folded into the matrix so that less waits for the row."""
+    a, b, c, d = _down_four_rows(load, matrix, LANES)
+    return _weighted(row, (a * after, b * after, c * after, d * after))
+
+
+@kernel
+def _weighted(row: Lanes, part: Four) -> Lanes:
+    low = lane(row, 0) * part[0] + lane(row, 1) * part[1]  # sooner done than a fused one
+    return low + (lane(row, 2) * part[2] + lane(row, 3) * part[3])
 
 
 @kernel
@@ -230,24 +294,84 @@ def normalise(row: Floats, width: int) -> None:
 
 
 @kernel
+def normalise_rows(rows: Floats, count: int, width: int, inverses: Floats) -> None:
+    """Both have room for `count` rounded up to whole lanes. `inverses` gets 1 over each sum."""
+    for t in range(0, count, LANES):
+        store(inverses + t, 1.0 / (four_row_sums(rows + t * width, width) + TINY))
+    for t in range(count):
+        scale(rows + t * width, rows + t * width, inverses[t], width)
+
+
+@kernel
 def row_times_matrix(out: Floats, row: Floats, matrix: Floats, width: int) -> None:
-    """out = row matrix, with several sums in flight to hide the latency of each."""
+    """out = row matrix. Terms join the sum four at a time, so that little waits for it."""
     j = 0
-    while j + SPAN <= width:
-        at = matrix + j
-        even, odd = row[0] * load_span(at), row[1] * load_span(at + width)
-        for i in range(2, width, 2):
-            even = fma(row[i], load_span(at + i * width), even)
-            odd = fma(row[i + 1], load_span(at + (i + 1) * width), odd)
-        store(out + j, even + odd)
-        j += SPAN
-    while j < width:
-        at = matrix + j
-        a0 = fma(row[1], load(at + width), row[0] * load(at))
-        a1 = fma(row[3], load(at + 3 * width), row[2] * load(at + 2 * width))
+    while j + 2 * SPAN <= width:
+        low = _four_terms(row, _down_four_rows(load_span, matrix + j, width), width)
+        high = _four_terms(row, _down_four_rows(load_span, matrix + (j + SPAN), width), width)
         for i in range(4, width, 4):
             at = matrix + (i * width + j)
-            a0 += fma(row[i + 1], load(at + width), row[i] * load(at))
-            a1 += fma(row[i + 3], load(at + 3 * width), row[i + 2] * load(at + 2 * width))
-        store(out + j, a0 + a1)
+            low += _four_terms(row + i, _down_four_rows(load_span, at, width), width)
+            high += _four_terms(row + i, _down_four_rows(load_span, at + SPAN, width), width)
+        store(out + j, low)
+        store(out + (j + SPAN), high)
+        j += 2 * SPAN
+    if j + SPAN <= width:
+        _strip(load_span, out + j, row, matrix + j, width)
+        j += SPAN
+    while j < width:
+        _strip(load, out + j, row, matrix + j, width)
         j += LANES
+
+
+@kernel
+def rows_times_matrix(out: Floats, rows: Floats, matrix: Floats, count: int, width: int) -> None:
+    """The bits of `row_times_matrix` for each, with four rows sharing each load of the matrix."""
+    fours, whole = count // 4 * 4 * width, width // SPAN * SPAN
+    for at in range(0, fours, 4 * width):
+        for j in range(0, whole, SPAN):
+            _tile(load_span, out + (at + j), rows + at, matrix + j, width)
+        for j in range(whole, width, LANES):
+            _tile(load, out + (at + j), rows + at, matrix + j, width)
+    for each in range(count // 4 * 4, count):
+        row_times_matrix(out + each * width, rows + each * width, matrix, width)
+
+
+@kernel
+def _four_terms(row: Floats, part: Four, width: int) -> Lanes:
+    two = fma(row[1], part[1], row[0] * part[0])
+    if width == LANES:  # there is no other work to fill the wait
+        return two + fma(row[3], part[3], row[2] * part[2])
+    return fma(row[3], part[3], fma(row[2], part[2], two))
+
+
+@kernel
+def _strip(read: Load, out: Floats, row: Floats, matrix: Floats, width: int) -> None:
+    total = _four_terms(row, _down_four_rows(read, matrix, width), width)
+    for i in range(4, width, 4):
+        total += _four_terms(row + i, _down_four_rows(read, matrix + i * width, width), width)
+    store(out, total)
+
+
+@kernel
+def _tile(read: Load, out: Floats, rows: Floats, matrix: Floats, width: int) -> None:
+    a, b, c, d = _terms_of_four_rows(rows, _down_four_rows(read, matrix, width), width)
+    for i in range(4, width, 4):
+        part = _down_four_rows(read, matrix + i * width, width)
+        e, f, g, h = _terms_of_four_rows(rows + i, part, width)
+        a, b, c, d = a + e, b + f, c + g, d + h
+    store(out, a)
+    store(out + width, b)
+    store(out + 2 * width, c)
+    store(out + 3 * width, d)
+
+
+@kernel
+def _terms_of_four_rows(rows: Floats, part: Four, width: int) -> Four:
+    a, b = _four_terms(rows, part, width), _four_terms(rows + width, part, width)
+    return (
+        a,
+        b,
+        _four_terms(rows + 2 * width, part, width),
+        _four_terms(rows + 3 * width, part, width),
+    )

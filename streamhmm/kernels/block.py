@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.runtime.language import Flags, Floats, Ints, Routine, Struct
+from streamhmm.kernels.runtime.language import (
+    Flags,
+    Floats,
+    Ints,
+    Routine,
+    Struct,
+    kernel,
+    prefetch,
+)
 
 
 class SortedBatch(Struct):
@@ -55,6 +63,7 @@ class Block(Struct):
     scores: Floats  # (n, width) log p(reading | state); minus infinity in the padding
     filtered: Floats  # (n, width)
     kept: Floats  # (n, width) `filtered` as a backward step needs it: logs, for a wide chain
+    likeliest: Floats  # (n,) the state with the largest of `filtered`, if that stage is there
     surprise: Floats  # (n,) finished only if the batch wants it
     alarm: Flags  # (n,)
     doubtful: Flags  # (n,) in an alarm that keeps it from being learned
@@ -65,6 +74,17 @@ class Stage(Struct):
 
     run: Routine  # (stage, block)
     following: Stage
+
+
+@kernel
+def fetch_places(block: Block, t: int) -> None:
+    """Where a live reading's results will go: for a slow stage, which leaves memory idle."""
+    batch, position = block.batch, block.positions[t]
+    prefetch(batch.index + position)
+    prefetch(batch.state + position)
+    prefetch(batch.surprise + position)
+    for j in range(0, block.states + 1 if batch.smoothed else 0, 8):
+        prefetch(batch.smoothed + (position * block.states + j))
 
 
 def block_capacity(width: int) -> int:

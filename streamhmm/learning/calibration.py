@@ -75,6 +75,7 @@ def _follow(model: HMM, readings: Series) -> tuple[IntArray, Array, Array]:
     """Each reading's likeliest state and surprise, as a stream sees them; the model's summary."""
     program, size = Program(model, gaps=readings.has_gaps), len(readings.values)
     program.add_forward(keep=False)
+    program.add_likeliest()
     program.finish()
     states, surprise = np.empty(size, np.int64), np.empty(size)
     unwanted = {"index": np.empty(size, np.int64), "alarm": np.empty(size, bool)}

@@ -73,6 +73,7 @@ def rhythms_of(model: HMM, readings: Series) -> Array:
     """(RHYTHM_ROWS, K): what a stream would have learned from these readings."""
     program = Program(model, gaps=readings.has_gaps)
     program.add_forward(keep=False)
+    program.add_likeliest()
     stage = _stage(program, buffer(rows.RHYTHM_ROWS, program.width), learns=True)
     stage.set(ceilings=np.full((2, program.width), math.inf), multiple=1e300)
     program.finish()
@@ -93,6 +94,8 @@ def _stage(program: Program, fitted: Array, learns: bool) -> rows.Timing:
         watch=reserve("timing/watch", rows.WATCH_ROWS, states),
         last=reserve("timing/last", 2),
         verdicts=buffer(program.capacity, VERDICT_SIZE),
+        numbers=np.arange(program.width, dtype=np.float64),
+        urgency=buffer(program.width),
     )
     program.stages.append(stage)
     return stage

@@ -20,6 +20,7 @@ from streamhmm.kernels.inference.drive import Drive, drive
 from streamhmm.kernels.inference.edges import new_chain
 from streamhmm.kernels.inference.forward import forward_dense, forward_wide
 from streamhmm.kernels.inference.gaps import MOST_STEPS, SHORT_WALK
+from streamhmm.kernels.inference.likeliest import find_likeliest
 from streamhmm.kernels.inference.reverse import reversal_for
 from streamhmm.kernels.inference.stays import window as phased_window
 from streamhmm.kernels.inference.stays.forward import PhasedForward, forward
@@ -103,13 +104,18 @@ class Program:
             filtered = self.block.get("filtered")
             self.block.set(kept=buffer(*filtered.shape) if self.wide else filtered)
 
+    def add_likeliest(self) -> None:
+        """After the filter, for the alarms and for a batch's `state`."""
+        self.block.set(likeliest=buffer(self.capacity))
+        self.stages.append(Stage(run=find_likeliest.at_width(self.width)))
+
     def add_window(self, lag: int, history_size: int = 0, most_bytes: int = SENSOR_BYTES) -> None:
         """The fixed-lag smoother, by whichever method is cheaper."""
         reserve, states, padding = self.memory.reserve, self.states, self.kept_padding
         stage = (phased_window.PhasedWindow if self.phasing else sliding.Sliding)(
             run=phased_window.smooth.at_width(self.width)
             if self.phasing
-            else window.smooth_directly,
+            else window.smooth_directly.at_width(self.width),
             chain=self.chain,
             backward=new_backward(self.chain, self.capacity),
             lag=lag,
@@ -146,7 +152,7 @@ class Program:
                 run=sliding.smooth_sliding.at_width(self.width),
                 reverse=reversal_for(self.chain),
                 products=reserve("window/products", *matrices, derived=True),
-                scratch=buffer(2 * self.width + 2, self.width),
+                scratch=buffer(3 * self.width + 2, self.width),
             )
         self.window = stage
         self.stages.append(stage)
@@ -158,9 +164,9 @@ class Program:
     def _sliding_pays(self, lag: int) -> bool:
         """By rough counts of cycles. It must win clearly, since it takes K times the memory."""
         width = self.width
-        product = width * width / 7 + 20
-        step = 7 * self.chain.get("edges") + 25 * width if self.wide else 2 * (product + width)
-        slide = 2 * self.states * (product + (6 * width + 40 if self.wide else width + 10))
+        product, edges = width * width / 12 + 4, self.chain.get("edges")
+        step = 4 * edges + 15 * width if self.wide else product + width / 2 + 10
+        slide = 2 * self.states * (product + (6 * width + 40 if self.wide else width / 2))
         return lag >= 4 and 1.5 * slide < lag * step
 
     def add_viterbi(self, stage: Viterbi) -> None:

@@ -32,6 +32,16 @@ def test_smoothing_takes_less_than_twice_its_input_and_output(chain, lag, timed)
     assert X.nbytes + peak < 2 * (X.nbytes + 4 * X.nbytes)
 
 
+def test_a_learning_sensor_takes_memory_by_its_transitions_that_are_not_zero():
+    def each_sensor(states):
+        ring = (np.eye(states) + np.roll(np.eye(states), 1, axis=1)) / 2
+        model = HMM(np.full(states, 1 / states), ring, Gaussian(np.arange(states), 1))
+        settings = {"lag": 16, "learn": OnlineEM(every=8)}  # a short ring would not hide a matrix
+        return traced(lambda: Fleet(model, **settings).add(range(8)))[1] / 8
+
+    assert each_sensor(256) < 4.2 * each_sensor(64)
+
+
 def test_a_stream_does_not_grow():
     stream = Stream(M.replace(interval=1), lag=40, learn=OnlineEM(), viterbi=64)
     X, size = M.sample(1000, rng=0)[1], len(stream.snapshot())

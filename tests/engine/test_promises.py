@@ -93,6 +93,14 @@ def test_cutting_and_snapshots_change_not_a_bit(case):
         assert stream.model == whole.model
 
 
+@cases(23, ["gaussian"], size=150, sizes=[9, 16, 37])
+def test_posteriors_that_step_back_together_get_the_bits_of_one_alone(case):
+    settings = {"lag": case.pick(3, 21), "learn": case.pick(None, OnlineEM(every=13))}
+    whole, single = Stream(case.model, **settings), Stream(case.model, **settings)
+    expected = table(whole.update_many(case.X, case.times))
+    identical(table(*[single.update(x, case.time(t)) for t, x in enumerate(case.X)]), expected)
+
+
 @cases(14, ["gaussian", "autoregressive", "product"], size=700)
 def test_each_sensor_of_a_fleet_is_a_stream_of_its_own(case):
     settings = {"lag": case.pick(*LAGS), "learn": case.pick(None, learning(case))}

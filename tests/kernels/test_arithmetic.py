@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamhmm.kernels.arithmetic import exp, four_row_maxima, four_row_sums, log, split, split_exp
+from streamhmm.kernels.arithmetic import (
+    exp,
+    four_row_argmaxes,
+    four_row_maxima,
+    four_row_sums,
+    log,
+    row_times_matrix,
+    rows_times_matrix,
+    split,
+    split_exp,
+)
 from streamhmm.kernels.runtime.interpreter import INTERPRETED
 from streamhmm.kernels.runtime.language import (
     LANES,
@@ -16,6 +26,7 @@ from streamhmm.kernels.runtime.language import (
     load,
     routine,
     store,
+    store_bytes,
 )
 
 pytestmark = pytest.mark.interpreted
@@ -71,13 +82,40 @@ def test_a_split_exp_has_no_limit_of_range():
 def sums_and_maxima(rows: Floats, out: Floats, width: int) -> None:
     store(out, four_row_sums(rows, width))
     store(out + LANES, four_row_maxima(rows, width))
+    store(out + 2 * LANES, four_row_argmaxes(rows, width))
 
 
 @pytest.mark.parametrize("width", [4, 8, 20])
 def test_four_rows_are_reduced_each_into_its_own_lane(width):
-    for rows in RNG.integers(-1000, 1000, (50, 4, width)).astype(float):
-        sums_and_maxima(rows, out := np.empty((2, 4)), width)
-        assert_array_equal(out, [rows.sum(axis=1), rows.max(axis=1)])
+    for rows in RNG.integers(-9, 9, (50, 4, width)).astype(float):  # with ties
+        sums_and_maxima(rows, out := np.empty((3, 4)), width)
+        assert_array_equal(out, [rows.sum(axis=1), rows.max(axis=1), rows.argmax(axis=1)])
+
+
+@routine
+def both_products(out: Floats, rows: Floats, matrix: Floats, count: int, width: int) -> None:
+    rows_times_matrix(out, rows, matrix, count, width)
+    for t in range(count):
+        row_times_matrix(out + (count + t) * width, rows + t * width, matrix, width)
+
+
+@pytest.mark.parametrize("width", [4, 12, 16, 56])
+def test_a_row_gets_the_same_bits_alone_and_among_others(width):
+    rows, matrix = RNG.random((9, width)), RNG.random((width, width))
+    both_products(out := np.empty((2, 9, width)), rows, matrix, 9, width)
+    assert_allclose(out[0], rows @ matrix, rtol=1e-14)
+    assert_array_equal(out[0], out[1])
+
+
+@routine
+def to_digits(numbers: Floats, out: Bytes) -> None:
+    for digit in range(3):
+        store_bytes(out + digit * LANES, load(numbers), 8 * digit)
+
+
+def test_whole_numbers_are_stored_a_byte_at_a_time():
+    to_digits(np.array([0.0, 255, 256, 70_000]), out := np.empty((3, 4), np.uint8))
+    assert out.T.tolist() == [[0, 0, 0], [255, 0, 0], [0, 1, 0], [112, 17, 1]]
 
 
 @routine

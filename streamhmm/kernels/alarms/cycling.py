@@ -20,7 +20,7 @@ from streamhmm.kernels.alarms.rhythm import (
     Timing,
     is_regular,
 )
-from streamhmm.kernels.runtime.language import Floats, kernel
+from streamhmm.kernels.runtime.language import Floats, Lanes, kernel, load, store, where
 
 QUICK_SHARE = 1 / 3  # of the typical round
 EVEN = 1.5  # the most that one round may be of the next
@@ -60,10 +60,20 @@ def note_healthy_returns(job: Timing, watch: Floats, rhythm: Floats) -> None:
 
 
 @kernel
+def forget_slow_returns(job: Timing, watch: Floats, rhythm: Floats) -> Lanes:
+    """For LANES states: their quick returns, which a long absence ends."""
+    width = job.width
+    usual = load(rhythm + TYPICAL * width) + load(rhythm + (SIDE_ROWS + TYPICAL) * width)
+    quick = where(
+        load(watch + SINCE * width) > QUICK_SHARE * usual, 0.0, load(watch + QUICK * width)
+    )
+    store(watch + QUICK * width, quick)
+    return quick
+
+
+@kernel
 def judge_returns(job: Timing, watch: Floats, rhythm: Floats, state: int, verdict: Floats) -> None:
-    usual = _round(job, rhythm)
-    if watch[SINCE * job.width] > QUICK_SHARE * usual:
-        watch[QUICK * job.width] = 0.0
-    elif _is_cycling(job, watch, rhythm):
+    if _is_cycling(job, watch, rhythm):
+        usual = _round(job, rhythm)
         give(verdict, CYCLING, watch[QUICK * job.width], watch[PERIOD * job.width], usual)
         verdict[STATE] = state

@@ -9,11 +9,12 @@ the clip is lower, so that a glitch cannot finish what noise began.
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.findings import DRIFT, LEVEL, PATTERN, SPREAD
-from streamhmm.kernels.alarms.stage import Alarm, size
+from streamhmm.kernels.alarms.stage import Alarm
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
     Floats,
     Lanes,
+    absolute,
     kernel,
     load,
     maximum,
@@ -35,8 +36,8 @@ def average_distance(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
     level, distance, clip = load(row + job.level), load(row + job.distance), job.tuning.clip
     z = minimum(maximum(deviation + NUDGE, -clip), clip)
     most = where(distance > NEAR, where(distance > 1.0, clip, NEAR_CLIP), clip)
-    rate = where(size(deviation) >= 0.0, 1.0 / job.tuning.window, 0.0)
-    distance += rate * (minimum(size(z), most) - distance)
+    rate = where(absolute(deviation) >= 0.0, 1.0 / job.tuning.window, 0.0)
+    distance += rate * (minimum(absolute(z), most) - distance)
     store(row + job.level, level + rate * (z - level))
     store(row + job.distance, distance)
     return distance
@@ -46,8 +47,8 @@ def average_distance(job: Alarm, row: Floats, deviation: Lanes) -> Lanes:
 def distance_verdict(job: Alarm, block: Block, j: int) -> Lanes:
     row = block.sensor + j
     level, distance, kind = load(row + job.level), load(row + job.distance), load(row + job.kinds)
-    share = where(size(kind - SPREAD) < 1.0, ALL_ONE_SIDE, ONE_SIDED)
-    found = where(size(level) > share * distance, float(LEVEL), float(SPREAD))
+    share = where(absolute(kind - SPREAD) < 1.0, ALL_ONE_SIDE, ONE_SIDED)
+    found = where(absolute(level) > share * distance, float(LEVEL), float(SPREAD))
     found = where(ramp(j) < block.channels, found, float(PATTERN))
     lasting = where(kind > LEVEL, 0.0, where(kind > DRIFT, kind, 0.0))
     return where(distance > 1.0, found, where(distance > job.tuning.release, lasting, 0.0))

@@ -8,12 +8,13 @@ The origin is the fitted mean, or after a short training, the centre at the end 
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.findings import DRIFT
-from streamhmm.kernels.alarms.stage import Alarm, size
+from streamhmm.kernels.alarms.stage import Alarm
 from streamhmm.kernels.arithmetic import copy
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
     LANES,
     Lanes,
+    absolute,
     any_lane,
     kernel,
     load,
@@ -31,12 +32,14 @@ def review_drift(job: Alarm, block: Block, t: int) -> bool:
     """Whether any channel has drifted too far."""
     sensor, far = block.sensor, False
     if block.first + t < job.warm_up:
-        copy(sensor + job.origins, sensor + job.centres, block.states * job.span)
-    for j in range(0, job.span, LANES):
+        copy(sensor + job.origins, sensor + job.centres, block.states * job.width)
+    for j in range(0, job.width, LANES):
         furthest = splat(0.0)
         for state in range(block.states):
-            cell = state * job.span + j
-            moved = size(load(sensor + (job.centres + cell)) - load(sensor + (job.origins + cell)))
+            cell = state * job.width + j
+            moved = absolute(
+                load(sensor + (job.centres + cell)) - load(sensor + (job.origins + cell))
+            )
             furthest = maximum(moved / load(job.fitted_limits + cell), furthest)
         furthest *= 1.0 / (job.tuning.drift * job.scale)
         store(sensor + (job.drifted + j), furthest)

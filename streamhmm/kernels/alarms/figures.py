@@ -26,7 +26,7 @@ def describe(
     row = block.sensor + signal
     if kind == DRIFT and job.learns:
         state = _furthest_drifted(job, block, signal)
-    finding[STATE], finding[CHANNEL], cell = state, signal, state * job.span + signal
+    finding[STATE], finding[CHANNEL], cell = state, signal, state * job.width + signal
     value, centre = row[job.last], centres_of(job, block, state)[signal]
     if abs(value - centre - row[job.accepted]) < abs(value - centre):
         centre += row[job.accepted]
@@ -51,7 +51,7 @@ def describe(
 def _furthest_drifted(job: Alarm, block: Block, channel: int) -> int:
     furthest, most = 0, 0.0
     for state in range(block.states):
-        cell = state * job.span + channel
+        cell = state * job.width + channel
         drift = abs(block.sensor[job.centres + cell] - block.sensor[job.origins + cell])
         if drift / job.fitted_limits[cell] > most:
             furthest, most = state, drift / job.fitted_limits[cell]

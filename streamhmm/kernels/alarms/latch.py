@@ -21,7 +21,7 @@ from streamhmm.kernels.alarms.findings import (
     VERDICT_SIZE,
     new_finding,
 )
-from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, STANDING, Alarm, size
+from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, STANDING, Alarm
 from streamhmm.kernels.alarms.stuck import stuck_verdict
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.arithmetic import copy, fill, row_argmax, row_max
@@ -31,6 +31,7 @@ from streamhmm.kernels.runtime.language import (
     LANES,
     Floats,
     Lanes,
+    absolute,
     any_lane,
     kernel,
     load,
@@ -57,20 +58,20 @@ def latch(job: Alarm, block: Block, t: int, state: int) -> bool:
     """Whether the reading gave a finding."""
     sensor, whole, changed = block.sensor, outside_verdict(job, block, t), False
     kinds, status = sensor + job.kinds, sensor + job.status
-    copy(job.before, kinds, job.span)
+    copy(job.before, kinds, job.width)
     if job.learns and not status[DOUBTFUL]:
-        fill(sensor + job.visits, 0.0, block.width)
-    for j in range(0, job.span, LANES):
+        fill(sensor + job.visits, 0.0, job.padded_states)
+    for j in range(0, job.width, LANES):
         verdict = maximum(distance_verdict(job, block, j), drift_verdict(job, block, j))
         verdict = maximum(stuck_verdict(job, sensor + j), verdict)
         if whole == IMPOSSIBLE:
-            verdict = where(size(load(job.deviations + j)) > job.tuning.clip, whole, verdict)
-        verdict = where(size(ramp(j) - block.channels) < 1.0, maximum(verdict, whole), verdict)
+            verdict = where(absolute(load(job.deviations + j)) > job.tuning.clip, whole, verdict)
+        verdict = where(absolute(ramp(j) - block.channels) < 1.0, maximum(verdict, whole), verdict)
         _hold(job, sensor + j, verdict)
-    if kinds[block.channels] == PATTERN and row_max(kinds, job.span) > PATTERN:
+    if kinds[block.channels] == PATTERN and row_max(kinds, job.width) > PATTERN:
         kinds[block.channels] = 0.0  # a channel that is off explains it better
-    for j in range(0, job.span, LANES):
-        changed |= any_lane(size(load(kinds + j) - load(job.before + j)) > 0.0)
+    for j in range(0, job.width, LANES):
+        changed |= any_lane(absolute(load(kinds + j) - load(job.before + j)) > 0.0)
         _note_condition(job, sensor + j, j)
     if job.learns:
         sensor[job.visits + state] += 1.0
@@ -87,8 +88,8 @@ def latch(job: Alarm, block: Block, t: int, state: int) -> bool:
 @kernel
 def relax(job: Alarm, block: Block) -> None:
     """At a review: a signal that is well forgets its last alarm a little."""
-    for j in range(0, job.span, LANES):
-        row, counts = block.sensor + j, block.sensor + (job.condition + 2 * job.span + j)
+    for j in range(0, job.width, LANES):
+        row, counts = block.sensor + j, block.sensor + (job.condition + 2 * job.width + j)
         off = _is_off(job, row)
         loss = (1.0 - off) * (REVIEW / MEMORY)
         store(row + job.wait, maximum(load(row + job.wait) * (1.0 - loss / 4), job.tuning.hold))
@@ -116,8 +117,10 @@ def _hold(job: Alarm, row: Floats, verdict: Lanes) -> None:
 def _note_condition(job: Alarm, row: Floats, j: int) -> None:
     """The mean and variance of each signal's residuals while it is off, for `accept`."""
     means, residual = row + job.condition, load(job.residuals + j)
-    variances, counts = means + job.span, means + 2 * job.span
-    present = where(load(row + job.distance) > job.tuning.release, size(residual), INFINITY) < 1e150
+    variances, counts = means + job.width, means + 2 * job.width
+    present = (
+        where(load(row + job.distance) > job.tuning.release, absolute(residual), INFINITY) < 1e150
+    )
     count = minimum(load(counts) + where(present, 1.0, 0.0), MEMORY)
     rate, step = where(present, 1.0 / count, 0.0), where(present, residual - load(means), 0.0)
     store(counts, count)
@@ -138,7 +141,7 @@ def _named(job: Alarm, block: Block, kinds: Floats) -> Floats:
 def _tell(job: Alarm, block: Block, t: int, state: int) -> None:
     """The finding is about the signal that has just changed, if it is still in alarm."""
     kinds, status = block.sensor + job.kinds, block.sensor + job.status
-    lead, news, doubtful = row_argmax(kinds, job.span), 0.0, False
+    lead, news, doubtful = row_argmax(kinds, job.width), 0.0, False
     for signal in range(block.channels + 1):
         doubtful |= kinds[signal] > DRIFT
         if kinds[signal] != job.before[signal] and kinds[signal] > news:

@@ -16,12 +16,11 @@ from streamhmm.kernels.alarms.rhythm import (
     is_held,
     note_stay,
 )
+from streamhmm.kernels.arithmetic import Load
 from streamhmm.kernels.runtime.language import (
     Floats,
     Lanes,
-    any_lane,
     kernel,
-    load,
     maximum,
     minimum,
     store,
@@ -34,13 +33,15 @@ SHORT_GAP = 4.0  # steps
 
 
 @kernel
-def follow_sides(job: Timing, watch: Floats, rhythm: Floats, inside: Lanes, steps: float) -> bool:
-    """For LANES states. Whether any has to be looked at."""
-    width, side = job.width, load(watch + SIDE * job.width)
+def follow_sides(
+    read: Load, job: Timing, watch: Floats, rhythm: Floats, inside: Lanes, steps: float
+) -> Lanes:
+    """For the states in these lanes. It is above 0 for those that have to be judged."""
+    width, side = job.width, read(watch + SIDE * job.width)
     within = rhythm + SIDE_ROWS * width
-    other = where(side > 0.0, load(rhythm + TYPICAL * width), load(within + TYPICAL * width))
-    longest = where(side > 0.0, load(within + LONGEST * width), load(rhythm + LONGEST * width))
-    age, pending = load(watch + AGE * width) + steps, load(watch + PENDING * width)
+    other = where(side > 0.0, read(rhythm + TYPICAL * width), read(within + TYPICAL * width))
+    longest = where(side > 0.0, read(within + LONGEST * width), read(rhythm + LONGEST * width))
+    age, pending = read(watch + AGE * width) + steps, read(watch + PENDING * width)
     pending = maximum(
         pending + where((inside - side) * (inside - side) > 0.0, steps, -FADING * steps), 0.0
     )
@@ -53,8 +54,8 @@ def follow_sides(job: Timing, watch: Floats, rhythm: Floats, inside: Lanes, step
         store(watch + SIDE * width, side)
     store(watch + AGE * width, age)
     store(watch + PENDING * width, pending)
-    brief = BRIEF * minimum(load(rhythm + TYPICAL * width), load(within + TYPICAL * width))
-    return any_lane(maximum(pending - brief, age - job.multiple * longest) > 0.0)
+    brief = BRIEF * minimum(read(rhythm + TYPICAL * width), read(within + TYPICAL * width))
+    return maximum(pending - brief, age - job.multiple * longest)
 
 
 @kernel

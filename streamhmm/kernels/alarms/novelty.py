@@ -19,7 +19,7 @@ from streamhmm.kernels.alarms.findings import (
     give,
     new_finding,
 )
-from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, Alarm, size
+from streamhmm.kernels.alarms.stage import DOUBTFUL, QUIET_UNTIL, Alarm
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.arithmetic import copy, row_argmax
 from streamhmm.kernels.block import Block
@@ -28,6 +28,7 @@ from streamhmm.kernels.runtime.language import (
     NAN,
     Floats,
     Lanes,
+    absolute,
     any_lane,
     kernel,
     load,
@@ -48,9 +49,9 @@ ALIKE = 10.0  # a huge glitch repeats one that was up to this many times larger
 @kernel
 def out_of_range(job: Alarm, row: Floats, value: Lanes, deviation: Lanes) -> bool:
     """Move the slow average, and say whether the reading has passed a range at all."""
-    average, ranges, span = load(row + job.average), row + job.ranges, job.span
+    average, ranges, span = load(row + job.average), row + job.ranges, job.width
     moved = average + (value - average) * (1.0 / REVIEW)
-    store(row + job.average, where(size(moved) < LARGEST, moved, average))
+    store(row + job.average, where(absolute(moved) < LARGEST, moved, average))
     values = maximum(_excess(ranges, span, value), _excess(ranges + 4 * span, span, moved))
     level = _excess(ranges + 6 * span, span, load(row + job.level))
     deviations = maximum(_excess(ranges + 2 * span, span, deviation), level)
@@ -81,11 +82,11 @@ def note_novelty(job: Alarm, block: Block, t: int, state: int, review: bool, fre
 @kernel
 def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
     """Whether any signal does. `job.marks` says which."""
-    lows = block.sensor + (job.ranges + 2 * figure * job.span)
+    lows = block.sensor + (job.ranges + 2 * figure * job.width)
     margin, passes = job.margin * (0.5 if figure >= AVERAGE else 1.0), False
-    for j in range(0, job.span, LANES):
-        low, high = load(lows + j), load(lows + (job.span + j))
-        excess = _excess(lows + j, job.span, _counted(job, block, figure, j)) - margin * (
+    for j in range(0, job.width, LANES):
+        low, high = load(lows + j), load(lows + (job.width + j))
+        excess = _excess(lows + j, job.width, _counted(job, block, figure, j)) - margin * (
             high - low
         )
         store(job.marks + j, where(excess > 0.0, 1.0, 0.0))
@@ -95,14 +96,14 @@ def _passes_margin(job: Alarm, block: Block, figure: int) -> bool:
 
 @kernel
 def _widen(job: Alarm, block: Block, figure: int, rate: float, loss: float) -> None:
-    lows = block.sensor + (job.ranges + 2 * figure * job.span)
-    for j in range(0, job.span, LANES):
-        low, high = load(lows + j), load(lows + (job.span + j))
+    lows = block.sensor + (job.ranges + 2 * figure * job.width)
+    for j in range(0, job.width, LANES):
+        low, high = load(lows + j), load(lows + (job.width + j))
         now = _counted(job, block, figure, j)
-        seen = where(size(now) < LARGEST, now, NAN)
+        seen = where(absolute(now) < LARGEST, now, NAN)
         low, high = low + loss * (high - low), high - loss * (high - low)
         store(lows + j, low + rate * minimum(seen - low, 0.0))
-        store(lows + (job.span + j), high + rate * maximum(seen - high, 0.0))
+        store(lows + (job.width + j), high + rate * maximum(seen - high, 0.0))
 
 
 @kernel
@@ -111,11 +112,11 @@ def _counted(job: Alarm, block: Block, figure: int, j: int) -> Lanes:
     now, row = load(_figure(job, block, figure) + j), block.sensor + j
     if figure == DEVIATION:
         ranges, residual = row + job.ranges, load(job.residuals + j)
-        width = maximum(load(ranges + 3 * job.span) - load(ranges + 2 * job.span), 1.0)
-        end = where(residual > 0.0, load(ranges + job.span), load(ranges))
+        width = maximum(load(ranges + 3 * job.width) - load(ranges + 2 * job.width), 1.0)
+        end = where(residual > 0.0, load(ranges + job.width), load(ranges))
         times = 1.0 + (end - load(job.values + j)) / residual
         repeat = where(times > 0.5, where(times < ALIKE, NAN, now), now)
-        now = where(size(now) > HUGE * width, repeat, now)
+        now = where(absolute(now) > HUGE * width, repeat, now)
     if figure in (DEVIATION, MEAN_DEVIATION) and _state_in_doubt(job, block):
         sound = where(ramp(j) < block.channels, load(row + job.kinds), DRIFT + 1.0) <= DRIFT
         now = where(sound, NAN, now)
@@ -142,11 +143,11 @@ def _figure(job: Alarm, block: Block, figure: int) -> Floats:
 @kernel
 def _give_notice(job: Alarm, block: Block, t: int, state: int, figure: int) -> None:
     """In the channel's units: a deviation's range is laid around the state's centre."""
-    finding, signal = new_finding(block, t, NOTICE + figure), row_argmax(job.marks, job.span)
+    finding, signal = new_finding(block, t, NOTICE + figure), row_argmax(job.marks, job.width)
     is_channel = signal < block.channels
     copy(finding + FLAGS, job.marks if is_channel else job.blamed, block.channels)
-    lows = block.sensor + (job.ranges + 2 * figure * job.span + signal)
-    now, low, high = _figure(job, block, figure)[signal], lows[0], lows[job.span]
+    lows = block.sensor + (job.ranges + 2 * figure * job.width + signal)
+    now, low, high = _figure(job, block, figure)[signal], lows[0], lows[job.width]
     unit = 1.0 / job.inverses[signal] if figure in (DEVIATION, MEAN_DEVIATION) else 1.0
     centre = job.values[signal] - job.residuals[signal] if figure == DEVIATION else 0.0
     kind = LEVEL if is_channel else PATTERN

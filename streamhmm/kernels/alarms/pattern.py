@@ -19,11 +19,14 @@ FAR = 3.0  # standard deviations
 @kernel
 def unexplained_surprise(job: Alarm, block: Block, t: int, state: int) -> float:
     excess = block.surprise[t] - job.usual_surprise[state]
-    if not job.fitted_limits[state * job.span + block.channels] < excess < INFINITY:
+    if not job.fitted_limits[state * job.width + block.channels] < excess < INFINITY:
         return 0.0  # it could not take an average past the limit
     summary, plane = block.parameters + (job.part.summary + state), job.part.summary_plane
     for channel in range(block.channels):
-        value, cell = block.values[t * block.channels + channel], summary + channel * block.width
+        value, cell = (
+            block.values[t * block.channels + channel],
+            summary + channel * job.padded_states,
+        )
         square = (value - cell[MEAN * plane]) ** 2 / cell[VARIANCE * plane]
         if square > FAR * FAR or not is_finite(value):  # then the surprise is of another density
             return 0.0

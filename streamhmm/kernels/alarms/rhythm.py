@@ -45,6 +45,8 @@ class Timing(Stage):
     slowest: float  # the longest typical stay that is a machine's rhythm, and not a day's
     least_time: float  # to be seen before anything is regular
     verdicts: Floats
+    numbers: Floats  # (width,) 0, 1, 2, ...
+    urgency: Floats  # (width,) scratch: above 0 for the stays that have to be judged
 
 
 @kernel

@@ -8,7 +8,7 @@ from __future__ import annotations
 from streamhmm.kernels.alarms.tuning import Tuning
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.inference.online_em import Learner
-from streamhmm.kernels.runtime.language import Floats, Ints, Lanes, kernel, maximum
+from streamhmm.kernels.runtime.language import Floats, Ints, kernel
 from streamhmm.kernels.scores.part import Part
 
 # The places in a sensor's status.
@@ -31,10 +31,11 @@ class Alarm(Stage):
     trained: float  # the readings that the calibration rests on
     sampled: int  # whether those are the model's own samples
     warm_up: int  # the first readings, in which a sensor with a short training finds its level
-    span: int  # D + 1, padded: the length of every row below
+    width: int  # D + 1, padded: the length of every row below
+    padded_states: int  # K; the block's own `width` would read as the constant above
     columns: Ints  # each lane's channel, or the last one
     usual_surprise: Floats  # (K,)
-    fitted_centres: Floats  # (K, span), like the next four; NaN for a channel with no mean
+    fitted_centres: Floats  # (K, width), like the next four; NaN for a channel with no mean
     fitted_limits: Floats
     allowances: Floats
     spreads: Floats  # the fitted standard deviations
@@ -57,16 +58,16 @@ class Alarm(Stage):
     distance: int
     average: int  # of the values, over about a review
     experience: int  # readings in range; or, if `sampled`, those that show that zero is not rest
-    condition: int  # (3, span): the mean, variance and count of the residuals in the last alarm
-    ranges: int  # (8, span): the low and the high of the value, deviation, average and level
+    condition: int  # (3, width): the mean, variance and count of the residuals in the last alarm
+    ranges: int  # (8, width): the low and the high of the value, deviation, average and level
     # These are for reviews and alarms.
     patience: int  # the most that `repeats` came to without an alarm, from 1
     kinds: int  # of each signal's alarm, or 0
     hold: int  # readings until it ends
     wait: int  # what `hold` counts down from
-    accepted: int  # (2, span): the mean residual and the limit of a further normal, or NaN
+    accepted: int  # (2, width): the mean residual and the limit of a further normal, or NaN
     # Only a sensor that learns has these.
-    centres: int  # (K, span), like the next two
+    centres: int  # (K, width), like the next two
     limits: int
     origins: int  # the centres from which drift is measured
     drifted: int  # the furthest of any state, as a share of what raises an alarm
@@ -74,15 +75,10 @@ class Alarm(Stage):
 
 
 @kernel
-def size(x: Lanes) -> Lanes:
-    return maximum(x, -x)
-
-
-@kernel
 def centres_of(job: Alarm, block: Block, state: int) -> Floats:
-    return (block.sensor + job.centres if job.learns else job.fitted_centres) + state * job.span
+    return (block.sensor + job.centres if job.learns else job.fitted_centres) + state * job.width
 
 
 @kernel
 def limits_of(job: Alarm, block: Block, state: int) -> Floats:
-    return (block.sensor + job.limits if job.learns else job.fitted_limits) + state * job.span
+    return (block.sensor + job.limits if job.learns else job.fitted_limits) + state * job.width

@@ -7,13 +7,14 @@ long as it likes until the channel has shown LIVELY other values in a state that
 from __future__ import annotations
 
 from streamhmm.kernels.alarms.findings import STUCK
-from streamhmm.kernels.alarms.stage import Alarm, centres_of, size
+from streamhmm.kernels.alarms.stage import Alarm, centres_of
 from streamhmm.kernels.alarms.tuning import REVIEW
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
     LANES,
     Floats,
     Lanes,
+    absolute,
     any_lane,
     kernel,
     load,
@@ -34,15 +35,15 @@ def longest_run(job: Alarm, row: Floats) -> Lanes:
 def count_repeats(job: Alarm, row: Floats, cell: int, value: Lanes) -> bool:
     """Whether a value has lasted too long. A missing one changes nothing."""
     last, repeats = load(row + job.last), load(row + job.repeats)
-    step = where(size(value - last) <= 0.0, load(job.run_steps + cell), 0.0)
-    store(row + job.last, where(size(value) >= 0.0, value, last))
+    step = where(absolute(value - last) <= 0.0, load(job.run_steps + cell), 0.0)
+    store(row + job.last, where(absolute(value) >= 0.0, value, last))
     if not any_lane(repeats + step > 0.0):
         return False
-    changed, longest = size(value - last) > 0.0, longest_run(job, row)
+    changed, longest = absolute(value - last) > 0.0, longest_run(job, row)
     healthy = where(changed, where(repeats > longest, 0.0, repeats), 0.0)
     store(row + job.patience, maximum(healthy, load(row + job.patience)))
     if job.sampled:
-        resting = where(load(row + job.experience) < LIVELY, size(value), 1.0) <= 0.0
+        resting = where(load(row + job.experience) < LIVELY, absolute(value), 1.0) <= 0.0
         step = where(resting, 0.0, step)
     repeats = where(changed, 0.0, repeats + step)
     store(row + job.repeats, repeats)
@@ -51,10 +52,10 @@ def count_repeats(job: Alarm, row: Floats, cell: int, value: Lanes) -> bool:
 
 @kernel
 def count_lively(job: Alarm, block: Block, state: int) -> None:
-    for j in range(0, job.span, LANES):
+    for j in range(0, job.width, LANES):
         lively = block.sensor + (job.experience + j)
-        zero = size(load(centres_of(job, block, state) + j)) * load(job.inverses + j)
-        seen = where(size(load(job.values + j)) > 0.0, float(REVIEW), 0.0)
+        zero = absolute(load(centres_of(job, block, state) + j)) * load(job.inverses + j)
+        seen = where(absolute(load(job.values + j)) > 0.0, float(REVIEW), 0.0)
         store(lively, load(lively) + where(zero < job.tuning.clip, seen, 0.0))
 
 

@@ -8,19 +8,24 @@ from __future__ import annotations
 
 from streamhmm.kernels.arithmetic import (
     TINY,
+    Load,
     copy,
     exp,
     fill,
+    invert,
     lanes_times_matrix,
     multiply_rows,
     normalise,
+    rows_times_matrix,
     split,
+    step_in_registers,
 )
 from streamhmm.kernels.inference.chain import Chain, advance_dense, advance_wide
 from streamhmm.kernels.inference.wide import multiply, normalise_wide, widen_logs
 from streamhmm.kernels.runtime.language import (
     INFINITY,
     LANES,
+    SPAN,
     Floats,
     Routine,
     Struct,
@@ -28,8 +33,10 @@ from streamhmm.kernels.runtime.language import (
     gather,
     kernel,
     load,
+    load_span,
     minimum,
     power_of_two,
+    prefetch,
     routine,
     routine_by_width,
     splat,
@@ -46,22 +53,25 @@ class Backward(Struct):
     """
 
     run: Routine  # (backward, transitions, kept, steps, n)
+    together: Routine  # (backward, transitions, kept, steps, rows, count): many over one reading
     chain: Chain
     capacity: int  # the largest n
     posteriors: Floats  # (capacity + 1, width)
-    ratios: Floats  # (capacity, width) scratch
+    ratios: Floats  # (capacity + 1, width) scratch
     counts: Floats  # by slot, forwards if dense and else backwards; null to count nothing
     counted: Floats  # (n,) 1 for each single step to count, else 0
+    upcoming: Floats  # (n, width) or less, to be fetched while each step waits for the last
 
 
 def new_backward(chain: Chain, capacity: int) -> Backward:
     width = chain.get("width")
     return Backward(
         run=backward_wide if chain.get("wide") else backward_dense.at_width(width),
+        together=together_wide if chain.get("wide") else together_dense.at_width(width),
         chain=chain,
         capacity=capacity,
         posteriors=buffer(capacity + 1, width),
-        ratios=buffer(capacity, width),
+        ratios=buffer(capacity + 1, width),
     )
 
 
@@ -75,31 +85,47 @@ def from_kept(chain: Chain, out: Floats, kept: Floats) -> None:
 @routine_by_width
 def backward_dense(job: Backward, transitions: Floats, kept: Floats, steps: Floats, n: int) -> None:
     chain, width = job.chain, job.chain.width
+    ratios, posteriors = job.ratios, job.posteriors
     # Predictions first: they do not wait for each other, and A stays in the cache.
-    for t in range(n):
-        ratio = job.ratios + t * width
-        advance_dense(chain, transitions, chain.forwards, ratio, kept + t * width, steps[t])
-        for j in range(0, width, LANES):
-            store(ratio + j, 1.0 / (load(ratio + j) + TINY))
-    head, matrix = load(job.posteriors + n * width), transitions + chain.backwards.weights
-    for t in range(n - 1, -1, -1):
-        ratio, posterior = job.ratios + t * width, job.posteriors + t * width
-        if width == LANES and steps[t] == 1:
-            head *= load(ratio)
-            store(ratio, head)
-            head = lanes_times_matrix(head, matrix) * load(kept + t * width)
-            store(posterior, head)
-            continue
+    rows_times_matrix(ratios, kept, transitions + chain.forwards.weights, n, width)
+    for t in range(n if chain.powers else 0):
+        if steps[t] > 1:
+            ratio = ratios + t * width
+            advance_dense(chain, transitions, chain.forwards, ratio, kept + t * width, steps[t])
+    invert(ratios, n * width)
+    t = n - 1
+    while t >= 0:
         if steps[t] == 0:
-            copy(posterior, kept + t * width, width)
+            copy(posteriors + t * width, kept + t * width, width)
         else:
-            multiply_rows(ratio, ratio, posterior + width, width)
+            multiply_rows(
+                ratios + t * width, ratios + t * width, posteriors + (t + 1) * width, width
+            )
+            if width == LANES:
+                t = _back_in_registers(job, transitions + chain.backwards.weights, kept, steps, t)
+            ratio, posterior = ratios + t * width, posteriors + t * width
+            for j in range(0, width if job.upcoming else 0, 8):
+                prefetch(job.upcoming + (t * width + j))
             advance_dense(chain, transitions, chain.backwards, posterior, ratio, steps[t])
             multiply_rows(posterior, posterior, kept + t * width, width)
-        head = load(posterior)
+        t -= 1
     normalise(job.posteriors, width)
     if job.counts:
         _count_dense(job, transitions + chain.forwards.weights, kept, n)
+
+
+@kernel
+def _back_in_registers(job: Backward, matrix: Floats, kept: Floats, steps: Floats, t: int) -> int:
+    """Over single steps, from ratio to ratio. Returns the reading that it has the ratio of."""
+    head, upcoming = load(job.ratios + t * LANES), job.upcoming if job.upcoming else kept
+    while t > 0 and steps[t] <= 1 and steps[t - 1] > 0:
+        at, before = t * LANES, load(kept + t * LANES)
+        prefetch(upcoming + at)
+        ratio = step_in_registers(head, matrix, before * load(job.ratios + (at - LANES)))
+        store(job.posteriors + at, lanes_times_matrix(head, matrix) * before)
+        store(job.ratios + (at - LANES), ratio)
+        head, t = ratio, t - 1
+    return t
 
 
 @kernel
@@ -108,40 +134,100 @@ def _count_dense(job: Backward, matrix: Floats, kept: Floats, n: int) -> None:
     for t in range(n):
         if job.counted[t] == 0:
             fill(job.ratios + t * width, 0.0, width)
+    whole = width // SPAN * SPAN
     for i in range(0, width, 4):
-        for j in range(0, width, LANES):
-            s0 = s1 = s2 = s3 = splat(0.0)
-            for row in range(0, n * width, width):
-                ratio, before = load(job.ratios + (row + j)), kept + (row + i)
-                s0, s1 = fma(before[0], ratio, s0), fma(before[1], ratio, s1)
-                s2, s3 = fma(before[2], ratio, s2), fma(before[3], ratio, s3)
-            at = i * width + j
-            for total in (s0, s1, s2, s3):
-                store(job.counts + at, fma(total, load(matrix + at), load(job.counts + at)))
-                at += width
+        for j in range(0, whole, SPAN):
+            _count_four_rows(load_span, job, matrix, kept, n, i, j)
+        for j in range(whole, width, LANES):
+            _count_four_rows(load, job, matrix, kept, n, i, j)
+
+
+@kernel
+def _count_four_rows(
+    read: Load, job: Backward, matrix: Floats, kept: Floats, n: int, i: int, j: int
+) -> None:
+    width, ratio = job.chain.width, read(job.ratios + j)
+    s0, s1, s2, s3 = kept[i] * ratio, kept[i + 1] * ratio, kept[i + 2] * ratio, kept[i + 3] * ratio
+    for row in range(width, n * width, width):
+        ratio, before = read(job.ratios + (row + j)), kept + (row + i)
+        s0, s1 = fma(before[0], ratio, s0), fma(before[1], ratio, s1)
+        s2, s3 = fma(before[2], ratio, s2), fma(before[3], ratio, s3)
+    at = i * width + j
+    for total in (s0, s1, s2, s3):
+        store(job.counts + at, fma(total, read(matrix + at), read(job.counts + at)))
+        at += width
+
+
+@routine_by_width
+def together_dense(
+    job: Backward, transitions: Floats, kept: Floats, steps: int, rows: Floats, count: int
+) -> None:
+    chain, width = job.chain, job.chain.width
+    inverse, ratios = job.ratios, job.ratios + width
+    advance_dense(chain, transitions, chain.forwards, inverse, kept, steps)
+    invert(inverse, width)
+    for row in range(0, count * width, width):
+        multiply_rows(ratios + row, rows + row, inverse, width)
+    if steps == 1:
+        rows_times_matrix(rows, ratios, transitions + chain.backwards.weights, count, width)
+    for row in range(0, count * width, width):
+        if steps > 1:
+            advance_dense(chain, transitions, chain.backwards, rows + row, ratios + row, steps)
+        multiply_rows(rows + row, rows + row, kept, width)
 
 
 @routine
 def backward_wide(job: Backward, transitions: Floats, kept: Floats, steps: Floats, n: int) -> None:
     chain, width = job.chain, job.chain.width
-    before, ratio, pulled = job.ratios, job.ratios + 2 * width, job.ratios + 4 * width
     for t in range(n - 1, -1, -1):
         posterior = job.posteriors + t * width
         if steps[t] == 0:
             from_kept(chain, posterior, kept + t * width)
             continue
-        widen_logs(before, kept + t * width, width)
-        advance_wide(chain, transitions, chain.forwards, ratio, before, steps[t])
-        for j in range(0, width, LANES):
-            m, e = split(load(posterior + (width + j)))
-            below = load(ratio + (width + j))
-            store(ratio + j, m / load(ratio + j))
-            store(ratio + (width + j), where(below > -INFINITY, e - below, -INFINITY))
-        advance_wide(chain, transitions, chain.backwards, pulled, ratio, steps[t])
-        multiply(pulled, before, width)
-        total, top = normalise_wide(pulled, posterior, width)
+        _predict_wide(job, transitions, kept + t * width, steps[t])
+        total, top = _step_wide(job, transitions, posterior, posterior + width, steps[t])
         if job.counts and job.counted[t] != 0:
+            before, _, ratio, _ = _wide_scratch(job)
             _count_wide(job, transitions, before, ratio, total, top)
+
+
+@routine
+def together_wide(
+    job: Backward, transitions: Floats, kept: Floats, steps: int, rows: Floats, count: int
+) -> None:
+    _predict_wide(job, transitions, kept, steps)
+    for row in range(0, count * job.chain.width, job.chain.width):
+        _step_wide(job, transitions, rows + row, rows + row, steps)
+
+
+@kernel
+def _wide_scratch(job: Backward) -> tuple[Floats, Floats, Floats, Floats]:
+    size = 2 * job.chain.width
+    return job.ratios, job.ratios + size, job.ratios + 2 * size, job.ratios + 3 * size
+
+
+@kernel
+def _predict_wide(job: Backward, transitions: Floats, kept: Floats, steps: float) -> None:
+    before, predicted, _, _ = _wide_scratch(job)
+    widen_logs(before, kept, job.chain.width)
+    advance_wide(job.chain, transitions, job.chain.forwards, predicted, before, steps)
+
+
+@kernel
+def _step_wide(
+    job: Backward, transitions: Floats, out: Floats, posterior: Floats, steps: float
+) -> tuple[float, float]:
+    """Returns the sum that it normalised by, as a wide number."""
+    chain, width = job.chain, job.chain.width
+    before, predicted, ratio, pulled = _wide_scratch(job)
+    for j in range(0, width, LANES):
+        m, e = split(load(posterior + j))
+        below = load(predicted + (width + j))
+        store(ratio + j, m / load(predicted + j))
+        store(ratio + (width + j), where(below > -INFINITY, e - below, -INFINITY))
+    advance_wide(chain, transitions, chain.backwards, pulled, ratio, steps)
+    multiply(pulled, before, width)
+    return normalise_wide(pulled, out, width)
 
 
 @kernel

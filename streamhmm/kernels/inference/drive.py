@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy, copy_row, fill, row_argmax
+from streamhmm.kernels.arithmetic import copy, copy_row, copy_rows, fill
 from streamhmm.kernels.block import Block, SortedBatch, Stage
 from streamhmm.kernels.inference.gaps import steps_between
 from streamhmm.kernels.runtime.language import (
@@ -14,10 +14,13 @@ from streamhmm.kernels.runtime.language import (
     floats_at,
     kernel,
     load,
+    prefetch,
     routine_by_width,
     store,
 )
 from streamhmm.kernels.scores.part import Part
+
+AHEAD = 32  # readings: how early a scattered one is fetched
 
 
 class Drive(Struct):
@@ -46,6 +49,8 @@ def drive(job: Drive, batch: SortedBatch) -> None:
         sensor = floats_at(batch.sensors[group])
         block.sensor, block.previous = sensor, sensor + job.previous
         block.upcoming = floats_at(batch.sensors[min(group + 1, batch.groups - 1)])
+        prefetch(block.upcoming)
+        prefetch(block.upcoming + job.count)
         block.parameters = sensor + job.parameters if job.every else block.fitted
         start, end = batch.starts[group], batch.starts[group + 1]
         while start < end:
@@ -73,8 +78,12 @@ def _take(job: Drive, batch: SortedBatch, start: int) -> None:
     size, width, channels, sensor = block.size, block.width, block.channels, block.sensor
     if batch.order:
         block.values = job.gathered
+        last = batch.starts[batch.groups] - 1
         for t in range(size):
             block.positions[t] = position = batch.order[start + t]
+            later = batch.values + batch.order[min(start + t + AHEAD, last)] * channels
+            prefetch(later)
+            prefetch(later + (channels - 1))
             copy(job.gathered + t * channels, batch.values + position * channels, channels)
     else:
         block.values = batch.values + start * channels
@@ -89,22 +98,25 @@ def _take(job: Drive, batch: SortedBatch, start: int) -> None:
             sensor[job.time] = time
     else:
         sensor[job.time] = NAN
-        for t in range(size):
-            block.steps[t] = 1.0
+        fill(block.steps, 1.0, (size + LANES - 1) // LANES * LANES)
     if block.first == 0:
         block.steps[0] = 0.0
-    blank, scores = load(job.blank + (width - LANES)), block.scores
-    for row in range(0, size * width, width):
-        fill(scores + row, 0.0, width - LANES)
-        store(scores + (row + width - LANES), blank)
+    fill(block.scores, 0.0, size * width)
+    blank = load(job.blank + (width - LANES))
+    for end in range(width, size * width + 1 if block.states < width else 0, width):
+        store(block.scores + (end - LANES), blank)
 
 
 @kernel
 def _write_rows(block: Block, target: Floats, rows: Floats) -> None:
-    if target:
+    states, width = block.states, block.width
+    if target and block.batch.order:
         for t in range(block.size):
-            row, out = rows + t * block.width, target + block.positions[t] * block.states
-            copy_row(out, row, block.states, block.width)
+            copy_row(target + block.positions[t] * states, rows + t * width, states, width)
+    elif target:
+        copy_rows(
+            target + block.positions[0] * states, states, rows, width, block.size, states, width
+        )
 
 
 @kernel
@@ -119,5 +131,5 @@ def _report(block: Block, batch: SortedBatch) -> None:
         for t in range(block.size):
             position = block.positions[t]
             batch.index[position] = block.first + t
-            batch.state[position] = row_argmax(block.filtered + t * block.width, block.width)
+            batch.state[position] = int(block.likeliest[t])
             batch.alarm[position] = block.alarm[t]

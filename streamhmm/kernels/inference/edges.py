@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.kernels.inference.chain import Chain, Direction, step_dense, step_wide
 from streamhmm.kernels.inference.gaps import new_powers
 from streamhmm.kernels.runtime.language import LANES
-from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, padded
+from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, padded, whole_lines
 
 # With every probability above this, what exp flushes to zero (1e-260) can never come to matter.
 WELL_ABOVE_ZERO = 1e-30
@@ -80,7 +80,7 @@ def new_chain(parameters: Layout, initial: Array, edges: Edges, wide: bool, gaps
     """Adds the field "transitions" to the parameters; `prepare_chain` completes it."""
     states, width, count = edges.states, padded(edges.states), len(edges.targets)
     arrange = _slices if wide else _matrix
-    logs = padded(count + 2)
+    logs = whole_lines(count + 2)
     size = logs + (logs if wide else width * width)
     directions = []
     for owners, others in ((edges.targets, edges.sources), (edges.sources, edges.targets)):

@@ -17,6 +17,7 @@ from streamhmm.kernels.runtime.language import (
     Floats,
     Ints,
     Routine,
+    absolute,
     any_lane,
     call,
     is_finite,
@@ -64,7 +65,8 @@ def learn(job: Learner, block: Block) -> None:
     copy(sensor + (job.steps + first), block.steps, block.size)
     copy(values + first * channels, block.values, block.size * channels)
     for t in range(block.size):
-        ordinary = _is_ordinary(job.part, block.parameters, block.values + t * channels)
+        reading, likeliest = block.values + t * channels, int(block.likeliest[t])
+        ordinary = _is_ordinary(job.part, block.parameters, reading, likeliest)
         usable = ordinary and block.surprise[t] < INFINITY and not (frozen or block.doubtful[t])
         if not usable:
             for channel in range(channels):
@@ -77,18 +79,20 @@ def learn(job: Learner, block: Block) -> None:
 
 
 @kernel
-def _is_ordinary(part: Part, parameters: Floats, reading: Floats) -> bool:
+def _is_ordinary(part: Part, parameters: Floats, reading: Floats, likeliest: int) -> bool:
     """Whether the reading has a value, and is within some state's reach on every channel."""
     summary, plane, present = parameters + part.summary, part.summary_plane, False
-    for j in range(0, part.width, LANES):
+    j = likeliest // LANES * LANES
+    for _ in range(part.width // LANES):
         excess = where(ramp(j) < part.states, 0.0, 1.0)
         for channel in range(part.channels):
             if is_finite(reading[channel]):
                 present, at = True, summary + (channel * part.width + j)
                 distance = reading[channel] - load(at + MEAN * plane)
-                excess = maximum(maximum(distance, -distance) - load(at + REACH * plane), excess)
+                excess = maximum(absolute(distance) - load(at + REACH * plane), excess)
         if any_lane(excess <= 0.0):
             return present
+        j = j + LANES if j + LANES < part.width else 0
     return False
 
 
@@ -100,7 +104,9 @@ def _update(job: Learner, block: Block) -> None:
     for t in range(job.every, -1, -1):
         reading, trusted = job.readings + t * block.channels, False
         for channel in range(block.channels):
-            trusted |= is_finite(reading[channel])
+            trusted = is_finite(reading[channel])
+            if trusted:
+                break
         if not trusted and reading[0] == INFINITY:
             alarm = t
         if trusted and alarm - t <= ONSET:

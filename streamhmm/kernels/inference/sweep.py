@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy, copy_row
+from streamhmm.kernels.arithmetic import copy, copy_rows, fill
 from streamhmm.kernels.block import Block, block_capacity
 from streamhmm.kernels.inference.backward import Backward, from_kept, new_backward
 from streamhmm.kernels.inference.chain import Chain
@@ -59,6 +59,7 @@ def sweep(job: Sweep, parameters: Floats) -> None:
         start = max(0, end - backward.capacity)
         n = end - start
         take_steps(job, start, end)
+        backward.upcoming = job.kept + max(0, start - backward.capacity) * job.stride
         copy(posteriors + n * width, posteriors, width)
         call(backward.run, backward, parameters + chain.transitions, job.rows, block.steps, n)
         hand_on(job, start, n)
@@ -69,15 +70,20 @@ def sweep(job: Sweep, parameters: Floats) -> None:
 def take_steps(job: Sweep, start: int, end: int) -> None:
     """For each of these readings: its steps, whether they count, and the row before."""
     states, width = job.backward.chain.states, job.backward.chain.width
-    for t in range(start, end):
-        steps = job.steps[t] if job.steps else min(t, 1)
-        job.block.steps[t - start] = steps
-        counted = 1.0 if steps == 1 else 0.0
+    steps, n = job.block.steps, end - start
+    if job.steps:
+        copy(steps, job.steps + start, n)
+    else:
+        fill(steps, 1.0, job.backward.capacity)
+        steps[0] = min(start, 1)
+    for t in range(n if job.backward.counts or job.part else 0):
+        counted = 1.0 if steps[t] == 1 else 0.0
         if job.trusted:
-            counted *= job.trusted[t - 1] * job.trusted[t]
-        job.backward.counted[t - start] = counted
-        if t > 0 or steps > 0:
-            copy_row(job.rows + (t - start) * width, job.kept + (t - 1) * job.stride, states, width)
+            counted *= job.trusted[start + t - 1] * job.trusted[start + t]
+        job.backward.counted[t] = counted
+    first = 0 if start > 0 or steps[0] > 0 else 1
+    kept = job.kept + (start + first - 1) * job.stride
+    copy_rows(job.rows + first * width, width, kept, job.stride, n - first, states, width)
 
 
 @kernel
@@ -86,8 +92,7 @@ def hand_on(job: Sweep, start: int, n: int) -> None:
     block, states, width = job.block, job.backward.chain.states, job.backward.chain.width
     posteriors = job.backward.posteriors + width
     if job.posteriors:
-        for t in range(n):
-            copy_row(job.posteriors + (start + t) * states, posteriors + t * width, states, width)
+        copy_rows(job.posteriors + start * states, states, posteriors, width, n, states, width)
     if job.part:
         block.size = n
         block.values = job.values + start * block.channels

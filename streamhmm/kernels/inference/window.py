@@ -5,11 +5,11 @@ Reading t has the slot t mod L, which holds a(t-1), its steps and its version of
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy
+from streamhmm.kernels.arithmetic import copy, copy_row, normalise_rows
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.inference.backward import Backward, from_kept
 from streamhmm.kernels.inference.chain import Chain
-from streamhmm.kernels.runtime.language import NAN, Floats, call, kernel, routine
+from streamhmm.kernels.runtime.language import NAN, Floats, call, kernel, routine, routine_by_width
 
 FITTED = -1.0  # the version of a reading that arrived under the model's own transitions
 
@@ -55,10 +55,15 @@ def remember(window: LagWindow, block: Block, t: int, slot: int, version: float)
 @kernel
 def transitions_at(window: LagWindow, block: Block, slot: int) -> Floats:
     """The transitions that the reading in `slot` arrived with."""
-    if window.history_size and block.sensor[window.versions + slot] != FITTED:
-        version = int(block.sensor[window.versions + slot])
-        return block.sensor + (window.history + version * window.chain.size)
-    return block.fitted + window.chain.transitions
+    version = block.sensor[window.versions + slot] if window.history_size else FITTED
+    return _transitions_of(window, block, version)
+
+
+@kernel
+def _transitions_of(window: LagWindow, block: Block, version: float) -> Floats:
+    if version == FITTED:
+        return block.fitted + window.chain.transitions
+    return block.sensor + (window.history + int(version) * window.chain.size)
 
 
 @kernel
@@ -72,19 +77,55 @@ def smoothed_row(block: Block, t: int, lag: int) -> tuple[Floats, bool]:
 
 
 @kernel
-def _walk_back(
-    window: LagWindow, block: Block, slot: int, count: int, out: Floats, all: bool
-) -> None:
-    """Take the posterior back over `count` readings from the newest, which is in `slot`.
+def write_smoothed(window: LagWindow, block: Block) -> None:
+    """From the backward step's rows, which need not sum to 1."""
+    rows, width = window.backward.posteriors, block.width
+    normalise_rows(rows, block.size, width, window.backward.ratios)
+    for t in range(block.size):
+        out, due = smoothed_row(block, t, window.lag)
+        if due:
+            copy_row(out, rows + t * width, block.states, width)
 
-    `out` gets the last one reached, or with `all` the count + 1 of them, oldest first.
-    """
+
+@routine_by_width
+def smooth_directly(window: LagWindow, block: Block) -> None:
+    """L backward steps a reading. The block's posteriors that cross a reading do so together."""
+    backward, sensor, lag = window.backward, block.sensor, window.lag
+    size, width, rows = block.size, block.width, window.backward.posteriors
+    version, due = version_in_force(window, block), max(0, lag - block.first)
+    for t in range(due, size):
+        from_kept(window.chain, rows + t * width, block.kept + t * width)
+    slot = (block.first + lag - 1) % lag
+    for t in range(size - 1, due - lag if due < size else size, -1):
+        if t >= 0:
+            kept = block.kept + (t - 1) * width if t else sensor + window.newest
+            steps, transitions = block.steps[t], _transitions_of(window, block, version)
+        else:
+            kept, steps = sensor + (window.kept + slot * width), sensor[window.steps + slot]
+            transitions, slot = transitions_at(window, block, slot), slot - 1 if slot else lag - 1
+        first, end = max(t, due), min(t + lag, size)
+        if steps == 0:
+            for row in range(first, end):
+                from_kept(window.chain, rows + row * width, kept)
+        else:
+            crossing = rows + first * width
+            call(backward.together, backward, transitions, kept, int(steps), crossing, end - first)
+    write_smoothed(window, block)
+    slot = block.first % lag
+    for t in range(size):
+        remember(window, block, t, slot, version)
+        slot = slot + 1 if slot + 1 < lag else 0
+
+
+@routine
+def smooth_pending(window: LagWindow, block: Block, readings: int, out: Floats) -> None:
+    """The posteriors of the last min(L, readings) readings, of which there is at least one."""
     backward, sensor, width, states = window.backward, block.sensor, block.width, block.states
     posteriors, versions = backward.posteriors, sensor + window.versions
+    slot, count = (readings - 1) % window.lag, min(readings, window.lag) - 1
     from_kept(window.chain, posteriors, sensor + window.newest)
+    copy(out + count * states, posteriors, states)
     while count > 0:
-        if all:
-            copy(out + count * states, posteriors, states)
         n = min(count, slot + 1, backward.capacity)
         if window.history_size:
             alike = 1
@@ -96,26 +137,6 @@ def _walk_back(
         kept, steps = sensor + (window.kept + first * width), sensor + (window.steps + first)
         call(backward.run, backward, transitions, kept, steps, n)
         count -= n
-        if all:
-            for t in range(1, n):
-                copy(out + (count + t) * states, posteriors + t * width, states)
+        for t in range(n):
+            copy(out + (count + t) * states, posteriors + t * width, states)
         slot = first - 1 if first else window.lag - 1
-    copy(out, posteriors, states)
-
-
-@routine
-def smooth_directly(window: LagWindow, block: Block) -> None:
-    """L backward steps a reading."""
-    version, slot = version_in_force(window, block), block.first % window.lag
-    for t in range(block.size):
-        remember(window, block, t, slot, version)
-        out, due = smoothed_row(block, t, window.lag)
-        if due:
-            _walk_back(window, block, slot, window.lag, out, False)
-        slot = slot + 1 if slot + 1 < window.lag else 0
-
-
-@routine
-def smooth_pending(window: LagWindow, block: Block, readings: int, out: Floats) -> None:
-    """The posteriors of the last min(L, readings) readings, of which there is at least one."""
-    _walk_back(window, block, (readings - 1) % window.lag, min(readings, window.lag) - 1, out, True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.kernels.runtime import interpreter
-from streamhmm.kernels.runtime.language import LANES, address_of
+from streamhmm.kernels.runtime.language import LANES, SPAN, address_of
 
 Array: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
@@ -20,6 +20,10 @@ CACHE_LINE = 64
 
 def padded(count: int) -> int:
     return -(-count // LANES) * LANES
+
+
+def whole_lines(count: int) -> int:
+    return count + -count % (CACHE_LINE // 8)
 
 
 def buffer(*shape: int) -> Array:
@@ -44,11 +48,15 @@ class Field(NamedTuple):
 
 
 class Layout:
-    """Each field's last axis is padded to whole lanes."""
+    """Each field's last axis is padded to whole lanes, and one that spans load starts a line."""
 
     def __init__(self) -> None:
-        self.size = 0
         self.fields: dict[str, Field] = {}
+        self._end, self._lined = 0, False
+
+    @property
+    def size(self) -> int:
+        return whole_lines(self._end) if self._lined else self._end
 
     def add(self, name: str, start: Array, padding: float = 0.0) -> int:
         """Add a field with its starting values, and return its offset."""
@@ -69,9 +77,11 @@ class Layout:
         A derived field can be computed again from the others. One that kernels count or index by
         holds whole numbers, from and to the limits in `whole`.
         """
-        offset, stride = self.size, padded(max(stride, shape[-1]))
+        stride = padded(max(stride, shape[-1]))
+        offset = whole_lines(self._end) if stride >= SPAN else self._end
+        self._lined |= stride >= SPAN
         self.fields[name] = Field(offset, shape, stride, start, padding, derived, whole)
-        self.size += math.prod(shape[:-1]) * stride
+        self._end = offset + math.prod(shape[:-1]) * stride
         return offset
 
     def new_row(self) -> Array:

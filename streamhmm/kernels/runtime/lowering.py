@@ -166,11 +166,22 @@ for _load, _lanes in ((primitives.load, LANES_TYPE), (primitives.load_span, SPAN
     )
 
 
-@define(primitives.prefetch, types.none, FLOATS)
+@define(primitives.store_bytes, types.none, BYTES, LANES_TYPE, types.int64)
+def _store_bytes(builder: Any, target: Any, lanes: Any, shift: Any) -> None:
+    whole = ir.VectorType(INDEX, LANES)
+    shifts = _splat(builder, builder.trunc(shift, INDEX), whole)
+    shifted = builder.lshr(builder.fptosi(lanes, whole), shifts)
+    _write(builder, target, WORD(0), builder.trunc(shifted, ir.VectorType(BYTE, LANES)), BYTES.name)
+
+
 def _prefetch(builder: Any, address: Any) -> None:
     kind = ir.FunctionType(ir.VoidType(), [ADDRESS, INDEX, INDEX, INDEX])
     callee = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(callee, [address, INDEX(0), INDEX(2), INDEX(1)])  # to read, into L2, data
+
+
+for _pointer in (FLOATS, INTS):
+    define(primitives.prefetch, types.none, _pointer)(_prefetch)
 
 
 @define(primitives.gather, LANES_TYPE, FLOATS, INTS)
@@ -323,12 +334,16 @@ def _define_lane_by_lane(lanes: Declared, mask: Declared) -> None:
         define(getattr(operator, name), mask, lanes, lanes)(_compare(relation))
     define(operator.neg, lanes, lanes)(ir.IRBuilder.fneg)
     define(primitives.fma, lanes, lanes, lanes, lanes)(_intrinsic("fmuladd"))
+    define(primitives.absolute, lanes, lanes)(_intrinsic("fabs"))
     define(primitives.sqrt, lanes, lanes)(_intrinsic("sqrt"))
     define(primitives.rint, lanes, lanes)(_intrinsic("rint"))
     define(primitives.where, lanes, mask, lanes, lanes)(ir.IRBuilder.select)
     define(primitives.maximum, lanes, lanes, lanes)(_choose(">"))
     define(primitives.minimum, lanes, lanes, lanes)(_choose("<"))
     define(primitives.times_power_of_two, lanes, lanes, lanes)(_times_power_of_two)
+    define(primitives.any_lane, types.boolean, mask)(
+        lambda b, flags: cgutils.is_not_null(b, b.bitcast(flags, ir.IntType(flags.type.count)))
+    )
 
 
 _define_lane_by_lane(LANES_TYPE, MASK_TYPE)
@@ -342,9 +357,6 @@ define(primitives.lane_max, types.float64, LANES_TYPE)(_reduce(_choose(">")))
 define(primitives.sum_of_each, *[LANES_TYPE] * 5)(_reduce_each(ir.IRBuilder.fadd))
 define(primitives.max_of_each, *[LANES_TYPE] * 5)(_reduce_each(_choose(">")))
 define(primitives.lane, types.float64, LANES_TYPE, types.int64)(ir.IRBuilder.extract_element)
-define(primitives.any_lane, types.boolean, MASK_TYPE)(
-    lambda b, mask: cgutils.is_not_null(b, b.bitcast(mask, ir.IntType(LANES)))
-)
 define(primitives.is_finite, types.boolean, types.float64)(
     lambda b, x: b.fcmp_ordered("ord", b.fsub(x, x), DOUBLE(0.0))
 )

@@ -156,7 +156,12 @@ def store(target: Floats, lanes: Lanes) -> None:
     target.reach(0, len(values))[:] = values
 
 
-def prefetch(source: Floats) -> None:
+def store_bytes(target: Bytes, whole: Lanes, shift: int) -> None:
+    """One byte of each of LANES whole numbers below 2^31, from the bit `shift` up."""
+    target.reach(0, LANES)[:] = whole.values.astype(np.int64) >> shift & 255
+
+
+def prefetch(source: Floats | Ints) -> None:
     """A hint: any address will do."""
 
 
@@ -200,6 +205,10 @@ def maximum(a: Lanes, b: Lanes | float) -> Lanes:
 def minimum(a: Lanes, b: Lanes | float) -> Lanes:
     """The second, if one is NaN."""
     return Lanes(np.where(_of(a) < _of(b), _of(a), _of(b)))
+
+
+def absolute(x: Lanes) -> Lanes:
+    return Lanes(np.abs(_of(x)))
 
 
 def sqrt(x: Lanes) -> Lanes:
