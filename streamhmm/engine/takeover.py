@@ -65,6 +65,7 @@ def _start_rings(program: LiveProgram, memory: Fields, learning: bool) -> None:
     with np.errstate(all="ignore"):  # a sensor that has had no reading has no belief
         if program.wide:
             kept = np.log(belief[:, 0]) + belief[:, 1] * np.log(2)
+            kept -= np.logaddexp.reduce(kept, axis=1, keepdims=True)
         else:
             kept = belief / belief.sum(axis=1, keepdims=True)
     kept[memory["count"][:, 0] == 0] = 0.0

@@ -21,6 +21,7 @@ from streamhmm.kernels.inference.edges import new_chain
 from streamhmm.kernels.inference.forward import forward_dense, forward_wide
 from streamhmm.kernels.inference.gaps import MOST_STEPS, SHORT_WALK
 from streamhmm.kernels.inference.likeliest import find_likeliest
+from streamhmm.kernels.inference.mixed import MixedForward, forward_mixed
 from streamhmm.kernels.inference.reverse import reversal_for
 from streamhmm.kernels.inference.stays import window as phased_window
 from streamhmm.kernels.inference.stays.forward import PhasedForward, forward
@@ -85,7 +86,10 @@ class Program:
         belief = np.zeros((2, self.states) if self.wide else self.states)
         run = forward_wide if self.wide else forward_dense.at_width(self.width)
         run = forward_beam if self.beam else run
-        self.forward = (PhasedForward if self.phasing else BeamForward)(
+        kind: type[Stage] = PhasedForward if self.phasing else BeamForward
+        if self.wide and self.chain.get("plain_forwards") and not (self.beam or self.phasing):
+            kind, run = MixedForward, forward_mixed.at_width(self.width)
+        self.forward = kind(
             run=forward.at_width(self.width) if self.phasing else run,
             chain=self.chain,
             belief=self.memory.add("belief", belief),
@@ -93,8 +97,11 @@ class Program:
             exp_series=np.array(EXP_SERIES),
             totals=buffer(self.capacity),
             inverses=buffer(self.capacity),
-            beam=self.beam,
         )
+        if kind is MixedForward:
+            self.forward.set(predictions=buffer(self.capacity + 1, self.width))
+        else:
+            self.forward.set(beam=self.beam)
         self.stages.append(self.forward)
         if self.phasing:
             job = self.phasing.job
@@ -252,4 +259,5 @@ class Program:
         if not self.memory.view(sensor, "count")[0]:
             return self.model.initial
         belief = self.memory.view(sensor, "belief")
-        return np.asarray(belief[0] * np.exp2(belief[1]) if self.wide else belief / belief.sum())
+        plain = belief[0] * np.exp2(belief[1]) if self.wide else belief
+        return np.asarray(plain / plain.sum())

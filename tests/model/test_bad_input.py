@@ -62,7 +62,7 @@ CAUSES = {
     "row 0 of weights sums to 0.5": lambda: GaussianMixture([[0.5]], [[0]], 1),
     "numbers of states: [1, 2]": lambda: Product([Poisson([1]), Poisson([1, 2])]),
     "X has shape (3,)": lambda: PAIR.filter([1, 2, 3]),
-    "X has shape (1, 1, 1)": lambda: M.filter([[[1]]]),
+    "X has shape (1, 1, 1)": lambda: M.filter(np.ones((1, 1, 1))),
     "reading 1: a reading has shape (1,)": lambda: PAIR.filter([[1, 2], [3]]),
     "reading 1: 'high' in channel 'bar'": lambda: PAIR.filter([[1, 2], [3, "high"]]),
     "no column 'bar'": lambda: PAIR.filter(pd.DataFrame({"amps": [1], "psi": [2]})),

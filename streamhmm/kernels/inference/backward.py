@@ -16,11 +16,12 @@ from streamhmm.kernels.arithmetic import (
     lanes_times_matrix,
     multiply_rows,
     normalise,
+    row_times_matrix,
     rows_times_matrix,
     split,
     step_in_registers,
 )
-from streamhmm.kernels.inference.chain import Chain, advance_dense, advance_wide
+from streamhmm.kernels.inference.chain import Chain, advance_dense, advance_wide, is_refilled
 from streamhmm.kernels.inference.wide import multiply, normalise_wide, widen_logs
 from streamhmm.kernels.runtime.language import (
     INFINITY,
@@ -184,6 +185,8 @@ def backward_wide(job: Backward, transitions: Floats, kept: Floats, steps: Float
         if steps[t] == 0:
             from_kept(chain, posterior, kept + t * width)
             continue
+        if steps[t] == 1 and chain.plain_forwards and _step_plainly(job, transitions, kept, t):
+            continue
         _predict_wide(job, transitions, kept + t * width, steps[t])
         total, top = _step_wide(job, transitions, posterior, posterior + width, steps[t])
         if job.counts and job.counted[t] != 0:
@@ -228,6 +231,28 @@ def _step_wide(
     advance_wide(chain, transitions, chain.backwards, pulled, ratio, steps)
     multiply(pulled, before, width)
     return normalise_wide(pulled, out, width)
+
+
+@kernel
+def _step_plainly(job: Backward, transitions: Floats, kept: Floats, t: int) -> bool:
+    """A wide chain's step in plain floats, unless that would not be exact."""
+    chain, width = job.chain, job.chain.width
+    before, ratio, posterior = job.ratios, job.ratios + width, job.posteriors + t * width
+    from_kept(chain, before, kept + t * width)
+    row_times_matrix(ratio, before, transitions + chain.plain_forwards.weights, width)
+    if not is_refilled(chain, ratio):
+        return False
+    for j in range(0, width, LANES):
+        store(ratio + j, load(posterior + (width + j)) * (1.0 / (load(ratio + j) + TINY)))
+    row_times_matrix(posterior, ratio, transitions + chain.plain_backwards.weights, width)
+    multiply_rows(posterior, posterior, before, width)
+    normalise(posterior, width)
+    into = chain.backwards
+    for i in range(0, width if job.counts and job.counted[t] != 0 else 0, LANES):
+        for slot in range(into.starts[i // LANES], into.starts[i // LANES + 1], LANES):
+            use = gather(ratio, into.others + slot) * gather(transitions, into.edges + slot)
+            store(job.counts + slot, fma(use, load(before + i), load(job.counts + slot)))
+    return True
 
 
 @kernel

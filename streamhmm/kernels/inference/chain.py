@@ -10,7 +10,7 @@ probability in row order, a zero, the revision, then the forms that `prepare_cha
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import log, row_times_matrix, split
+from streamhmm.kernels.arithmetic import log, row_max, row_times_matrix, split
 from streamhmm.kernels.inference.wide import store_sum, store_wide
 from streamhmm.kernels.runtime.language import (
     INFINITY,
@@ -19,17 +19,23 @@ from streamhmm.kernels.runtime.language import (
     Ints,
     Routine,
     Struct,
+    any_lane,
     call,
     fma,
     gather,
     kernel,
     load,
     maximum,
+    minimum,
     power_of_two,
+    ramp,
     routine,
     splat,
     store,
+    where,
 )
+
+REFILLED = 1e-60  # of the likeliest state's prediction
 
 
 class Direction(Struct):
@@ -74,6 +80,9 @@ class Chain(Struct):
     logs: int  # offset in `transitions`: of the padded matrix if dense, else of each edge
     forwards: Direction
     backwards: Direction
+    plain_forwards: Direction  # as a dense chain has them; null if wide and far from full
+    plain_backwards: Direction
+    matrix_logs: int  # with those: the offset of the padded matrix's logs
     step: Routine  # (chain, transitions, direction, out, row)
     powers: Powers  # null where there are no gaps
 
@@ -81,16 +90,29 @@ class Chain(Struct):
 @routine
 def prepare_chain(chain: Chain, transitions: Floats) -> None:
     for direction in (chain.forwards, chain.backwards):
-        for slot in range(0, direction.slots, LANES):
-            at = transitions + (direction.weights + slot)
-            weights = gather(transitions, direction.edges + slot)
-            if chain.wide:
-                store_wide(at, direction.slots, split(weights))
-            else:
-                store(at, weights)
-    source = transitions if chain.wide else transitions + chain.forwards.weights
-    for j in range(0, chain.edges + 1 if chain.wide else chain.forwards.slots, LANES):
-        store(transitions + (chain.logs + j), log(load(source + j)))
+        for slot in range(0, direction.slots if chain.wide else 0, LANES):
+            number = split(gather(transitions, direction.edges + slot))
+            store_wide(transitions + (direction.weights + slot), direction.slots, number)
+    for j in range(0, chain.edges + 1 if chain.wide else 0, LANES):
+        store(transitions + (chain.logs + j), log(load(transitions + j)))
+    if chain.plain_forwards:
+        for direction in (chain.plain_forwards, chain.plain_backwards):
+            for slot in range(0, direction.slots, LANES):
+                weights = gather(transitions, direction.edges + slot)
+                store(transitions + (direction.weights + slot), weights)
+        matrix = transitions + chain.plain_forwards.weights
+        for j in range(0, chain.plain_forwards.slots, LANES):
+            store(transitions + (chain.matrix_logs + j), log(load(matrix + j)))
+
+
+@kernel
+def is_refilled(chain: Chain, predicted: Floats) -> bool:
+    """Whether every state has so much that whatever underflowed on the way cannot matter."""
+    last = chain.width - LANES
+    least = where(ramp(last) < chain.states, load(predicted + last), INFINITY)
+    for j in range(0, last, LANES):
+        least = minimum(load(predicted + j), least)
+    return not any_lane(least <= row_max(predicted, chain.width) * REFILLED)
 
 
 @routine

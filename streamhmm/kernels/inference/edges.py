@@ -15,6 +15,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray, Layout, buffer, pa
 
 # With every probability above this, what exp flushes to zero (1e-260) can never come to matter.
 WELL_ABOVE_ZERO = 1e-30
+NEARLY_FULL = 0.25  # from this share of the transitions, a whole matrix costs little more
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +80,23 @@ class Edges:
 def new_chain(parameters: Layout, initial: Array, edges: Edges, wide: bool, gaps: bool) -> Chain:
     """Adds the field "transitions" to the parameters; `prepare_chain` completes it."""
     states, width, count = edges.states, padded(edges.states), len(edges.targets)
-    arrange = _slices if wide else _matrix
-    logs = whole_lines(count + 2)
-    size = logs + (logs if wide else width * width)
-    directions = []
-    for owners, others in ((edges.targets, edges.sources), (edges.sources, edges.targets)):
-        fields = arrange(owners, others, width)
-        directions.append(Direction(weights=size, slots=len(fields["edges"]), **fields))
-        size += len(fields["edges"]) * (2 if wide else 1)
+    logs = size = whole_lines(count + 2)
+
+    def both_ways(arrange: Any, floats: int) -> list[Direction]:
+        nonlocal size
+        directions = []
+        for owners, others in ((edges.targets, edges.sources), (edges.sources, edges.targets)):
+            fields = arrange(owners, others, width)
+            directions.append(Direction(weights=size, slots=len(fields["edges"]), **fields))
+            size += len(fields["edges"]) * floats
+        return directions
+
+    size += logs if wide else 0
+    matrix_logs, plain = size, None
+    if count >= NEARLY_FULL * states**2 or not wide:
+        size += width * width
+        plain = both_ways(_matrix, 1)
+    directions = plain if plain and not wide else both_ways(_slices, 2)
     start = np.append(edges.probabilities, [0.0, 0.0])
     padded_initial = buffer(width)
     padded_initial[:states] = initial
@@ -103,6 +113,9 @@ def new_chain(parameters: Layout, initial: Array, edges: Edges, wide: bool, gaps
         logs=logs,
         forwards=directions[0],
         backwards=directions[1],
+        plain_forwards=plain and plain[0],
+        plain_backwards=plain and plain[1],
+        matrix_logs=matrix_logs,
         step=step_wide if wide else step_dense if gaps else None,
         powers=new_powers(states, count, wide) if gaps else None,
     )

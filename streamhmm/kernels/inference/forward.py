@@ -68,14 +68,14 @@ def forward_dense(stage: Forward, block: Block) -> None:
     transitions, belief = block.parameters + chain.transitions, block.sensor + stage.belief
     relative_scores(chain, block)
     together = SPAN // width if width == LANES else 1  # rows whose exps are taken at once
-    _exponentiate(stage, block.filtered, together * width)
+    exponentiate(stage, block.filtered, together * width)
     before, head, matrix = belief, load(belief), transitions + chain.forwards.weights
     for t in range(block.size):
         row, steps, stage.totals[t] = block.filtered + t * width, block.steps[t], 1.0
         if t % together % 2 == 0:  # two short rows share a cache line
             _fetch_ahead(block, t)
         if t % together == 0 and t + together < block.size:
-            _exponentiate(stage, row + together * width, together * width)
+            exponentiate(stage, row + together * width, together * width)
         if width == LANES and steps == 1:
             if not any_lane(head > 1.0):
                 head, stage.totals[t] = head * LIFT, 1 / LIFT
@@ -94,12 +94,12 @@ def forward_dense(stage: Forward, block: Block) -> None:
         before = row
     inverse = 1.0 / row_sum(belief, width)
     copy(belief, before, width)
-    _normalise(stage, block, inverse)
+    normalise_block(stage, block, inverse)
     finish_surprise(stage, block)
 
 
 @kernel
-def _normalise(stage: Forward, block: Block, inverse: float) -> None:
+def normalise_block(stage: Forward, block: Block, inverse: float) -> None:
     """`inverse` is that of the sum of the belief before the block."""
     size, width, rows, inverses = block.size, block.width, block.filtered, stage.inverses
     for t in range(0, size, LANES):
@@ -120,7 +120,7 @@ def _step_in_registers(row: Lanes, matrix: Floats, e: Lanes) -> Lanes:
 
 
 @kernel
-def _exponentiate(stage: Forward, row: Floats, width: int) -> None:
+def exponentiate(stage: Forward, row: Floats, width: int) -> None:
     whole = width // SPAN * SPAN
     for j in range(0, whole, SPAN):
         store(row + j, exp_with(load_span(row + j), stage.exp_series))

@@ -55,10 +55,10 @@ def viterbi_step(stage: Viterbi, block: Block, t: int, pointers: Floats) -> floa
         fill(pointers, float(row_argmax(best, width)), width)  # where the sequence before ends
         for j in range(0, width, LANES):
             store(arrived + j, log(load(chain.initial + j)))
-    elif steps == 1 and chain.wide:
+    elif steps == 1 and chain.wide and (stage.log_beam > -INFINITY or not chain.plain_forwards):
         _push(chain, transitions + chain.logs, best, arrived, pointers)
     else:
-        logs = transitions + chain.logs
+        logs = transitions + chain.matrix_logs
         if steps > 1:
             call(chain.powers.find, chain, transitions, int(steps))
             logs = chain.powers.logs
