@@ -101,5 +101,6 @@ class Bulk:
                 raise ValueError("its path is longer than the bound")
         if program.settings.learn and not program.model.emission.takes_any_number:
             values = self.field(sensors, "learning/values").reshape(-1, program.channels)
+            values = np.where(values == np.inf, np.nan, values)  # the learner's mark of an alarm
             if any(wrong.any() for wrong, _ in program.model.emission.refusals(values)):
                 raise ValueError("it holds a reading that the model refuses")

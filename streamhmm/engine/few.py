@@ -18,12 +18,12 @@ from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.runtime.layout import Array
 
 # It takes a key for each reading, or one for them all.
-Update = Callable[[SensorRows, Key | Sequence[Key], Array, Array | None], Estimates]
+UpdateFew = Callable[[SensorRows, Key | Sequence[Key], Array, Array | None], Estimates]
 
 SIZES_KEPT = 8
 
 
-def updater(program: LiveProgram) -> Update:
+def updater(program: LiveProgram) -> UpdateFew:
     most = most_unsorted(program)
     columns, channels = new_columns(program, most), program.model.channel_count
     sensors, values, times = np.zeros(most, np.int64), np.zeros((most, channels)), np.zeros(most)

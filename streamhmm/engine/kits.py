@@ -28,11 +28,11 @@ class Kit:
         return Bulk(self.program)
 
     @functools.cached_property
-    def few(self) -> few.Update:
+    def few(self) -> few.UpdateFew:
         return few.updater(self.program)
 
 
-class Shelf:
+class KitShelf:
     """A call takes a kit and puts it back, so there are only as many as ever ran at once."""
 
     def __init__(self, model: HMM, settings: FleetSettings, paused: bool) -> None:
@@ -47,12 +47,12 @@ class Shelf:
             return self._new()
 
 
-def shelf_for(model: HMM, settings: FleetSettings, paused: bool = False) -> Shelf:
+def shelf_for(model: HMM, settings: FleetSettings, paused: bool = False) -> KitShelf:
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}, not an HMM; `load` opens a file")
-    shelves: dict[object, Shelf] = vars(model.programs).setdefault("shelves", {})
+    shelves: dict[object, KitShelf] = vars(model.programs).setdefault("shelves", {})
     if (shelf := shelves.get((settings, paused))) is None:
-        shelf = Shelf(model, settings, paused)
+        shelf = KitShelf(model, settings, paused)
         if len(shelves) == SHELVES_KEPT:
             shelves.clear()
         if shelf.program.template.nbytes <= LARGEST_SHARED_ROW:

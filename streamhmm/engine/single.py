@@ -24,10 +24,10 @@ FEW_STATES = 16
 _PLAIN = frozenset({float, int, np.float64, np.float32})
 
 
-Update = Callable[[int, Any, Any, SensorRows, Key], Estimate]
+UpdateOne = Callable[[int, Any, Any, SensorRows, Key], Estimate]
 
 
-def updater(program: LiveProgram) -> Update:
+def updater(program: LiveProgram) -> UpdateOne:
     """A closure, whose variables are quicker to reach than attributes."""
     bound = program.settings.viterbi or 0
     places = Places.of(program.model, program.settings.lag)

@@ -12,7 +12,7 @@ import numpy as np
 from streamhmm.engine.recorder.record import Record
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.service.history.reader import AlarmSpan, Sensor, Strip
+from streamhmm.service.history.reader import AlarmSpan, KeptSensor, Strip
 from streamhmm.web import spans
 from streamhmm.web.contact import Contact
 from streamhmm.web.curves import Points
@@ -130,7 +130,7 @@ class Past:
         return (fleet is not None and fleet.model.interval) or 0.0
 
     def _span(
-        self, name: SensorName, sensor: Glimpse, kept: Sensor | None, wish: Wish, now: float
+        self, name: SensorName, sensor: Glimpse, kept: KeptSensor | None, wish: Wish, now: float
     ) -> tuple[float, float]:
         if wish.seconds:
             until = now if wish.until is None else wish.until
@@ -183,7 +183,7 @@ class Past:
         bars = spans.bars_of_readings(times, recent.states(), sensor.states, step)
         return spans.clipped(bars, since, inf)
 
-    def _thinned(self, kept: Sensor, sensor: Glimpse, since: float, until: float) -> Points:
+    def _thinned(self, kept: KeptSensor, sensor: Glimpse, since: float, until: float) -> Points:
         found = self.views.history.readings(kept, since, until + _INSTANT, BINS)
         blank = np.full((len(found.start), len(sensor.states)), nan)
 
@@ -196,12 +196,12 @@ class Past:
         return Points(found.start, found.end, *values, found.surprise, blank, blank)  # type: ignore[call-arg]
 
     def _latest(
-        self, of: str, sensors: list[Sensor], since: float | None, until: float, most: int
+        self, of: str, sensors: list[KeptSensor], since: float | None, until: float, most: int
     ) -> list[Record]:
         page = self.views.history.records(of, sensors, since, until, newest_first=True, limit=most)
         return page.records
 
-    def _data_before(self, kept: Sensor | None, since: float) -> float | None:
+    def _data_before(self, kept: KeptSensor | None, since: float) -> float | None:
         """When the last episode ended, if an outage lies between it and the span."""
         before = self._latest("episodes", [kept], None, since - _INSTANT, 1) if kept else []
         if kept and kept.stay and kept.stay.start < since <= kept.stay.end:
@@ -213,7 +213,7 @@ def _seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment else nan
 
 
-def _edge(kept: Sensor | None) -> float:
+def _edge(kept: KeptSensor | None) -> float:
     """How far the history's states go."""
     edge = nan if kept is None else kept.stay.end if kept.stay else kept.last
     return edge if isfinite(edge) else -inf

@@ -6,7 +6,7 @@ from math import isfinite
 from msgspec.structs import replace
 
 from streamhmm.engine.recorder.record import Record
-from streamhmm.service.history.reader import History, Sensor
+from streamhmm.service.history.reader import History, KeptSensor
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.web.board import Board
 from streamhmm.web.panel import name_of
@@ -29,7 +29,7 @@ def restore(board: Board, pipeline: Pipeline, history: History) -> None:
         board.restore_word(record)
 
 
-def _standing_alarms(history: History, sensors: list[Sensor]) -> list[Record]:
+def _standing_alarms(history: History, sensors: list[KeptSensor]) -> list[Record]:
     """The last record of each, with the alarm's start."""
     spans = [span for span in history.alarm_spans(sensors) if span.end is None]
     starts = {name_of(span.record): span.record.time for span in spans}

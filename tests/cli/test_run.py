@@ -94,7 +94,7 @@ def test_mqtt_and_tcp_at_once_in_both_encodings_with_bad_messages(run, broker):
     found = sorted((r["key"], r["index"]) for r in command.has_written(4).stop().records)
     assert found == [("a", 0), ("a", 1), ("a", 2), ("c", 0)]
     assert "plant/a/data: b'{broken' is not valid JSON" in command.errors
-    assert "4 readings from 2 sensors, 2 rejected" in command.errors
+    assert "4 readings from 2 sensors, 1 rejected" in command.errors
 
 
 def test_alarms_are_logged_whatever_is_emitted(run, write, pump):

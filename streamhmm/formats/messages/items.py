@@ -13,7 +13,7 @@ from streamhmm.formats.messages.fields import from_metrics, may_have_metrics
 from streamhmm.formats.messages.line_protocol import parse_point, starts_like_a_point
 from streamhmm.formats.messages.payloads import Unparsed, parse_payloads
 from streamhmm.formats.messages.reports import flags_of
-from streamhmm.formats.messages.sparkplug.plant import Plant, Tell, Update
+from streamhmm.formats.messages.sparkplug.plant import NodeReport, Plant, Tell
 from streamhmm.formats.messages.sparkplug.topics import topic_of
 from streamhmm.kernels.intake.desk import ASIDE, DEAD, REFUSED, VOUCHED
 
@@ -136,7 +136,7 @@ class Unpacker:
                 continue
             try:
                 for news in self.plant.read(topic, key or None, payload):
-                    if isinstance(news, Update):
+                    if isinstance(news, NodeReport):
                         if self._time and news.time:
                             news.fields[self._time] = news.time
                         yield news.fields, origin, news.key, flags | VOUCHED

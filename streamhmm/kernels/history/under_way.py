@@ -25,14 +25,16 @@ STATE, START, END, SECONDS, SETTLED, OVERDUE = range(6)
 WIDTH = 6
 
 
-class Stays(Struct):
+class StaysUnderWay(Struct):
     offset: int  # of the episode's fields in a row
     interval: float
     clock: Floats  # room for a copy of one
 
 
 @routine
-def stays_under_way(job: Stays, logbook: Logbook, size: int, sensors: Ints, table: Floats) -> None:
+def stays_under_way(
+    job: StaysUnderWay, logbook: Logbook, size: int, sensors: Ints, table: Floats
+) -> None:
     clock, interval = job.clock, job.interval
     for n in range(size):
         row, line = logbook.rows + sensors[n] * logbook.row_size, table + n * WIDTH

@@ -10,7 +10,7 @@ from streamhmm.kernels.history import under_way
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.service.history import register as at
 from streamhmm.service.history import schema
-from streamhmm.service.history.register import Series
+from streamhmm.service.history.register import StoredSeries
 
 SensorName = tuple[str, str]  # a route and a key
 
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 class Catalog(NamedTuple):
     mark: schema.Mark
-    series: list[Series]  # a number that is free has None, and no row names it
+    series: list[StoredSeries]  # a number that is free has None, and no row names it
     entries: dict[SensorName, Entry]  # in order
     columns: IntArray  # (series, states): where each of its states stands among its sensor's
     standings: Array
@@ -51,7 +51,7 @@ def current(database: sqlite3.Connection | None, earlier: Catalog) -> Catalog:
     return Catalog(mark, series, entries, columns, standings, float(np.nanmax(np.hstack(ends))))
 
 
-def _entries(series: list[Series]) -> dict[SensorName, Entry]:
+def _entries(series: list[StoredSeries]) -> dict[SensorName, Entry]:
     entries: dict[SensorName, Entry] = {}
     for former in False, True:
         for number, each in enumerate(series):
@@ -64,7 +64,7 @@ def _entries(series: list[Series]) -> dict[SensorName, Entry]:
     return dict(sorted(entries.items()))
 
 
-def _columns(series: list[Series], entries: dict[SensorName, Entry]) -> IntArray:
+def _columns(series: list[StoredSeries], entries: dict[SensorName, Entry]) -> IntArray:
     widths = [len(each.labels.states) for each in series if each]
     width = max([1, *widths, *(len(entry.states) for entry in entries.values())])
     columns = np.tile(np.arange(width), (len(series), 1))

@@ -28,7 +28,7 @@ from streamhmm.service.history import register as at
 from streamhmm.service.history import rows, schema, shelves, trimming
 from streamhmm.service.history.limits import Limits
 from streamhmm.service.history.register import Register
-from streamhmm.service.history.rows import Rows
+from streamhmm.service.history.rows import Slab
 from streamhmm.service.live_route import LiveRoute, same_but_for_names
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Keeper:
         self._readings = defaultdict[int, list[tuple[IntArray, Array]]](list)
         self._episodes = defaultdict[int, list[Array]](list)
         self._records = defaultdict[str, list[tuple[int, Record]]](list)
-        self._rows = defaultdict[tuple[str, int], list[Rows]](list)
+        self._rows = defaultdict[tuple[str, int], list[Slab]](list)
         self._bytes = 0
         self._touched: list[IntArray] = []
         self._saved_at, self._pause = -inf, 0.0
@@ -193,15 +193,15 @@ class Keeper:
             columns = at.COUNTERS + 2 * table[:, tally.STATE].astype(np.int64)
             np.add.at(standings, (series, columns), np.nan_to_num(table[:, tally.SECONDS]))
             np.add.at(standings, (series, columns + 1), 1)
-            self._add(rows.EPISODES, Rows(*np.hsplit(table, [tally.EPISODE_HEAD])), now)
+            self._add(rows.EPISODES, Slab(*np.hsplit(table, [tally.EPISODE_HEAD])), now)
         for kind, kept in self._records.items():
             heads = np.array([(number, *_head(record)) for number, record in kept])
             tails = np.array([msgspec.msgpack.encode(record) for _, record in kept], object)
-            self._add(kind, Rows(heads, tails), now)
+            self._add(kind, Slab(heads, tails), now)
         for waiting in self._readings, self._episodes, self._records:
             waiting.clear()
 
-    def _add(self, kind: str, new: Rows, now: float) -> None:
+    def _add(self, kind: str, new: Slab, now: float) -> None:
         heads, standings = new.heads, self.register.standings
         if not len(heads):
             return

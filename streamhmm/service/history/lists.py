@@ -25,7 +25,7 @@ class AlarmSpan(NamedTuple):
     end: float | None  # None while it stands
 
 
-class Stays(NamedTuple):
+class PastStays(NamedTuple):
     start: Array
     end: Array
     state: IntArray  # a position in the sensor's states
@@ -112,7 +112,7 @@ class Listing:
         return replace(record, route=series.route or None)
 
 
-def stays(chosen: Selection, since: float | None, until: float | None) -> list[Stays]:
+def stays(chosen: Selection, since: float | None, until: float | None) -> list[PastStays]:
     ended, last = (
         Listing(chosen, rows.EPISODES, since, until, slice(None)),
         chosen.heads_under_way(),
@@ -125,7 +125,7 @@ def stays(chosen: Selection, since: float | None, until: float | None) -> list[S
     states, order = chosen.catalog.columns[series, states], owners.argsort(kind="stable")
     groups = np.split(order, np.bincount(owners, minlength=len(chosen.sensors)).cumsum())[:-1]
     in_order = (own[starts[own].argsort(kind="stable")] for own in groups)
-    return [Stays(starts[own], ends[own], states[own]) for own in in_order]
+    return [PastStays(starts[own], ends[own], states[own]) for own in in_order]
 
 
 def alarm_spans(

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from streamhmm.formats.times import parse_time, parse_zone
 from streamhmm.service.history.periods import edges_of
-from streamhmm.service.history.reader import History, Sensor
+from streamhmm.service.history.reader import History, KeptSensor
 
 TOTALS = "totals"
 FIELDS = ("key", "route", "since", "until", "by", "timezone")
@@ -22,7 +22,7 @@ class Query(NamedTuple):
     by: str | None
     zone: tzinfo
 
-    def sensors(self, history: History) -> list[Sensor] | None:
+    def sensors(self, history: History) -> list[KeptSensor] | None:
         """None for all. LookupError if a key or a route is named, and there is none such."""
         if self.key is None and self.route is None:
             return None

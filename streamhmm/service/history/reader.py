@@ -16,11 +16,11 @@ from streamhmm.engine.recorder.record import Record
 from streamhmm.service.history import catalog, lists, readings, totals
 from streamhmm.service.history.catalog import SensorName
 from streamhmm.service.history.lists import AlarmSpan as AlarmSpan
-from streamhmm.service.history.lists import Stays as Stays
+from streamhmm.service.history.lists import PastStays as PastStays
 from streamhmm.service.history.readings import Thinned as Thinned
 from streamhmm.service.history.sensors import Cut as Cut
+from streamhmm.service.history.sensors import KeptSensor as KeptSensor
 from streamhmm.service.history.sensors import Selection
-from streamhmm.service.history.sensors import Sensor as Sensor
 from streamhmm.service.history.sensors import Stay as Stay
 from streamhmm.service.history.totals import Lifetime as Lifetime
 from streamhmm.service.history.totals import Strip as Strip
@@ -28,7 +28,7 @@ from streamhmm.service.history.totals import Total as Total
 from streamhmm.service.state import database as state_file
 
 Opener = Callable[[], AbstractContextManager[sqlite3.Connection | None]]
-Sensors = Sequence[Sensor] | None
+Sensors = Sequence[KeptSensor] | None
 _RECORDS_AT_ONCE = 50_000
 
 
@@ -49,13 +49,13 @@ class History:
         os.stat(path)
         return cls(partial(state_file.reading, Path(path), checked=False))
 
-    def sensors(self, key: str | None = None, route: str | None = None) -> list[Sensor]:
+    def sensors(self, key: str | None = None, route: str | None = None) -> list[KeptSensor]:
         with self._opened() as database:
             known = self._current(database)
         names = (x for x in known.entries if key in (None, x[1]) and route in (None, x[0]))
         return Selection(None, known, names).sensors
 
-    def sensors_named(self, names: Iterable[SensorName]) -> list[Sensor]:
+    def sensors_named(self, names: Iterable[SensorName]) -> list[KeptSensor]:
         """By their routes and keys. Those that are not known are left out."""
         with self._opened() as database:
             return Selection(None, self._current(database), names).sensors
@@ -114,23 +114,23 @@ class History:
             return totals.strips(chosen, since, until, bins)
 
     def stays_of(
-        self, sensors: Sequence[Sensor], since: float | None = None, until: float | None = None
-    ) -> list[Stays]:
+        self, sensors: Sequence[KeptSensor], since: float | None = None, until: float | None = None
+    ) -> list[PastStays]:
         """Each one's episodes that overlap the span, whole, and then its stay under way."""
         with self._selected(sensors) as chosen:
             names = [(sensor.route, sensor.key) for sensor in chosen.sensors]
             found = dict(zip(names, lists.stays(chosen, since, until), strict=True))
-        none = Stays(np.empty(0), np.empty(0), np.empty(0, np.int64))
+        none = PastStays(np.empty(0), np.empty(0), np.empty(0, np.int64))
         return [found.get((sensor.route, sensor.key), none) for sensor in sensors]
 
     def stays(
-        self, sensor: Sensor, since: float | None = None, until: float | None = None
-    ) -> Stays:
+        self, sensor: KeptSensor, since: float | None = None, until: float | None = None
+    ) -> PastStays:
         return self.stays_of([sensor], since, until)[0]
 
     def readings(
         self,
-        sensor: Sensor,
+        sensor: KeptSensor,
         since: float | None = None,
         until: float | None = None,
         points: int = 1000,

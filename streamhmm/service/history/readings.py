@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamhmm.kernels.history import thinning as at
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.service.history import rows
-from streamhmm.service.history.rows import Rows
+from streamhmm.service.history.rows import Slab
 from streamhmm.service.history.sensors import Selection
 
 
@@ -34,7 +34,7 @@ def thinned(
     """Of the selection's one sensor, under the channels that it has now."""
     channels = chosen.sensors[0].channels if chosen.sensors else ()
     span = -inf if since is None else since, inf if until is None else until
-    parts = [Rows(np.empty((0, at.HEAD)), np.empty((0, at.FIGURES + 4 * len(channels))))]
+    parts = [Slab(np.empty((0, at.HEAD)), np.empty((0, at.FIGURES + 4 * len(channels))))]
     for kind in rows.STEPS:
         for block, heads in chosen.heads(kind, *span):
             series, starts, ends = heads.T
@@ -48,7 +48,7 @@ def thinned(
         heads[:, at.SERIES], starts = 0, heads[:, at.START]
         origin = float(starts.min())
         step = max(float(starts.max()) - origin, 1e-3) * (1 + 1e-9) / points
-        heads, tails = rows.merged(Rows(heads, tails), starts.argsort(), step, origin)
+        heads, tails = rows.merged(Slab(heads, tails), starts.argsort(), step, origin)
     # By way of text, a value of up to seven digits is again just the one that was read.
     tails = tails.astype(np.float32).astype(str).astype(float)
     figures = (tails[:, at.FIGURES + each :: 4] for each in (at.LOW, at.HIGH, at.MEAN, at.COUNT))
@@ -57,7 +57,7 @@ def thinned(
     return Thinned(channels, start, end, low, high, mean, count, tails[:, at.SURPRISE])
 
 
-def _under(stretches: Rows, theirs: tuple[str, ...], channels: tuple[str, ...]) -> Rows:
+def _under(stretches: Slab, theirs: tuple[str, ...], channels: tuple[str, ...]) -> Slab:
     if theirs == channels:
         return stretches
     tails = np.full((len(stretches.heads), at.FIGURES + 4 * len(channels)), nan)
@@ -66,4 +66,4 @@ def _under(stretches: Rows, theirs: tuple[str, ...], channels: tuple[str, ...]) 
         if name in theirs:
             figures = stretches.tails[:, at.FIGURES + 4 * theirs.index(name) :]
             tails[:, at.FIGURES + 4 * place :][:, :4] = figures[:, :4]
-    return Rows(stretches.heads, tails)
+    return Slab(stretches.heads, tails)

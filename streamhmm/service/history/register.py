@@ -29,7 +29,7 @@ COUNTERS = STAY + under_way.WIDTH
 _BLANK = [nan, nan, 0, nan, -inf, 0, -1, *[nan] * (under_way.WIDTH - 1)]
 
 
-class Series(msgspec.Struct, array_like=True, gc=False):
+class StoredSeries(msgspec.Struct, array_like=True, gc=False):
     route: str
     key: str
     labels: Labels
@@ -37,10 +37,10 @@ class Series(msgspec.Struct, array_like=True, gc=False):
     names: dict[str, str] = {}  # that people have given to its states
 
 
-_PAGES = msgspec.msgpack.Decoder(list[Series | None])
+_PAGES = msgspec.msgpack.Decoder(list[StoredSeries | None])
 
 
-def stored_series(database: sqlite3.Connection) -> list[Series | None]:
+def stored_series(database: sqlite3.Connection) -> list[StoredSeries | None]:
     """With None for a number that is free."""
     pages = database.execute("SELECT content FROM history_series ORDER BY page")
     return [each for (page,) in pages for each in _PAGES.decode(unpack(page))]
@@ -89,7 +89,7 @@ class Register:
             members = self._members.setdefault((route, labels), {})
             for key in dict.fromkeys(keys):
                 if key not in members:
-                    members[key] = self._enrol(Series(route, key, labels))
+                    members[key] = self._enrol(StoredSeries(route, key, labels))
             return self.numbers(route, labels, keys)
 
     def numbers_at(
@@ -131,7 +131,7 @@ class Register:
             self._new_names.add(number // _PAGE)
 
     def rename_states(self, route: str, names: Mapping[str, str]) -> None:
-        def rename(series: Series) -> None:
+        def rename(series: StoredSeries) -> None:
             states = tuple(names.get(state, state) for state in series.labels.states)
             series.labels = series.labels._replace(states=states)
 
@@ -166,7 +166,7 @@ class Register:
     def _width(self) -> int:
         return int(self._standings.shape[1])
 
-    def _enrol(self, new: Series) -> int:
+    def _enrol(self, new: StoredSeries) -> int:
         number = self._last.get((new.route, new.key))
         if number is None or not (last := self.series[number]) or last.labels != new.labels:
             if number is not None:
@@ -192,7 +192,7 @@ class Register:
             self._standings = blank(2 * count, max(width, self._width))
             self._standings[:count][: len(earlier), : earlier.shape[1]] = earlier[:count]
 
-    def _change(self, route: str, change: Callable[[Series], None]) -> None:
+    def _change(self, route: str, change: Callable[[StoredSeries], None]) -> None:
         for number, series in enumerate(self.series):
             if series and series.route == route:
                 change(series)

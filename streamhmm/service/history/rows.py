@@ -23,7 +23,7 @@ OFF, ON, CHANGED = range(3)  # of an alarm
 _LONG_AGO = -3600.0 * 2**25  # a whole hour before the year 1
 
 
-class Rows(NamedTuple):
+class Slab(NamedTuple):
     heads: Array
     tails: NDArray[Any]
 
@@ -39,20 +39,20 @@ class Rows(NamedTuple):
             return self.heads.nbytes + sum(map(len, self.tails)) + 3 * len(self.tails)
         return self.heads.nbytes + self.tails.nbytes
 
-    def at(self, chosen: Any) -> "Rows":
-        return Rows(self.heads[chosen], self.tails[chosen])
+    def at(self, chosen: Any) -> "Slab":
+        return Slab(self.heads[chosen], self.tails[chosen])
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
-    return parts[0] if len(parts) == 1 else Rows(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts: Sequence[Slab]) -> Slab:
+    return parts[0] if len(parts) == 1 else Slab(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def in_order(rows: Rows, kind: str) -> Rows:
+def in_order(rows: Slab, kind: str) -> Slab:
     """By series, and within each as they came. Stretches of one step become one."""
     order = by_series(rows.heads[:, SERIES].astype(np.int64))
     if kind in STEPS:
         return as_stored(merged(rows, order, STEPS[kind]))
-    return Rows(rows.heads.take(order, axis=0), rows.tails.take(order, axis=0))
+    return Slab(rows.heads.take(order, axis=0), rows.tails.take(order, axis=0))
 
 
 def by_series(series: IntArray) -> IntArray:
@@ -61,23 +61,23 @@ def by_series(series: IntArray) -> IntArray:
     return order
 
 
-def thinned(series: IntArray, readings: Array, step: float) -> Rows:
+def thinned(series: IntArray, readings: Array, step: float) -> Slab:
     channels = readings.shape[1] - thinning.VALUES
     job = _thinning(by_series(series), channels, step, _LONG_AGO)
     thinning.thin_readings(job, series, readings)
     return as_stored(_made(job))
 
 
-def merged(rows: Rows, order: IntArray, step: float, origin: float = _LONG_AGO) -> Rows:
+def merged(rows: Slab, order: IntArray, step: float, origin: float = _LONG_AGO) -> Slab:
     job = _thinning(order, (rows.width - FIGURES) // 4, step, origin)
     thinning.merge_stretches(job, rows.heads, rows.tails.astype(float, copy=False))
     return _made(job)
 
 
-def as_stored(stretches: Rows) -> Rows:
+def as_stored(stretches: Slab) -> Slab:
     """Seven digits are enough for a chart."""
     with np.errstate(over="ignore"):
-        return Rows(stretches.heads.copy(), stretches.tails.astype(np.float32))
+        return Slab(stretches.heads.copy(), stretches.tails.astype(np.float32))
 
 
 def _thinning(order: IntArray, channels: int, step: float, origin: float) -> Thinning:
@@ -87,6 +87,6 @@ def _thinning(order: IntArray, channels: int, step: float, origin: float) -> Thi
     return job
 
 
-def _made(job: Thinning) -> Rows:
+def _made(job: Thinning) -> Slab:
     [count] = job.get("made")
-    return Rows(job.get("heads")[:count], job.get("tails")[:count])
+    return Slab(job.get("heads")[:count], job.get("tails")[:count])

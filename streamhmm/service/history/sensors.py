@@ -14,7 +14,7 @@ from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.service.history import register as at
 from streamhmm.service.history import shelves
 from streamhmm.service.history.catalog import Catalog, Entry, SensorName
-from streamhmm.service.history.rows import Rows
+from streamhmm.service.history.rows import Slab
 
 
 class Stay(NamedTuple):
@@ -28,7 +28,7 @@ class Cut(NamedTuple):
     before: float
 
 
-class Sensor(Struct, frozen=True, gc=False):
+class KeptSensor(Struct, frozen=True, gc=False):
     route: str  # "" with no config
     key: str
     states: tuple[str, ...]  # its model's, and then those of its earlier models
@@ -78,7 +78,7 @@ class Selection:
             for block in shelves.blocks_of(database, kind, self.wanted, since, until):
                 yield block, shelves.heads_of(database, block)
 
-    def rows(self, block: int) -> Rows:
+    def rows(self, block: int) -> Slab:
         assert self._database
         return shelves.rows_of(self._database, block)
 
@@ -107,11 +107,11 @@ class Selection:
         combine.at(found, self.owners[self.members], of_members)
         return found
 
-    def _sensor(self, entry: Entry, first: float, last: float, stay: list[float]) -> Sensor:
+    def _sensor(self, entry: Entry, first: float, last: float, stay: list[float]) -> KeptSensor:
         series, under = self.series[entry.numbers[0]], None
         if (state := int(stay[under_way.STATE])) >= 0:
             under = Stay(entry.states[state], stay[under_way.START], stay[under_way.END])
-        return Sensor(
+        return KeptSensor(
             *(series.route, series.key, entry.states, series.labels.channels, first, last),
             *(series.status == "forgotten", under, entry.channels, series.names),
         )

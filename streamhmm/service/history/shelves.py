@@ -15,7 +15,7 @@ import numpy as np
 
 from streamhmm.kernels.history.thinning import END, SERIES, START
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.service.history.rows import Rows, in_order, joined
+from streamhmm.service.history.rows import Slab, in_order, joined
 from streamhmm.service.state.packing import DamageError, pack, unpack
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _BLOCK_BYTES = 64 << 10
 _MERGED_AT_ONCE = 8  # runs of one level
 
 
-def add(database: sqlite3.Connection, kind: str, rows: Rows, run_bytes: int) -> None:
+def add(database: sqlite3.Connection, kind: str, rows: Slab, run_bytes: int) -> None:
     query = "SELECT id, level, bytes FROM history_runs "
     query += "WHERE kind = ? AND width = ? AND level IS NOT NULL ORDER BY id"
     short = database.execute(query, [kind, rows.width]).fetchall()
@@ -41,7 +41,7 @@ def add(database: sqlite3.Connection, kind: str, rows: Rows, run_bytes: int) -> 
     _put(database, kind, run, (rows.at(slice(at, at + step)) for at in range(0, count, step)))
 
 
-def take_run(database: sqlite3.Connection, kind: str, run: int) -> list[Rows]:
+def take_run(database: sqlite3.Connection, kind: str, run: int) -> list[Slab]:
     """Remove a run, and return its blocks."""
     place = "FROM history_blocks WHERE kind = ? AND run = ?"
     found = database.execute(f"SELECT heads, tails {place} ORDER BY id", [kind, run])
@@ -104,7 +104,7 @@ def heads_of(database: sqlite3.Connection, block: int) -> Array:
     return heads
 
 
-def rows_of(database: sqlite3.Connection, block: int) -> Rows:
+def rows_of(database: sqlite3.Connection, block: int) -> Slab:
     query = "SELECT heads, tails FROM history_blocks WHERE id = ?"
     return _rows(*database.execute(query, [block]).fetchone())
 
@@ -122,7 +122,7 @@ def _put(
     database: sqlite3.Connection,
     kind: str,
     run: int | None,
-    blocks: Iterable[Rows],
+    blocks: Iterable[Slab],
     number: int | None = None,
 ) -> None:
     total = 0
@@ -137,12 +137,12 @@ def _put(
     database.execute("UPDATE history_runs SET bytes = bytes + ? WHERE id = ?", [total, run])
 
 
-def _rows(heads: bytes, tails: bytes) -> Rows:
+def _rows(heads: bytes, tails: bytes) -> Slab:
     plain = unpack(tails)
-    return Rows(unpack(heads), np.array(plain, object) if isinstance(plain, list) else plain)
+    return Slab(unpack(heads), np.array(plain, object) if isinstance(plain, list) else plain)
 
 
-def _sound(found: Iterable[tuple[bytes, bytes]]) -> Iterator[Rows]:
+def _sound(found: Iterable[tuple[bytes, bytes]]) -> Iterator[Slab]:
     """The past is not worth stopping the present for."""
     for each in list(found):
         try:

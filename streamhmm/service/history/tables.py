@@ -6,7 +6,7 @@ from typing import Any
 
 from streamhmm.engine.recorder.record import in_words
 from streamhmm.presentation.terminal import printable
-from streamhmm.service.history.sensors import Sensor
+from streamhmm.service.history.sensors import KeptSensor
 
 _COLUMNS = {
     "episodes": "key state start end seconds readings means",
@@ -22,7 +22,7 @@ _WORDS = {"running": ("finished", "started"), "alarm": ("ended", "started")}
 Parts = Iterable[Sequence[Any]]  # of records, or of totals
 
 
-def as_csv(of: str, parts: Parts, sensors: Sequence[Sensor], zone: tzinfo) -> Iterator[bytes]:
+def as_csv(of: str, parts: Parts, sensors: Sequence[KeptSensor], zone: tzinfo) -> Iterator[bytes]:
     """Each channel has a column of its own."""
     from streamhmm.formats.csv_records import csv_lines
 
@@ -38,7 +38,7 @@ def as_csv(of: str, parts: Parts, sensors: Sequence[Sensor], zone: tzinfo) -> It
         )
 
 
-def for_people(of: str, parts: Parts, sensors: Sequence[Sensor], zone: tzinfo) -> Iterator[str]:
+def for_people(of: str, parts: Parts, sensors: Sequence[KeptSensor], zone: tzinfo) -> Iterator[str]:
     columns = _columns(of, sensors)
     header = [f"{x} ({zone})" if x in ("start", "time") else _FOR_PEOPLE.get(x, x) for x in columns]
     for part in parts:
@@ -50,7 +50,7 @@ def for_people(of: str, parts: Parts, sensors: Sequence[Sensor], zone: tzinfo) -
         yield from ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
 
 
-def _columns(of: str, sensors: Sequence[Sensor]) -> list[str]:
+def _columns(of: str, sensors: Sequence[KeptSensor]) -> list[str]:
     columns = ["route"] * any(sensor.route for sensor in sensors) + _COLUMNS[of].split()
     return columns + ["name"] * (of == "totals" and any(sensor.names for sensor in sensors))
 

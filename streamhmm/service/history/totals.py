@@ -14,7 +14,7 @@ from streamhmm.kernels.runtime.layout import Array
 from streamhmm.service.history.periods import edges_of
 from streamhmm.service.history.register import COUNTERS
 from streamhmm.service.history.rows import EPISODES
-from streamhmm.service.history.sensors import Selection, Sensor
+from streamhmm.service.history.sensors import KeptSensor, Selection
 
 MOST_CELLS = 5_000_000  # sensors times periods times states
 _DIGITS = 6  # of seconds: epoch times hold no more
@@ -33,7 +33,7 @@ class Total(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Strip(NamedTuple):
-    sensor: Sensor
+    sensor: KeptSensor
     seconds: Array  # (bins, states); what a row lacks of the bin's width had no data
     starts: Array  # (states,)
 
@@ -41,7 +41,7 @@ class Strip(NamedTuple):
 class Lifetime(NamedTuple):
     """Since a sensor was first heard, whatever has been cut. Neither figure ever falls."""
 
-    sensor: Sensor
+    sensor: KeptSensor
     seconds: Array  # (states,)
     starts: Array
 

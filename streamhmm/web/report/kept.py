@@ -21,7 +21,7 @@ from streamhmm.model.hmm import HMM
 from streamhmm.presentation import timeline, words
 from streamhmm.presentation.markup import html, tag
 from streamhmm.service.history.query import Query
-from streamhmm.service.history.reader import History, Sensor, Thinned
+from streamhmm.service.history.reader import History, KeptSensor, Thinned
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.state import outside
 from streamhmm.web.report.account import (
@@ -47,7 +47,7 @@ _Placed = dict[tuple[str, str], list[tuple[float, Record]]]
 @dataclass(eq=False)
 class KeptAccount(Account):
     history: History
-    sensor: Sensor
+    sensor: KeptSensor
     shown: timeline.Commonest
 
     @property
@@ -162,7 +162,7 @@ def subject_of(path: Path, query: Query) -> Subject:
     return Subject(path.name, query.zone, accounts, method, cautions)
 
 
-def _span(path: Path, sensors: Sequence[Sensor], query: Query) -> tuple[float, float]:
+def _span(path: Path, sensors: Sequence[KeptSensor], query: Query) -> tuple[float, float]:
     """By default a week up to the last reading, unless that is from a clock far ahead."""
     dated = [each for each in sensors if not isnan(each.last)]
     if not dated:
@@ -181,7 +181,7 @@ def _span(path: Path, sensors: Sequence[Sensor], query: Query) -> tuple[float, f
 def _accounts(
     history: History,
     pipeline: Pipeline,
-    sensors: Sequence[Sensor],
+    sensors: Sequence[KeptSensor],
     span: tuple[float, float],
     wording: Wording,
 ) -> Iterator[KeptAccount]:
@@ -216,7 +216,7 @@ def _accounts(
         )
 
 
-def _model_of(pipeline: Pipeline, sensor: Sensor) -> tuple[HMM | None, dict[str, str]]:
+def _model_of(pipeline: Pipeline, sensor: KeptSensor) -> tuple[HMM | None, dict[str, str]]:
     """The one in force, if any is, and the names that people have given to its states."""
     try:
         route = pipeline.route_of(sensor.key, sensor.route)

@@ -23,7 +23,7 @@ Tell = Callable[[str | None, str, str, int], None]  # a key, a subject, a remark
 _Metrics = list[tuple[float, str, Any]]  # each one's time, name and value
 
 
-class Update(NamedTuple):
+class NodeReport(NamedTuple):
     """A sensor's wanted metrics as they now stand, or nothing if none of them has changed."""
 
     key: str
@@ -76,7 +76,7 @@ class Plant:
         self._wants, self._tell, self._with_units = wants, tell, with_units
         self._by_name, self._members, self._metrics = by_name, 0, 0
 
-    def read(self, topic: Topic, key: str | None, payload: bytes) -> Iterator[Update | Lapse]:
+    def read(self, topic: Topic, key: str | None, payload: bytes) -> Iterator[NodeReport | Lapse]:
         """ValueError says why the message cannot be used, after what follows even so."""
         if topic.kind == DEATH:
             yield from self._death(topic, parse(payload))
@@ -112,7 +112,7 @@ class Plant:
             member.values.update(changed)
             idle = member.wanted.keys().isdisjoint(changed)
             if not idle or member.wanted:
-                yield Update(key, {} if idle else self._fields(member), time)
+                yield NodeReport(key, {} if idle else self._fields(member), time)
             elif topic.kind == BIRTH and (names := [*filter(_may_be_a_channel, changed)]):
                 remark = f"passed over: none of the channels is among {names!r:.200}"
                 self._tell(key, key, remark, logging.INFO)
