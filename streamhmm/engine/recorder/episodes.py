@@ -52,7 +52,7 @@ class EpisodeRule(Rule):
             fields["episode"][:, at.STAYS_IN] = places[rows[:, at.STAYS_IN].astype(np.int64)]
 
     def under_way(self, logbook: Logbook, sensors: IntArray, table: Array) -> None:
-        job = under_way.Stays(offset=self._offset, interval=self._interval)
+        job = under_way.StaysUnderWay(offset=self._offset, interval=self._interval)
         job.set(clock=np.empty(CLOCK_SIZE))
         under_way.stays_under_way(job, logbook, len(sensors), sensors, table)
 
