@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 ACTIONS = ("accept", "freeze", "resume", "name")
 
 
-class _Wish(msgspec.Struct, forbid_unknown_fields=True):
+class _Order(msgspec.Struct, forbid_unknown_fields=True):
     key: str
     route: str | None = None
     names: dict[str, str] | None = None
@@ -32,7 +32,7 @@ async def _act(runner: Runner, access: Access, action: str, request: web.Request
     if request.content_type != "application/json":  # which no other site can send unasked
         raise web.HTTPUnsupportedMediaType(text="send JSON, as Content-Type: application/json\n")
     try:
-        wish = msgspec.json.decode(await request.read(), type=_Wish)
+        wish = msgspec.json.decode(await request.read(), type=_Order)
         if (action == "name") != (wish.names is not None):
             raise ValueError('"names" is needed for /api/name, and only there')
         names = wish.names and {state: name.strip() for state, name in wish.names.items()}
