@@ -86,6 +86,19 @@ def latency():
         yield title, f"{median:.1f} and {tail:.1f}", ""
 
 
+def small_calls():
+    model, calls = model_of(4, 3), range(2000)
+    stream, few = Stream(model, lag=16), readings_of(model, 4)
+    runs = {
+        "new": lambda: [Stream(model, lag=16) for _ in calls],
+        "few": lambda: [stream.update_many(few) for _ in calls],
+    }
+    new, few_rows = (1e6 * seconds / len(calls) for seconds in race(runs).values())
+    yield "µs for a model's second `Stream`, and each after it", f"{new:.0f}", "120"
+    yield "µs for `update_many` on four readings", f"{few_rows:.1f}", "6.4"
+
+
 def main(cores):
     parts = [lag_and_length(), long_stream(), many_sensors(), threads(cores), latency()]
+    parts.append(small_calls())
     print_table(["At K = 4, D = 3", "Measured", "Target"], (row for part in parts for row in part))

@@ -1,8 +1,5 @@
 """The table of ratios. Each contest checks that the answers agree, then times the rivals."""
 
-import resource
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,11 +15,6 @@ from streamhmm.learning.batch.training import Training
 
 LENGTHS = {4: 500_000, 16: 100_000, 64: 20_000}  # so that each run takes a similar time
 KEYS = 10_000
-FIRST_ESTIMATE = """
-from streamhmm import HMM, Gaussian, Stream
-model = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], Gaussian([0, 3], [1, 1]))
-assert Stream(model, lag=16).update(3.0).state == 1
-"""
 
 
 @dataclass
@@ -75,16 +67,43 @@ def batch(work, model, X, target, title=None, libraries=("hmmlearn", "dynamax"),
 
 
 def filtering():
-    for (model, X), target in zip(cases(), (4, 4, 2.5), strict=True):
+    for (model, X), target in zip(cases(), (6, 7, 9), strict=True):
         yield batch("filter", model, X, target)
 
 
 def smoothing():
-    return (batch("smooth", model, X, 3) for model, X in cases())
+    for (model, X), target in zip(cases(), (6, 6, 8), strict=True):
+        yield batch("smooth", model, X, target)
 
 
 def viterbi():
-    return (batch("viterbi", model, X, 2) for model, X in cases())
+    for (model, X), target in zip(cases(), (4, 5, 12), strict=True):
+        yield batch("viterbi", model, X, target)
+
+
+def one_zero():
+    for model, X in cases(shorter=5):
+        transitions = model.transitions.copy()
+        transitions[0, :2] = transitions[0, :2].sum(), 0.0
+        title = "`HMM.filter`, one zero transition"
+        # With a zero, dynamax is off by 2e-8. hmmlearn's score is still matched to 1e-10.
+        yield batch("filter", model.replace(transitions=transitions), X, 3, title, tolerance=1e-6)
+
+
+def short_inputs():
+    model = model_of(*SIZES[0])
+    peer, X = peers.hmmlearn_model(model), readings_of(model, 100_000)
+    pieces = np.split(X[:25_000], 500)
+    agree(model.smooth(pieces[1]), peer.predict_proba(pieces[1]))
+    rivals = {"hmmlearn": lambda: [peer.predict_proba(piece) for piece in pieces]}
+    title = "`HMM.smooth`, 50 readings a call"
+    yield contest(title, model, 25_000, 8, lambda: [model.smooth(x) for x in pieces], rivals)
+
+    sequences, lengths = np.split(X, 5000), np.full(5000, 20)
+    assert_allclose(sum(model.log_likelihood(sequences)), peer.score(X, lengths), rtol=1e-10)
+    rivals = {"hmmlearn": lambda: peer.score(X, lengths)}
+    title = "`HMM.log_likelihood`, 5,000 sequences of 20"
+    yield contest(title, model, len(X), 10, lambda: model.log_likelihood(sequences), rivals)
 
 
 def iteration():
@@ -113,8 +132,8 @@ def streaming(model, X, **settings):
 
 
 def fixed_lag():
-    for lag, target, shorter, sizes in ((16, 10, 10, 3), (256, 50, 20, 2)):
-        for model, X in list(cases(shorter=shorter))[:sizes]:
+    for lag, targets, shorter in ((16, (25, 20, 30), 10), (256, (150, 150), 20)):
+        for (model, X), target in zip(cases(shorter=shorter), targets, strict=False):
             ours, theirs = streaming(model, X, lag=lag), peers.dynamax("lag", model, X, lag)
             smoothed, expected = ours().smoothed, theirs()
             if lag == 16:
@@ -133,17 +152,20 @@ def as_polars_online_starts(model):
 
 
 def online_em():
-    for given, X in cases(shorter=4) if peers.polars_online else ():
+    targets = (12, 20, 25) if peers.polars_online else ()
+    for (given, X), target in zip(cases(shorter=4), targets, strict=False):
         model = as_polars_online_starts(given)
         # The two learn by different rules, so it is their filters that can be compared.
         agree(model.filter(X)[:-1], peers.polars_online_hmm(model, X, learn=False)()[1:], 1e-6)
         ours = streaming(model, X, learn=OnlineEM())
         rivals = {"polars-online": peers.polars_online_hmm(model, X, learn=True)}
-        yield contest("`Stream.update_many`, learning", model, len(X), 8, ours, rivals, rounds=3)
+        title = "`Stream.update_many`, learning"
+        yield contest(title, model, len(X), target, ours, rivals, rounds=3)
 
 
 def fleets():
-    for states, channels in SIZES if peers.polars_online else ():
+    targets = (15, 20, 40) if peers.polars_online else ()
+    for (states, channels), target in zip(SIZES, targets, strict=False):
         model = as_polars_online_starts(model_of(states, channels))
         X = readings_of(model, KEYS * (50 if states == 4 else 10))
         keys = np.random.default_rng(0).integers(KEYS, size=len(X))
@@ -154,7 +176,7 @@ def fleets():
         theirs, rows = peers.polars_online_hmm(model, X, False, keys), np.flatnonzero(keys == 7)
         agree(ours().filtered[rows[:-1]], theirs()[rows[1:]], 1e-6)
         title = f"`Fleet.update_many`, {KEYS:,} keys"
-        yield contest(title, model, len(X), 5, ours, {"polars-online": theirs}, rounds=2)
+        yield contest(title, model, len(X), target, ours, {"polars-online": theirs}, rounds=2)
 
 
 def learning_fleets():
@@ -184,7 +206,7 @@ def one_reading():
             for x in readings:
                 step(x)
 
-        yield contest("`Stream.update`", model, len(X), 4, ours, {"numpy": theirs})
+        yield contest("`Stream.update`", model, len(X), 6, ours, {"numpy": theirs})
 
 
 def sparse():
@@ -200,29 +222,10 @@ def families():
     for model, X in cases(shorter=2):
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
         yield batch("filter", model, X, None, "`HMM.filter`, 10% missing", ["dynamax"])
-    for model, X in cases(shorter=5):
-        transitions = model.transitions.copy()
-        transitions[0, :2] = transitions[0, :2].sum(), 0.0
-        title = "`HMM.filter`, one zero transition"
-        # With a zero, dynamax is off by 2e-8. hmmlearn's score is still matched to 1e-10.
-        yield batch(
-            "filter", model.replace(transitions=transitions), X, None, title, tolerance=1e-6
-        )
 
 
-def start_up():
-    def process(code):
-        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
-
-    def clock():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    ours, rivals = process(FIRST_ESTIMATE), {"hmmlearn": process("import hmmlearn.hmm")}
-    yield contest("A warm start, in ms", None, 1e6, 1.5, ours, rivals, clock=clock)
-
-
-CONTESTS = [filtering, smoothing, viterbi, iteration, fixed_lag, online_em, fleets, one_reading]
-CONTESTS += [sparse, start_up, families, learning_fleets]
+CONTESTS = [filtering, smoothing, viterbi, one_zero, short_inputs, iteration, fixed_lag, online_em]
+CONTESTS += [fleets, one_reading, sparse, families, learning_fleets]
 
 
 def main(only=()):
