@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.timing import print_table, race
 from benchmarks.workloads import SIZES, model_of, readings_of
 from streamhmm.kernels.inference.sweep import new_sweep, sweep
-from streamhmm.kernels.inference.viterbi import Viterbi, viterbi
+from streamhmm.kernels.inference.viterbi import BatchViterbi, viterbi
 from streamhmm.kernels.runtime.language import SPAN, Floats, fma, load_span, routine, store
 from streamhmm.kernels.runtime.layout import buffer
 from streamhmm.model.program import Program
@@ -36,7 +36,9 @@ def runs_of(model, X):
     programs["forward"].add_forward(keep=True)
     programs["smoother"].add_forward(keep=True)
     programs["smoother"].add_window(LAG)
-    stage = Viterbi(run=viterbi.at_width(programs["viterbi"].width), pointers=rows)
+    width = programs["viterbi"].width
+    trail = np.empty((len(X), width), np.uint8)
+    stage = BatchViterbi(run=viterbi.at_width(width), trail=trail, digits=1)
     programs["viterbi"].add_viterbi(stage)
     for program in programs.values():
         program.finish()

@@ -303,7 +303,7 @@ class HMM(Immutable, Generic[Family]):
         if are_several(X):
             return self._for_each(X, times, self.viterbi, inference.viterbi, beam=beam)
         rows, width = self._rows(X, times), arguments.beam_width(beam)
-        dropped = None if beam is None else np.empty(len(rows.series.values))
+        dropped = None if beam is None else np.zeros(len(rows.series.values))
         steps = inference.viterbi(self.plain, rows.series, width, dropped)
         path: IntArray = rows.nearest(steps, self.initial.argmax())
         return path if dropped is None else PrunedPath(path, rows.summed(dropped))

@@ -93,7 +93,7 @@ def _add_smoother(program: Program, lag: int) -> None:
 
 
 def _add_viterbi(program: Program) -> None:
-    kind = phased_decoding.PhasedViterbi if program.phasing else decoding.Viterbi
+    kind = phased_decoding.PhasedViterbi if program.phasing else decoding.BatchViterbi
     run = phased_decoding.viterbi if program.phasing else decoding.viterbi
     program.add_viterbi(kind(run=run.at_width(program.width)))
 
@@ -218,9 +218,11 @@ def viterbi(
     if program.phasing:
         return with_stays.viterbi(program, *readings, dropped)
     (stage,), path = program.stages, np.empty(len(readings.values), np.int64)
-    stage.set(pointers=_rows(model, readings), dropped=dropped)
+    digits = -(-(program.width - 1).bit_length() // 8)
+    trail = np.empty((len(path), digits, program.width), np.uint8)
+    stage.set(trail=trail, digits=digits, dropped=dropped)
     decoding.trace_path(stage, program.run(*readings), path, len(path))
-    stage.set(pointers=None, dropped=None)
+    stage.set(trail=None, dropped=None)
     return path
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamhmm import Stream
+from streamhmm import HMM, Gaussian, Stream
 from tests.model.cases import CHAINS, ONE_WAY, M, cases, close, follows_posterior
 from tests.oracle.trellis import Trellis, spelt_out
 
@@ -113,3 +113,14 @@ def test_sampled_paths_follow_the_transitions(chain):
     model = M.replace(transitions=CHAINS[chain](np.random.default_rng(0), 2))
     paths = np.array([model.sample(3, rng=seed)[0] for seed in range(300)])
     follows_posterior(paths, Trellis(model, [np.nan] * 3).pairs())
+
+
+@pytest.mark.parametrize("states", [256, 257, 700])
+def test_viterbi_points_back_to_states_past_one_byte(states):
+    model = HMM(
+        np.full(states, 1 / states),
+        np.full((states, states), 1 / states),
+        Gaussian(10.0 * np.arange(states), 1),
+    )
+    path = np.array([states - 1, 0, 255, 255, states - 1, states - 1, 1, states - 256, 0])
+    assert model.viterbi(10.0 * path).tolist() == path.tolist()

@@ -5,13 +5,14 @@ Each d(t) is lowered to keep its best near 0. Ties go to the lowest state.
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import copy_row, exp, fill, log, row_argmax, row_max
+from streamhmm.kernels.arithmetic import Load, exp, fill, log, row_argmax, row_max
 from streamhmm.kernels.block import Block, Stage
 from streamhmm.kernels.inference.chain import Chain
 from streamhmm.kernels.runtime.language import (
     INFINITY,
     LANES,
     SPAN,
+    Bytes,
     Floats,
     Ints,
     Lanes,
@@ -30,10 +31,9 @@ from streamhmm.kernels.runtime.language import (
     routine_by_width,
     splat,
     store,
+    store_bytes,
     where,
 )
-
-AHEAD = 16  # readings: how early a row of pointers is fetched
 
 
 class Viterbi(Stage):
@@ -41,8 +41,12 @@ class Viterbi(Stage):
     best: int  # (width,) the latest d(t)
     log_beam: float  # minus infinity for none
     scratch: Floats  # two rows
-    pointers: Floats  # in batch, (T, K): each state's best state before
     dropped: Floats  # in batch, (T,) or null
+
+
+class BatchViterbi(Viterbi):
+    trail: Bytes  # (T, digits, width): each state's best state before, in base 256
+    digits: int
 
 
 @kernel
@@ -88,35 +92,47 @@ def _gain(scores: Lanes, top: float, best_before: float) -> Lanes:
 
 
 @kernel
+def _best_of_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes]:
+    """And which it is. Taken in pairs, so that few comparisons wait for each other."""
+    low, high = maximum(b, a), maximum(d, c)
+    return maximum(high, low), where(high > low, where(d > c, 3.0, 2.0), where(b > a, 1.0, 0.0))
+
+
+@kernel
 def _step_in_registers(best: Lanes, logs: Floats, scores: Lanes) -> tuple[Lanes, Lanes]:
     """The same step for a dense row of one vector: d and the pointers."""
     a, b = load(logs) + lane(best, 0), load(logs + LANES) + lane(best, 1)
     c, d = load(logs + 2 * LANES) + lane(best, 2), load(logs + 3 * LANES) + lane(best, 3)
-    low, high = maximum(b, a), maximum(d, c)
-    pointers = where(high > low, where(d > c, 3.0, 2.0), where(b > a, 1.0, 0.0))
-    return maximum(high, low) + _gain(scores, lane_max(scores), lane_max(best)), pointers
+    arrived, pointers = _best_of_four(a, b, c, d)
+    return arrived + _gain(scores, lane_max(scores), lane_max(best)), pointers
 
 
 @kernel
 def pull(chain: Chain, logs: Floats, best: Floats, arrived: Floats, pointers: Floats) -> None:
-    width, j = chain.width, 0
-    while j + SPAN <= width:
-        top: Lanes = load_span(logs + j) + best[0]
-        source = where(top > INFINITY, top, 0.0)
-        for i in range(1, width):
-            candidate = load_span(logs + (i * width + j)) + best[i]
-            top, source = maximum(candidate, top), where(candidate > top, i, source)
-        store(arrived + j, top)
-        store(pointers + j, source)
-        j += SPAN
-    while j < width:
-        highest, origin = load(logs + j) + best[0], splat(0.0)
-        for i in range(1, width):
-            other = load(logs + (i * width + j)) + best[i]
-            highest, origin = maximum(other, highest), where(other > highest, i, origin)
-        store(arrived + j, highest)
-        store(pointers + j, origin)
-        j += LANES
+    width = chain.width
+    whole = width // SPAN * SPAN
+    for j in range(0, whole, SPAN):
+        _pull_strip(load_span, logs + j, best, arrived + j, pointers + j, width)
+    for j in range(whole, width, LANES):
+        _pull_strip(load, logs + j, best, arrived + j, pointers + j, width)
+
+
+@kernel
+def _pull_strip(
+    read: Load, logs: Floats, best: Floats, arrived: Floats, pointers: Floats, width: int
+) -> None:
+    top, source = _from_four(read, logs, best, width)
+    for i in range(4, width, 4):
+        other, which = _from_four(read, logs + i * width, best + i, width)
+        top, source = maximum(other, top), where(other > top, which + i, source)
+    store(arrived, top)
+    store(pointers, source)
+
+
+@kernel
+def _from_four(read: Load, logs: Floats, best: Floats, width: int) -> tuple[Lanes, Lanes]:
+    a, b = read(logs) + best[0], read(logs + width) + best[1]
+    return _best_of_four(a, b, read(logs + 2 * width) + best[2], read(logs + 3 * width) + best[3])
 
 
 @kernel
@@ -146,37 +162,48 @@ def prune(best: Floats, width: int, log_beam: float) -> float:
 
 
 @routine_by_width
-def viterbi(stage: Viterbi, block: Block) -> None:
-    chain, pointers = stage.chain, stage.scratch + block.width
+def viterbi(stage: BatchViterbi, block: Block) -> None:
+    chain, width, pointers = stage.chain, block.width, stage.scratch + block.width
     best, logs = block.sensor + stage.best, block.parameters + (chain.transitions + chain.logs)
-    head = load(best)
-    for t in range(block.size):
-        out = stage.pointers + block.positions[t] * block.states
-        for j in range(0, block.width, 8):
-            prefetch(out + (AHEAD * block.states + j))
-        prefetch(block.values + (block.size + t) * block.channels)
-        if block.width == LANES and block.steps[t] == 1 and not chain.wide:
-            head, sources = _step_in_registers(head, logs, load(block.scores + t * LANES))
-            store(best, head)
-            store(pointers, sources)
-            dropped = 0.0
-        else:
+    t = 0
+    while t < block.size:
+        if width == LANES and not chain.wide:
+            t = _run_in_registers(stage, block, best, logs, t)
+        if t < block.size:
+            position = block.first + t
+            prefetch(block.values + (block.size + t) * block.channels)
             dropped = viterbi_step(stage, block, t, pointers)
-            head = load(best)
-        copy_row(out, pointers, block.states, block.width)
-        if stage.dropped:
-            stage.dropped[block.positions[t]] = dropped
+            for digit in range(stage.digits):
+                out = stage.trail + (position * stage.digits + digit) * width
+                for j in range(0, width, LANES):
+                    store_bytes(out + j, load(pointers + j), 8 * digit)
+            if stage.dropped:
+                stage.dropped[position] = dropped
+            t += 1
+
+
+@kernel
+def _run_in_registers(stage: BatchViterbi, block: Block, best: Floats, logs: Floats, t: int) -> int:
+    """Over single steps from reading t. Returns the first reading that it left."""
+    head, trail = load(best), stage.trail + block.first * LANES
+    while t < block.size and block.steps[t] == 1:
+        prefetch(block.values + (block.size + t) * block.channels)
+        head, sources = _step_in_registers(head, logs, load(block.scores + t * LANES))
+        store_bytes(trail + t * LANES, sources, 0)
+        t += 1
+    store(best, head)
+    return t
 
 
 @routine
-def trace_path(stage: Viterbi, sensor: Floats, path: Ints, size: int) -> None:
-    state = row_argmax(sensor + stage.best, stage.chain.width)
-    states, t = stage.chain.states, size - 1
+def trace_path(stage: BatchViterbi, sensor: Floats, path: Ints, size: int) -> None:
+    width, digits = stage.chain.width, stage.digits
+    state, t = row_argmax(sensor + stage.best, width), size - 1
     while t >= 0:
-        row, stays = stage.pointers + (t * states + state), float(state)
-        path[t] = state
-        while t > 0 and row[0] == stays:  # predicted, so no load waits for the one before
-            prefetch(row + -AHEAD * states)
-            t, row = t - 1, row + -states
+        path[t], row = state, stage.trail + (t * digits * width + state)
+        while digits == 1 and t > 0 and row[0] == state:  # predicted, so no load waits for the last
+            t, row = t - 1, row + -width
             path[t] = state
-        t, state = t - 1, int(row[0])
+        t, state = t - 1, 0
+        for digit in range(digits):
+            state += row[digit * width] << 8 * digit

@@ -33,8 +33,9 @@ FOLD = 1e5  # a sum of scores past this goes into its stays' values, lest it swa
 
 
 class PhasedViterbi(Viterbi):
-    """`pointers` is (steps, width): the stay before each. `best` is of the open stays."""
+    """`best` is of the open stays."""
 
+    pointers: Floats  # in batch, (steps, width): the stay before each
     phases: Phases
     length: int  # of a table or a queue; a power of two
     # (K, 4, length) by age: log P(exactly) and log P(at least), then both for a stay met midway.
