@@ -24,6 +24,10 @@ _NAMES = "name", "Name", "n", "tag", "Tag", "tagName", "TagName", "id"
 _VALUES = "value", "Value", "v", "vb", "vs"
 _TIMES = "timestamp", "Timestamp", "time", "Time", "ts", "t"
 _UNITS = "unit", "Unit", "u"
+_QUALITIES = "quality", "Quality", "q", "status", "Status", "StatusCode"
+BAD_QUALITY = re.compile(
+    r"bad|invalid|uncertain|questionable|error|fail|stale|not ?connected|schlecht", re.IGNORECASE
+)
 
 
 class Measured(str):
@@ -143,7 +147,8 @@ def _timed(
             return None
         cell: Any = metric.get(value)
         valued |= value is not None
-        if metric.get("q") is False:  # its quality
+        quality = metric.get(mark := _first(metric, _QUALITIES))
+        if BAD_QUALITY.match(str(quality)) or (quality is False and str(mark)[0] in "qQ"):
             cell = None
         elif type(unit := metric.get(_first(metric, _UNITS))) is str and _is_number(cell):
             cell = Measured.of(cell, unit) if unit else cell

@@ -6,6 +6,7 @@ from datetime import UTC
 from typing import Any, NamedTuple
 
 from streamhmm.formats.tables.grid import fold
+from streamhmm.formats.tables.names import TIME, Naming, is_like, naming
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.times import parse_time
 
@@ -21,6 +22,13 @@ class Blocks(NamedTuple):
 
     def rows(self, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Any other line is one row. ValueError says what is wrong with a block."""
+        if columns := _columns(fields):
+            rows = zip(*columns.values(), strict=True)
+            keys = {
+                name: cell for name, cell in fields.items() if naming(name) >= Naming.IDENTIFIER
+            }
+            yield from (keys | dict(zip(columns, row, strict=True)) for row in rows)
+            return
         if not (arrays := self._arrays(fields)):
             yield fields
             return
@@ -63,6 +71,15 @@ class Blocks(NamedTuple):
         """Whether the field is a single number that could be a channel."""
         own = self.options.time or "time", self.options.key or "key", self.options.labels or "label"
         return _is_number(fields[name]) and fold(name) not in map(fold, own)
+
+
+def _columns(fields: dict[str, Any]) -> dict[str, Any]:
+    """A list of times, and the lists that are as long."""
+    lists = {name: cell for name, cell in fields.items() if type(cell) is list}
+    times = (cell for name, cell in lists.items() if is_like(name.rpartition(".")[2], TIME))
+    size = len(next(times, ()))
+    columns = {name: cell for name, cell in lists.items() if len(cell) == size}
+    return columns if size and len(columns) > 1 else {}
 
 
 def _is_number(cell: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -10,7 +11,7 @@ import numpy as np
 
 from streamhmm.formats.tables.cells import CellColumn, Spans
 from streamhmm.formats.tables.dates import ORDERS, dates_by_order, take_apart
-from streamhmm.formats.tables.names import SECONDS_IN
+from streamhmm.formats.tables.names import seconds_in
 from streamhmm.formats.tables.numbers import is_missing, may_be_grouped, read_number
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.split_times import joined, parts_given
@@ -22,7 +23,9 @@ _DAY = 86_400
 _BETWEEN_PARTS = "\x1f"
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
-_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?")
+# .NET's and Windows's ticks of 100 ns, as they stood in 1970.
+_TICKS = {".NET ticks": 621_355_968 * 10**9, "Windows file times": 116_444_736 * 10**9}
 # Only the abbreviations that stand for one offset the world over.
 _OFFSETS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _OFFSETS |= {"AEDT": 11, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -42,14 +45,14 @@ class TimeReader:
         self.local = False  # whether a time without a zone of its own was read
         parts = parts_given(columns) if len(columns) > 1 else []
         self._parts = parts if set(parts) - {"date", "clock"} else []  # else spaces join them
+        self._counted = len(columns) == 1 and first.kind in (Kind.NUMBER, Kind.MISSING)
+        self._counted |= "count" in parts
         self.dateless = all(column.kind == Kind.CLOCK for column in columns)
         if self._parts:
-            self.dateless = {"moment", "date", "year"}.isdisjoint(parts)
+            self.dateless = {"moment", "date", "year", "count"}.isdisjoint(parts)
         self._decimal = decimal
-        self._counted = len(columns) == 1 and first.kind in (Kind.NUMBER, Kind.MISSING)
-        self._compact = all(_COMPACT.fullmatch(f"{n:.0f}") for n in (first.low, first.high))
-        unit = re.split(r"[\W_]+", first.name.lower().strip("])"))[-1]
-        self._scale = SECONDS_IN.get(unit, 1.0)
+        self._compact, self._scale = _is_compact(first), seconds_in(first.name)
+        self._ticks = next((name for name in _TICKS if _are_ticks(first, _TICKS[name])), "")
         self._serial = not self._parts and _is_serial(first)
         dates = {text for column in columns for text in column.dates}
         self._orders = [options.date_order] if options.date_order else _likely_orders(dates)
@@ -57,12 +60,19 @@ class TimeReader:
     @property
     def choices(self) -> tuple[object, ...]:
         """All that decides which time a cell gives."""
-        counting = self._counted, self._compact, self._serial, self._decimal, self._parts
+        counting = (
+            self._counted,
+            self._compact,
+            self._serial,
+            self._ticks,
+            self._decimal,
+            self._parts,
+        )
         return self.dateless, self._orders, counting
 
     def describe(self) -> str:
         """What was assumed, once the column has been read."""
-        notes = ["spreadsheet days"] * self._serial
+        notes = ["spreadsheet days"] * self._serial + [self._ticks] * bool(self._ticks)
         if len(self._orders) == 1:
             notes.append({"d": "day", "m": "month", "y": "year"}[self._orders[0][0]] + " first")
         if self.local:
@@ -118,7 +128,7 @@ class TimeReader:
 
     def _plain_counts(self, cells: CellColumn) -> Array:
         counts, forms = cells.decimals
-        if self._compact or self._serial:
+        if self._compact or self._serial or self._ticks:
             return np.full(len(cells), np.nan)
         seconds = np.where((counts >= 1e12) & (self._scale < 1), counts, counts * self._scale)
         seconds[may_be_grouped(forms, self._decimal) | (counts < 0)] = np.nan
@@ -151,7 +161,9 @@ class TimeReader:
             return parse_time(int(count[0]) / 1000)
         if self._compact and _COMPACT.fullmatch(digits := cell.partition(" ")[0]):
             cell = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]} {cell[len(digits) :]}"
-            cell += f"{digits[8:10]}:{digits[10:12]}:{digits[12:] or '00'}" * (len(digits) > 8)
+            cell += f"{digits[8:10]}:{digits[10:12] or '00'}:{digits[12:] or '00'}" * (
+                len(digits) > 8
+            )
         if ":" not in cell and not dates_by_order(cell[:60]):
             with suppress(ValueError):
                 return self._from_count(cell)
@@ -168,6 +180,8 @@ class TimeReader:
 
     def _from_count(self, cell: str) -> float:
         count = float(cell) if cell.isdecimal() else read_number(cell, self._decimal)
+        if self._ticks:
+            return parse_time((count - _TICKS[self._ticks]) / 1e7)
         if self._serial and 0 < count < 1e6:
             # Spreadsheets keep too few digits for more than this.
             return self._seconds(_SERIAL_EPOCH + timedelta(seconds=round(count * _DAY, 1)))
@@ -194,6 +208,17 @@ class TimeReader:
                 raise ValueError(f"{name} can mean several zones: give one with --timezone")
             return None
         return parse_zone(name)
+
+
+def _is_compact(column: Column) -> bool:
+    """As 20260304 is. The hour 2026030411 could be epoch seconds too, but those are yet to come."""
+    ends = [f"{end:.0f}" for end in (column.low, column.high)]
+    return all(map(_COMPACT.fullmatch, ends)) and not 1e9 < column.low < time.time() + 366 * _DAY
+
+
+def _are_ticks(column: Column, start: int) -> bool:
+    """Of the years 2001 to 2096. As nanoseconds they would be before 1992."""
+    return 1e16 <= column.low - start <= column.high - start < 4e16
 
 
 def _is_serial(column: Column) -> bool:

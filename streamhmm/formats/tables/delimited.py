@@ -3,13 +3,14 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
-from streamhmm.formats.tables.cells import cut_plain
+from streamhmm.formats.tables.cells import CellColumn, cut_plain
 from streamhmm.formats.tables.expected import Expected
-from streamhmm.formats.tables.grid import Grid, Piece, tidy
+from streamhmm.formats.tables.grid import Grid, Piece, distinct, tidy
 from streamhmm.formats.tables.header import Outline, Row, find_outline, is_comment
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
 from streamhmm.formats.tables.text import Lines, Text
@@ -63,9 +64,17 @@ def delimited_grid(text: Text, separator: str | None, expected: Expected) -> Gri
             notes[:] = [f"the footer from line {held.pop()[0]} is left out"]
         yield _piece(held, outline, [])
 
-    return Grid(
-        outline.names, pieces, named=outline.header is not None, units=outline.units, notes=notes
-    )
+    def timed_pieces() -> Iterator[Piece]:
+        end = 0
+        for piece in pieces():
+            rows = range(end, end := end + len(piece.lines))
+            times = CellColumn.of([f"{row * outline.step:.12f}" for row in rows])
+            yield piece._replace(columns=[*piece.columns, times])
+
+    grid = Grid(outline.names, pieces, outline.header is not None, units=outline.units, notes=notes)
+    if outline.step:
+        return replace(grid, names=distinct([*grid.names, "elapsed (s)"]), pieces=timed_pieces)
+    return grid
 
 
 def _plain_piece(

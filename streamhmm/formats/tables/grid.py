@@ -10,7 +10,7 @@ import numpy as np
 
 from streamhmm.formats.tables.batch import BadRow
 from streamhmm.formats.tables.cells import CellColumn
-from streamhmm.formats.tables.names import without_unit
+from streamhmm.formats.tables.names import is_like, without_unit
 from streamhmm.kernels.runtime.layout import IntArray
 from streamhmm.presentation.terminal import printable
 
@@ -70,6 +70,9 @@ class Grid:
             others = enumerate(map(without_unit, self.names))
             starts = [i for i, (own, own_unit) in others if own_unit and fold(own) == fold(stem)]
         return starts[0] if len(starts) == 1 else None
+
+    def like(self, pattern: re.Pattern[str]) -> list[int]:
+        return [index for index, name in enumerate(self.names) if is_like(name, pattern)]
 
     def unit(self, index: int) -> str:
         """That which the header gives a column, or ""."""

@@ -7,10 +7,18 @@ from dataclasses import dataclass
 
 from streamhmm.formats.tables.expected import Expected
 from streamhmm.formats.tables.grid import distinct, fold, tidy
-from streamhmm.formats.tables.names import TIME, UNIT, is_like
-from streamhmm.formats.tables.numbers import is_missing
+from streamhmm.formats.tables.names import (
+    SHORT_TIME,
+    STEP,
+    TIME,
+    TIME_WORD,
+    UNIT,
+    is_like,
+    without_unit,
+)
+from streamhmm.formats.tables.numbers import is_missing, roughly, split_unit
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
-from streamhmm.model.units import is_unit
+from streamhmm.model.units import is_unit, power_between
 
 Row = list[str]
 
@@ -28,6 +36,7 @@ class Outline:
     width: int  # the cells that a row needs
     value_columns: frozenset[int]  # those that hold numbers or times
     units: Sequence[str] = ()
+    step: float = 0.0  # the seconds from row to row, if only the header gives them
 
     def is_footer(self, row: Row) -> bool:
         """Whether a row at the very end is a total or a remark."""
@@ -105,9 +114,22 @@ def find_outline(
     below = (line for line in lines if line > top)
     first = next(n for n in below if n == data[0] or not _is_units(rows[n], kinds[n], values))
     about = [rows[n] for n in rows if top < n < first or (n < top and is_like(rows[n][0], UNIT))]
-    return Outline(
-        header, distinct(names), first, min(width, len(names)), values, _units(about, len(names))
-    )
+    own = [names[index] for index in values if index < len(names)]
+    timed = any(is_like(name, words) for name in own for words in (SHORT_TIME, TIME_WORD))
+    step = 0.0 if timed or TIMES & set(kinds[data[0]]) else _step([rows[n] for n in above])
+    width, units = min(width, len(names)), _units(about, len(names))
+    return Outline(header, distinct(names), first, width, values, units, step)
+
+
+def _step(rows: list[Row]) -> float:
+    """The time beside a name such as Delta_X, or under it."""
+    for row, below in zip(rows, [*rows[1:], []], strict=False):
+        for at in (at for at, cell in enumerate(row) if is_like(cell, STEP)):
+            for cell in (*row[at + 1 : at + 2], *below[at : at + 1]):
+                unit = split_unit(cell)[1] or without_unit(row[at])[1] or "s"
+                if (power := power_between(unit, "s")) is not None and 0 < roughly(cell) < 1e9:
+                    return float(roughly(cell) * 10**power)
+    return 0.0
 
 
 def _below_details(
@@ -193,7 +215,7 @@ def _numbers_columns(row: Row, below: Row) -> bool:
 def _is_units(row: Row, kinds: list[Kind], values: frozenset[int]) -> bool:
     """Whether a row under the header says more about the columns, rather than being bad data."""
     words = [row[i] for i in values if i < len(row) and (kinds[i] == Kind.TEXT or row[i] == "-")]
-    if not words or not VALUES.isdisjoint(kinds):
+    if not words or any(kinds[i] in VALUES for i in values if i < len(row)):
         return False
     return len(row) > max(1, *values) or all(_UNIT.fullmatch(word.strip()) for word in words)
 
@@ -206,4 +228,5 @@ def _header_score(row: Row, wanted: Sequence[str]) -> tuple[int, ...]:
     names = {tidy(cell) for cell in row} - {""}
     known = len({fold(name) for name in names} & {fold(name) for name in wanted})
     words = [name for name in names if kind_of(name) == Kind.TEXT and not _UNIT.fullmatch(name)]
+    words = [name for name in words if len(name) < 3 or not is_unit(name)]
     return known, any(is_like(name, TIME) for name in names), len(words), len(names)

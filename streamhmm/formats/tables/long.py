@@ -22,6 +22,7 @@ from streamhmm.model.units import power_between
 _PIECE_ROWS = 4096
 _MOST_CHANNELS = 1000
 _WINDOW = 1.0  # seconds: a device's values are stored one after another, each with its own time
+_VAGUE = "measurement", "id", "index"  # a tag's own name is better
 _NO_TAGS = {"result", "table", "_start", "_stop", "_time", "_value", "_field", "1"}  # of InfluxDB's
 
 
@@ -102,17 +103,15 @@ def widen(
 
     key_name = "/".join(grid.names[i] for i in tags) or "key"
     notes = [*grid.notes, f"each {listed([grid.names[channel]])} is a channel"]
-    heads = [grid.names[i] for i in time]
+    heads = [grid.names[i].replace(",", "") if time[1:] else grid.names[i] for i in time]
     wide = Grid([*heads, key_name, *names], pieces, decimal=grid.decimal, notes=notes)
-    places = ",".join(str(place + 1) for place in range(len(time)))
-    options = replace(options, time=heads[0] if len(time) == 1 else places)
-    return wide, replace(options, key=key_name if tags else "none")
+    return wide, replace(options, time=",".join(heads), key=key_name if tags else "none")
 
 
 def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
-    values = [i for i, name in enumerate(grid.names) if is_like(name, hints.VALUE)]
-    tags = [i for i, name in enumerate(grid.names) if is_like(name, hints.TAG)]
-    tags.sort(key=lambda i: hints.spaced(grid.names[i]).endswith(("measurement", "id", "index")))
+    values, tags = [i for i in grid.like(hints.VALUE) if i not in grid.marks], grid.like(hints.TAG)
+    ends = [hints.spaced(name).rpartition(" ")[2] for name in grid.names]
+    tags.sort(key=lambda i: (ends[i].endswith("type"), ends[i].endswith(_VAGUE)))
     if (state := grid.find("state")) is not None and grid.find("entity_id") is not None:
         values.append(state)  # Home Assistant's
     units = [index for index in grid.marks if is_like(grid.names[index], hints.UNIT)]
@@ -127,7 +126,7 @@ def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
 def _is_long(grid: Grid, survey: Survey, tag: int, value: int) -> bool:
     """Else the tag is a reading of like name, or a key with several channels."""
     if survey.columns[tag].kind != Kind.TEXT:
-        return hints.spaced(grid.names[tag]).endswith(("id", "index"))
+        return hints.spaced(grid.names[tag]).endswith(("id", "index", "register"))
     return not any(
         column.kind == Kind.NUMBER
         and not (column.whole or index == value or column.runs_one_way)

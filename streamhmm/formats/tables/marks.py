@@ -1,4 +1,4 @@
-"""Columns that say something about a value in their row: its quality, or its unit."""
+"""Columns that say something about a value in their row: its quality, its unit or its type."""
 
 import re
 from collections import Counter
@@ -9,15 +9,17 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from streamhmm.formats.messages.fields import BAD_QUALITY
 from streamhmm.formats.tables import names
 from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.grid import Grid, Piece, fold
 from streamhmm.formats.tables.names import is_like, spaced
+from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.tables.survey import Kind, kind_of
 from streamhmm.model.units import is_unit
 
-_BAD = re.compile(r"bad|invalid|uncertain|questionable|error|fail|stale|not ?connected|schlecht")
 _GOOD = re.compile(r"good|192\b")
+_FLOATS = re.compile(r"value|.*(float|double|real).*")
 _OPC_GOOD = range(128, 224)
 _RUNTIME = "$RT_"  # starts WinCC's notes of its own stops, which stand where a tag would
 
@@ -25,10 +27,15 @@ _RUNTIME = "$RT_"  # starts WinCC's notes of its own stops, which stand where a 
 def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
     """A value of bad quality is missing, and one with a column of units carries its unit.
 
+    A tag's value may stand in a column for its type, and those are made one.
     Columns that were `asked` for, as channels or otherwise, are no marks.
     """
-    values = [i for i, name in enumerate(grid.names) if is_like(name, names.VALUE)]
-    tags = [i for i, name in enumerate(grid.names) if is_like(name, names.TAG)]
+    values, tags = grid.like(names.VALUE), grid.like(names.TAG)
+    typed = []
+    if tags and values[1:]:
+        values.sort(key=lambda i: (i not in asked, not _FLOATS.fullmatch(spaced(grid.names[i]))))
+        if values[1] not in asked:
+            values, typed = values[:1], values[1:]
     stems = {spaced(name).removesuffix(" value"): i for i, name in enumerate(grid.names)}
     qualities, units = {}, {}
     for index, name in enumerate(grid.names):
@@ -56,6 +63,9 @@ def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
                 if any(notes := [text.startswith(_RUNTIME) for text in texts]):
                     piece = piece.take(np.flatnonzero(~np.array(notes)[codes]))
             columns = list(piece.columns)
+            for index in typed:
+                pairs = zip(columns[values[0]].texts(), columns[index].texts(), strict=True)
+                columns[values[0]] = CellColumn.of([b if is_missing(a) else a for a, b in pairs])
             for index, owner in units.items():
                 pairs = zip(columns[owner].texts(), columns[index].texts(), strict=True)
                 columns[owner] = CellColumn.of([_with_unit(*pair) for pair in pairs])
@@ -67,7 +77,7 @@ def with_marks_applied(grid: Grid, asked: Collection[int | None]) -> Grid:
 
     notes = grid.notes
     notes += [f"values that {grid.names[index]!r} calls bad are missing" for index in qualities]
-    return replace(grid, pieces=pieces, marks=frozenset({*qualities, *units}))
+    return replace(grid, pieces=pieces, marks=frozenset({*qualities, *units, *typed}))
 
 
 def _first_cells(grid: Grid, index: int) -> Collection[str]:
@@ -103,7 +113,9 @@ def _bad(cells: CellColumn, name: str, seen: Counter[str]) -> NDArray[np.bool_]:
     denial = "true" if "questionable" in name else "false" if "status" not in name else None
     return np.array(
         [
-            word not in good if word.isdecimal() else word == denial or bool(_BAD.match(word))
+            word not in good
+            if word.isdecimal()
+            else word == denial or bool(BAD_QUALITY.match(word))
             for word in words
         ],
         bool,

@@ -15,28 +15,39 @@ _TIME_UNITS = {
     3600.0: "h hr hrs hours",
     86_400.0: "days",
 }
-SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
+_SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
 
 # The patterns are of whole names, as `spaced` spells them.
 _TIME = (
     "time|time ?stamp|date|date ?time|t stamp|epoch|zeit|zeitstempel|zeitpunkt|uhrzeit|datum|fecha"
     "|hora|tiempo|heure|horodatage|temps écoulé|ora|tijd|tid|czas|время|дата|时间|日時|時刻"
+    "|yyyymmdd"
 )
-_UNIT = f"( ?({'|'.join(SECONDS_IN)}|utc))?"
+_UNIT = f"( ?({'|'.join(_SECONDS_IN)}|utc))?"
 TIME = re.compile(rf"((unix|elapsed) ?)?({_TIME}|created at|last changed){_UNIT}")
-SHORT_TIME = re.compile(r"(t|ts|secs?|seconds|elapsed|millis|micros|ms|x value)( m?s)?( \d+)?")
-TIME_WORD = re.compile(rf"(.* )?({_TIME}|ts|utc|unix|clock|uptime|elapsed|millis)( .*)?|.* at")
+SHORT_TIME = re.compile(
+    r"(t|ts|(tv )?secs?|seconds?|elapsed|millis|micros|ms|x value)( [mun]?s)?( \d+)?"
+)
+TIME_WORD = re.compile(
+    rf"(.* )?({_TIME}|ts|stamp|utc|unix|clock|uptime|elapsed|millis)( .*)?|.* at"
+)
+STEP = re.compile(r"delta [xt]|dt|x? ?increment|sampl(e|ing) (interval|period)")
 COUNTER = re.compile(
     r"|no|nr|index|row|record|seq|unnamed 0|index level 0|year|month|day|hour|minute"
 )
 IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no| number)?"
+    r"(.* )?(id|oid|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no| number)?"
 )
 # Of a table with one value on each row.
-VALUE = re.compile(r"(var|v|tag|real|float|double|numeric)? ?(value|val)|reading|(mess)?wert|valor")
+_TYPE = "real|float|double|numeric|number|int|integer|bigint|long|bool|boolean"
+VALUE = re.compile(
+    rf"(var|v|tag|measure|{_TYPE})? ?(value|val)( ?({_TYPE}))?|reading|(mess)?wert|valor"
+)
 TAG = re.compile(
-    r"(tag|var|variable|point|item|signal|metric|parameter|param) ?(name|path|id|index)?"
+    r"(tag|var|variable|(data ?)?point|item|signal|metric|measure|parameter|param|register"
+    r"|property|attribute) ?(name|path|id|index)?"
     r"|value ?(name|id)|field|entity id|measurement|quantity|node id"
+    r"|((sensor|measurement|reading) ?)?type"
 )
 UNIT = re.compile(r"(eng|engineering|y)? ?units?( label| of measurement)?|uom|einheit")
 QUALITY = re.compile(
@@ -78,8 +89,16 @@ _NAMINGS = {
 @lru_cache(maxsize=4096)
 def spaced(name: str) -> str:
     """The words in lower case, without a remark: `device id` of DeviceID and of `device_id (#)`."""
-    name = re.sub(r"(?<=\w)( ?[\[(].*[\])]|,.*)$", "", name[:200])
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    return " ".join(_words(re.sub(r"(?<=\w)( ?[\[(].*[\])]|,.*)$", "", name[:200])))
+
+
+def seconds_in(name: str) -> float:
+    """Of the unit in which a time's name ends, as in `Time (ms)` and `TimeUS`; else 1."""
+    return _SECONDS_IN.get(["", *_words(name.replace("mS", "ms").replace("uS", "us"))][-1], 1.0)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def is_like(name: str, pattern: re.Pattern[str]) -> bool:

@@ -19,7 +19,7 @@ SWITCHES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _UNIT = re.compile(r"(?<=\d) ?(?![eE][-+]?\d)(?:[°%*]|[^\W\d_])\S{0,7}$")
 _FORMS = {
     mark: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d*)?"
+        rf"(?:[+-] {{0,6}})?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d*)?"
         rf"|\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?",
         re.IGNORECASE,
     )

@@ -202,10 +202,16 @@ class Contest:
                 yield Candidate(named + (5.0 if dated and timed else 2.0 * timed - 1.5), columns)
         for index in written[None]:
             if points := self._points_for_counting_time(index, free[index]):
-                yield Candidate(points, [index])
+                whole = completed({"count": index}, numbered if free[index].whole else {})
+                sound = len(whole) > 1 and self._is_sound(whole, {"count": index})
+                yield Candidate(points, list(whole.values()) if sound else [index])
 
     def _is_sound(self, whole: dict[str, int], start: dict[str, int]) -> bool:
         """Whether the finer parts are such, and no elapsed time or reading of a like name."""
+        if whole.keys() == {"count", "millisecond"}:  # a ping's ms, unless rows share a second
+            seconds = self._sample.numbers(whole["count"])
+            if len(np.unique(seconds)) == len(seconds):
+                return False
         for part in whole.keys() & {"hhmm", "hhmmss"}:
             numbers = self._sample.numbers(whole[part])
             if (numbers % 100 >= 60).any() or (numbers // 100 % 100 >= 60).any():

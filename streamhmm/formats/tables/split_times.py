@@ -16,8 +16,11 @@ _PARTS = {
     "hour": ("hour|hours|hr|hh|h|stunde|hora|heure|ora", 0, 24),
     "minute": ("minute|minutes|min|mi|mn|mm|m|minuto", 0, 59),
     "second": ("second|seconds|sec|ss|s|sekunde|segundo|seconde", 0, 61),
-    "millisecond": ("millisecond|milliseconds|millis|millitm|msec|ms", 0, 999),
+    "millisecond": ("(.*(stamp|time|ts) )?(milliseconds?|millis|millitm|msecs?|ms)", 0, 999),
+    "microsecond": ("(.*(stamp|time|ts|tv) )?(microseconds?|micros|usecs?|us)", 0, 10**6 - 1),
+    "nanosecond": ("(.*(stamp|time|ts|tv) )?(nanoseconds?|nano(sec)?s?|nsecs?|ns)", 0, 10**9 - 1),
 }
+_FRACTIONS = {"millisecond": 1e3, "microsecond": 1e6, "nanosecond": 1e9}
 _IN_ORDER = [part for part in _PARTS if part != "day of year"]
 _WRITTEN = {Kind.MOMENT: "moment", Kind.DATE: "date", Kind.CLOCK: "clock"}
 _DIGITS = re.compile("hhmm|hhmmss|hour ?minute")
@@ -57,7 +60,7 @@ def numbered_parts(columns: Mapping[int, Column]) -> dict[str, int]:
 def completed(start: Mapping[str, int], numbered: Mapping[str, int]) -> dict[str, int]:
     """Some parts, with all the finer ones that follow on from them."""
     parts = dict(start)
-    if parts.keys().isdisjoint(("moment", "clock")):
+    if parts.keys().isdisjoint(("moment", "clock", "count")):
         for part in ("hour", "minute", "second"):
             if part not in numbered:
                 break
@@ -66,14 +69,19 @@ def completed(start: Mapping[str, int], numbered: Mapping[str, int]) -> dict[str
             parts |= {part: numbered[part] for part in ("hhmm", "hhmmss") if part in numbered}
         if "hhmm" in parts and "second" in numbered:
             parts["second"] = numbered["second"]
-    if "millisecond" in numbered and parts.keys() & {"moment", "clock", "second", "hhmmss"}:
-        parts["millisecond"] = numbered["millisecond"]
+    if parts.keys() & {"moment", "clock", "count", "second", "hhmmss"}:
+        finer = [part for part in _FRACTIONS if part in numbered]
+        parts |= {
+            part: numbered[part] for part in finer[:1] if numbered[part] not in parts.values()
+        }
     return parts
 
 
 def parts_given(columns: Sequence[Column]) -> list[str]:
     """What each of some columns that make a time is. Those with no telling name go in order."""
     named = {index: part for part, index in numbered_parts(dict(enumerate(columns))).items()}
+    if len(columns) == 2 and not written_part(columns[0]) and named.get(1) in _FRACTIONS:
+        return ["count", named[1]]
     parts: list[str] = []
     for index, column in enumerate(columns):
         last = parts[-1] if parts else ""
@@ -89,7 +97,8 @@ def joined(cells: Mapping[str, str]) -> tuple[str, float]:
     def whole(part: str) -> int:
         return int(float(cells.get(part, "0").replace(",", ".")))
 
-    day, clock = cells.get("moment") or cells.get("date", ""), cells.get("clock", "")
+    day = cells.get("moment") or cells.get("count") or cells.get("date", "")
+    clock = cells.get("clock", "")
     if "year" in cells:
         year = whole("year") + (whole("year") < 100) * (1900 if whole("year") >= 69 else 2000)
         first = date(year, whole("month") or 1, whole("day") or 1)
@@ -98,8 +107,8 @@ def joined(cells: Mapping[str, str]) -> tuple[str, float]:
         hours, rest = divmod(100 * whole("hhmm") + whole("hhmmss"), 10_000)
         minutes = rest // 100 + whole("minute")
         clock = f"{hours + whole('hour'):02}:{minutes:02}:{rest % 100:02}"
-    seconds = float(cells.get("second", "0").replace(",", ".")) + whole("millisecond") / 1000
-    return f"{day} {clock}", seconds
+    seconds = float(cells.get("second", "0").replace(",", "."))
+    return f"{day} {clock}", seconds + sum(whole(part) / n for part, n in _FRACTIONS.items())
 
 
 def _fits(column: Column, part: str) -> bool:

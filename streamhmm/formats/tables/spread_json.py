@@ -11,6 +11,7 @@ _TO_BRACKET = re.compile(rb'(?:"(?:[^"\\\n]|\\.)*+"|[^"\[\]{}])*+([\[\]{}])')
 _SPREAD = re.compile(
     rb'\s*(?:\[\s*(?:[{\[]|\n[ \t]*[-\d])|\{[ \t]*\n|\{[^\n]*[,{\[][ \t]*\n[ \t]+["{])'
 )
+_REMARKS = re.compile(rb"(?:\s*+(?:#|//|```)[^\n]*\n)++")
 _UNDECIDED = re.compile(rb"\s*(?:[\[{][^\n]*|\[\s*)?")
 # An answer such as {"channel": {...}, "feeds": [{...}, ...]}, up to its list of readings.
 _WRAPPER = re.compile(
@@ -25,6 +26,8 @@ def one_a_line(blocks: Iterator[bytes], live: bool) -> Iterator[bytes]:
         start += block
         if len(start) >= _DECIDING_BYTES or not _UNDECIDED.fullmatch(start):
             break
+    if (remarks := _REMARKS.match(start)) and _SPREAD.match(start, remarks.end()):
+        start = b"\n" * remarks[0].count(b"\n") + start[remarks.end() :]
     first = start.lstrip().partition(b"\n")[0]
     wrapper = None if live or b"\n{" in start.lstrip() else _WRAPPER.match(start)
     if wrapper and not _has_metrics(start[wrapper.end() :]):

@@ -23,6 +23,7 @@ from streamhmm.formats.tables.grid import Grid, Piece
 from streamhmm.formats.tables.json_lines import is_json, json_grid
 from streamhmm.formats.tables.long import widen
 from streamhmm.formats.tables.marks import with_marks_applied
+from streamhmm.formats.tables.names import Naming, naming
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
 from streamhmm.formats.tables.points import POINT_COLUMNS, are_points, points_grid
@@ -124,16 +125,19 @@ class Table:
 
     def _watched(self, pieces: Iterable[Piece], reader: RowReader) -> Iterator[Piece]:
         """A stream's first row cannot show a key such as `id`. Stop if the next ones do."""
-        survey, due, roles = Survey(self._grid.names), _FIRST_LOOK, reader.roles
+        survey, roles = Survey(names := self._grid.names), reader.roles
+        ids = {index for index, name in enumerate(names) if naming(name) >= Naming.IDENTIFIER}
+        due = 2 if ids else _FIRST_LOOK
         for piece in pieces:
             if due <= _LAST_LOOK:
                 survey.add(piece)
-                if survey.sample.rows >= due:
-                    due, key = 2 * survey.sample.rows, []
+                if (rows := survey.sample.rows) >= due:
+                    early, key = rows < _FIRST_LOOK, []
+                    due = rows + 1 if early else 2 * rows
                     with suppress(ValueError):
                         key = Contest(self._grid, survey, self._options, roles.channels).key()
-                    if key and key != roles.key:
-                        name = ",".join(self._grid.names[index] for index in key)
+                    if key and key != roles.key and (ids.issuperset(key) or not early):
+                        name = ",".join(names[index] for index in key)
                         cause = f"{name!r} turns out to tell several sensors apart"
                         raise InDoubt(cause, "--key", [printable(name), "none"])
             yield piece

@@ -60,6 +60,30 @@ TWO_CHANNELS = {
     "pi": lines("tag,time,value,status,questionable", "a,{iso},{a},0,False")
     + lines("", "b,{iso},{b},0,False"),
     "ignition": lines("tagpath,t_stamp,floatvalue,quality", "a,{e}000,{a},192", "b,{e}000,{b},192"),
+    "ignition's own table": lines(
+        "tagpath,intvalue,floatvalue,stringvalue,dataintegrity,t_stamp",
+        "a,NULL,{a},NULL,192,{e}000",
+        "b,{b},NULL,NULL,192,{e}000",
+    ),
+    "timestream": lines(
+        "device,measure_name,time,measure_value::double", "p,a,{iso},{a}", "p,b,{iso},{b}"
+    ),
+    "a type of value": lines("time,device_id,type,value", "{e},7,a,{a}", "{e},7,b,{b}"),
+    "a date and an hour's parts": lines("YYYYMMDD,hh,mm,ss,a,b", "{t:%Y%m%d,%H,%M,%S},{a},{b}"),
+    "a sign apart": lines("Number,Date&Time,a,b", "{n},{iso},+ {a},+  {b}"),
+    "json columns": json.dumps({"lat": 52.5, "time": EPOCH, "a": A, "b": B}, indent=1),
+    "json under a comment": "// pump 7\n" + json.dumps(OBJECTS, indent=2),
+    "json with object ids": lines(
+        "", '{{"_id":{{"$oid":"{noisy:024x}"}},"ts":{e},"a":{a},"b":{b}}}'
+    ),
+    **{
+        f"ticks from the year {year}": "Timestamp,a,b\n"
+        + "".join(
+            f"{(t - datetime(year, 1, 1, tzinfo=UTC)).total_seconds():.0f}0000000,{a},{b}\n"
+            for t, a, b in zip(MOMENTS, A, B, strict=True)
+        )
+        for year in (1, 1601)
+    },
     "wonderware": lines(
         "DateTime,TagName,Value,vValue,Quality,QualityDetail,OPCQuality",
         "{iso},a,{a},{a},0,192,192",
@@ -132,6 +156,10 @@ TWO_CHANNELS = {
 UNNAMED = {
     "time, then a space": lines("", "{t:%m/%d/%Y %H:%M:%S} {a}C, {b}C"),
     "time, then an arrow": lines("", "{iso} -> {a}\t{b}"),
+    "tags that are numbers": lines(
+        "DateAndTime,Millitm,TagIndex,Val", "{iso},0,1,{a}", "{iso},0,2,{b}"
+    ),
+    "registers": lines("time,device_id,register,value", "{e},7,40001,{a}", "{e},7,40003,{b}"),
     "a short header": lines("time\tTemperatures", "{iso}\t{a}\t{b}\t"),
     "no name for the time": lines("a,b", "{iso},{a},{b}"),
     "six columns with no names": lines("", "{t:%Y %m %d %H %M %S} {a} {b}"),
@@ -156,6 +184,52 @@ def test_a_stream_gives_them_too(model_of, name):
         content = lines("", "pump,hall=1 a={a},b={b} {e}")
     table = Table(Pipe(*content.splitlines(keepends=True)), model=model_of("a", "b"))
     assert Batch.join(list(table)).values.T.tolist() == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("names", "parts"),
+    [
+        ("sec,nanosec", 10**9),
+        ("header.stamp.sec,header.stamp.nanosec", 10**9),
+        ("ts.seconds,ts.nanos", 10**9),
+        ("tv_sec,tv_usec", 10**6),
+        ("time,ms", 1000),
+    ],
+)
+def test_a_count_of_seconds_takes_its_fraction(read, names, parts):
+    rows = (f"{a},{EPOCH[0] + n // 4:.0f},{n % 4 * parts // 4}\n" for n, a in enumerate(A))
+    for options in ({}, {"time": names}):
+        table, readings = read(f"a,{names}\n" + "".join(rows := list(rows)), **options)
+        assert (table.channels, len(readings.sensors)) == (("a",), 1)
+        assert readings.times.tolist() == [EPOCH[0] + n / 4 for n in range(ROWS)]
+
+
+def test_a_pings_milliseconds_are_a_channel(read):
+    table, readings = read(lines("time,ms", "{e},{noisy}"))
+    assert (table.channels, readings.times.tolist()) == (("ms",), EPOCH)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines("timeMs,a,b", "{s}000,{a},{b}"),
+        lines("TimeUS,a,b", "{s}000000,{a},{b}"),
+        lines("Time (mS),a,b", "{s}000,{a},{b}"),
+        lines(LVM + "X_Value\ta\tb\tComment", "\t{a}\t{b}"),
+        lines("X,a,b,Start,Increment,\nSequence,Volt,Volt,-6.0e-03,4.0e+01", "{n},{a},{b},"),
+        lines("Sample Interval,40000 ms\n\na,b", "{a},{b}\n"),
+    ],
+    ids=range(6),
+)
+def test_the_header_gives_the_unit_or_the_step_of_time(read, content):
+    table, readings = read(content)
+    assert (table.channels, readings.values.T.tolist(), readings.bad) == (("a", "b"), [A, B], [])
+    np.testing.assert_allclose(readings.times, 40 * np.arange(ROWS))
+
+
+def test_ten_digits_may_be_an_hour(read):
+    _, readings = read("MESS_DATUM;a\n2026031423;1.5\n2026031500;2.5\n")
+    assert readings.times.tolist() == [EPOCH[0] + 600 + 3600 * hours for hours in (11, 12)]
 
 
 def test_a_long_array_on_one_line_is_no_long_line(read):
@@ -253,6 +327,24 @@ def test_a_stream_stops_when_its_rows_show_a_key():
     content = lines("", '{{"time":{e},"id":17,"x":{a}}}', '{{"time":{e}.5,"id":203,"x":{b}}}')
     with pytest.raises(ValueError, match="--key id or --key none"):
         list(Table(Pipe(*content.splitlines(keepends=True))))
+
+
+def test_a_stream_stops_as_soon_as_its_ids_come_round():
+    pipe = Pipe(*lines("time,id,x", "{e},17,{a}", "{e}.5,203,{b}").splitlines(keepends=True))
+    with pytest.raises(ValueError, match="--key id or --key none"):
+        list(Table(pipe))
+    assert pipe.reads <= 5
+
+
+def test_a_streams_row_numbers_are_no_key():
+    pipe = Pipe(*lines("time,id,x", "{e},{n},{a}").splitlines(keepends=True))
+    assert len(Batch.join(list(Table(pipe)))) == ROWS
+
+
+@pytest.mark.parametrize("bad", [{"q": False}, {"quality": "BAD"}, {"status": "Uncertain_Stale"}])
+def test_a_metric_of_bad_quality_is_missing(read, bad):
+    metrics = [{"name": "a", "value": 0} | bad, {"name": "b", "value": 2, "quality": "Good"}]
+    np.testing.assert_equal(read(json.dumps(metrics), channels=("a", "b"))[1].values, [[np.nan, 2]])
 
 
 @pytest.mark.parametrize(
