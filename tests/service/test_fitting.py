@@ -86,6 +86,13 @@ def test_a_log_written_on_change_is_held(tmp_path, caplog):
     assert fit(log, every=False, **PLAIN).every is None
 
 
+def test_a_log_with_a_heartbeat_at_rest_is_held():
+    watts = np.where(np.arange(3000) // 150 % 2, np.random.default_rng(0).normal(500, 9, 3000), 0)
+    rows = np.flatnonzero((np.diff(watts, prepend=1) != 0) | (np.arange(3000) % 6 == 0))
+    model = fit(watts[rows], times=1.77e9 + 10 * rows, **PLAIN)
+    assert (model.every, model.initial[0]) == (10, pytest.approx(0.5, abs=0.03))
+
+
 def test_outages_are_not_held():
     assert fit(ONE.drop(TIMES[np.r_[20:70, 110:140, 190:260]]), **PLAIN).every is None
 

@@ -14,11 +14,11 @@ from streamhmm.formats.tables.names import (
     TIME_WORD,
     UNIT,
     is_like,
-    without_unit,
+    seconds_in,
 )
-from streamhmm.formats.tables.numbers import is_missing, roughly, split_unit
+from streamhmm.formats.tables.numbers import is_missing, roughly
 from streamhmm.formats.tables.survey import TIMES, VALUES, Kind, kind_of
-from streamhmm.model.units import is_unit, power_between
+from streamhmm.model.units import is_unit
 
 Row = list[str]
 
@@ -115,8 +115,8 @@ def find_outline(
     first = next(n for n in below if n == data[0] or not _is_units(rows[n], kinds[n], values))
     about = [rows[n] for n in rows if top < n < first or (n < top and is_like(rows[n][0], UNIT))]
     own = [names[index] for index in values if index < len(names)]
-    timed = any(is_like(name, words) for name in own for words in (SHORT_TIME, TIME_WORD))
-    step = 0.0 if timed or TIMES & set(kinds[data[0]]) else _step([rows[n] for n in above])
+    has_time = any(is_like(name, words) for name in own for words in (SHORT_TIME, TIME_WORD))
+    step = 0.0 if has_time or TIMES & set(kinds[data[0]]) else _step([rows[n] for n in above])
     width, units = min(width, len(names)), _units(about, len(names))
     return Outline(header, distinct(names), first, width, values, units, step)
 
@@ -125,10 +125,10 @@ def _step(rows: list[Row]) -> float:
     """The time beside a name such as Delta_X, or under it."""
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         for at in (at for at, cell in enumerate(row) if is_like(cell, STEP)):
-            for cell in (*row[at + 1 : at + 2], *below[at : at + 1]):
-                unit = split_unit(cell)[1] or without_unit(row[at])[1] or "s"
-                if (power := power_between(unit, "s")) is not None and 0 < roughly(cell) < 1e9:
-                    return float(roughly(cell) * 10**power)
+            for cells in filter(None, (row[at + 1 : at + 3], below[at : at + 1])):
+                if 0 < (step := roughly(cells[0])) < 1e9:
+                    words = re.sub(r"[-+.,\d]+(e[-+]?\d+)?", " ", " ".join(cells), flags=re.I)
+                    return step * seconds_in(f"{row[at]} {words}")
     return 0.0
 
 

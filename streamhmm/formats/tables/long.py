@@ -127,6 +127,10 @@ def _is_long(grid: Grid, survey: Survey, tag: int, value: int) -> bool:
     """Else the tag is a reading of like name, or a key with several channels."""
     if survey.columns[tag].kind != Kind.TEXT:
         return hints.spaced(grid.names[tag]).endswith(("id", "index", "register"))
+    if hints.spaced(grid.names[tag]).endswith("type"):  # a label lasts, and tags take turns
+        codes = survey.sample.codes(tag)
+        if np.count_nonzero(np.diff(codes)) < 0.3 * len(codes):
+            return False
     return not any(
         column.kind == Kind.NUMBER
         and not (column.whole or index == value or column.runs_one_way)

@@ -18,7 +18,7 @@ from streamhmm.formats.tables.numbers import is_missing
 from streamhmm.formats.tables.survey import Kind, kind_of
 from streamhmm.model.units import is_unit
 
-_GOOD = re.compile(r"good|192\b")
+_GOOD = re.compile(r"good|192\b|0x0*c0$")
 _FLOATS = re.compile(r"value|.*(float|double|real).*")
 _OPC_GOOD = range(128, 224)
 _RUNTIME = "$RT_"  # starts WinCC's notes of its own stops, which stand where a tag would
@@ -100,12 +100,16 @@ def _with_unit(cell: str, unit: str) -> str:
     return f"{cell} {unit.replace(' ', '')}" if cell[-1:].isdigit() and is_unit(unit) else cell
 
 
+def _code(word: str) -> str:
+    """0xC0 and 192.0 as 192. PI's states are negative."""
+    found = re.fullmatch(r"0x([\da-f]{1,8})|-?(\d{1,19})(?:[.,]0*)?", word)
+    return str(int(found[1], 16) if found[1] else int(found[2])) if found else word
+
+
 def _bad(cells: CellColumn, name: str, seen: Counter[str]) -> NDArray[np.bool_]:
     """Historians disagree on which code is good. Unless OPC's are met, it is the usual one."""
     texts, codes = cells.coded
-    words = [
-        str(int(word)) if word.isdecimal() and len(word) < 20 else word for word in map(fold, texts)
-    ]
+    words = [_code(fold(text)) for text in texts]
     for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
         seen[word] += count * word.isdecimal()
     opc = {word for word in +seen if len(word) == 3 and int(word) in _OPC_GOOD}

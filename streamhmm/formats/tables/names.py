@@ -38,6 +38,7 @@ COUNTER = re.compile(
 IDENTIFIER = re.compile(
     r"(.* )?(id|oid|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no| number)?"
 )
+RECEPTION = re.compile(r"(.* )?(rssi|snr|lqi|link ?quality)|noise|freq ?\d?|sequence num")
 # Of a table with one value on each row.
 _TYPE = "real|float|double|numeric|number|int|integer|bigint|long|bool|boolean"
 VALUE = re.compile(
@@ -58,7 +59,7 @@ QUALITY = re.compile(
 
 _DEVICE = "sensor|device|machine|station|entity|asset|node|host"
 _THING = (
-    f"{_DEVICE}|name|unit|meter|module|mote|slave|channel|ch|probe|logger|source|topic|site|location"
+    f"{_DEVICE}|dev|name|unit|meter|module|mote|slave|channel|ch|probe|logger|source|topic|site|location"
     "|room|zone|line|plant|pump|motor|tank|turbine|inverter|equipment|plug|gerät"
 )
 _IN_NAME = re.compile(r" ?[\[(] ?([^\[\]()]+?) ?[\])]$|, (\S+)(?: \(.*)?$|_([kKmM]?[Ww]h?)$")

@@ -20,6 +20,7 @@ from streamhmm.formats.tables.names import Naming, is_like, naming
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.split_times import completed, numbered_parts, written_part
 from streamhmm.formats.tables.survey import Column, Kind, Survey
+from streamhmm.kernels.intake.echoes import MOMENT, PAUSE
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
 _NAMED_TIME = {names.TIME: 4.0, names.SHORT_TIME: 2.0, names.TIME_WORD: 2.0}
@@ -162,6 +163,7 @@ class Contest:
             if not (
                 self._is_clock(index, free[index])
                 or self._describes_sensors(index, free[index], key)
+                or (is_like(free[index].name, names.RECEPTION) and self._comes_in_bursts(key))
             )
         ]
         if channels := measured or (texts if len(texts) == 1 else numbers):
@@ -208,8 +210,10 @@ class Contest:
 
     def _is_sound(self, whole: dict[str, int], start: dict[str, int]) -> bool:
         """Whether the finer parts are such, and no elapsed time or reading of a like name."""
-        if whole.keys() == {"count", "millisecond"}:  # a ping's ms, unless rows share a second
-            seconds = self._sample.numbers(whole["count"])
+        *coarse, finest = whole.values()
+        name = names.spaced(self._columns[finest].name)
+        if name in ("us", "ns") or (name == "ms" and "count" in whole):
+            seconds = self._seconds(coarse)  # it may be a ping's, unless rows share a second
             if len(np.unique(seconds)) == len(seconds):
                 return False
         for part in whole.keys() & {"hhmm", "hhmmss"}:
@@ -358,6 +362,15 @@ class Contest:
         keys = signs.combined(*map(self._sample.codes, key))
         several = 1 < keys.max(initial=0) + 1 <= len(keys) / signs.FEW_ROWS
         return bool(several and signs.combined(keys, self._sample.codes(index)).max() == keys.max())
+
+    def _comes_in_bursts(self, key: list[int]) -> bool:
+        """As a radio's copies of one reading do, which differ only in how they were heard."""
+        keys = signs.combined(np.zeros(self._sample.rows, np.int64), *map(self._sample.codes, key))
+        before, after = signs.neighbours(keys)
+        if not self.time or len(before) < signs.FEW_ROWS:
+            return False
+        gaps = np.abs(self._seconds(self.time)[after] - self._seconds(self.time)[before])
+        return bool((gaps <= MOMENT).mean() >= 0.1 and (gaps >= PAUSE).mean() >= 0.04)
 
     def _is_clock(self, index: int, column: Column) -> bool:
         """Whether it only counts the rows, or the time once more."""

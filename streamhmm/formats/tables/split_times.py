@@ -16,9 +16,9 @@ _PARTS = {
     "hour": ("hour|hours|hr|hh|h|stunde|hora|heure|ora", 0, 24),
     "minute": ("minute|minutes|min|mi|mn|mm|m|minuto", 0, 59),
     "second": ("second|seconds|sec|ss|s|sekunde|segundo|seconde", 0, 61),
-    "millisecond": ("(.*(stamp|time|ts) )?(milliseconds?|millis|millitm|msecs?|ms)", 0, 999),
-    "microsecond": ("(.*(stamp|time|ts|tv) )?(microseconds?|micros|usecs?|us)", 0, 10**6 - 1),
-    "nanosecond": ("(.*(stamp|time|ts|tv) )?(nanoseconds?|nano(sec)?s?|nsecs?|ns)", 0, 10**9 - 1),
+    "millisecond": ("millisecond|milliseconds|millis|millitm|msec|ms", 0, 999),
+    "microsecond": ("(.*(stamp|time|ts|tv) )?(microseconds?|micros|usecs?)|us", 0, 10**6 - 1),
+    "nanosecond": ("(.*(stamp|time|ts|tv) )?(nanoseconds?|nano(sec)?s?|nsecs?)|ns", 0, 10**9 - 1),
 }
 _FRACTIONS = {"millisecond": 1e3, "microsecond": 1e6, "nanosecond": 1e9}
 _IN_ORDER = [part for part in _PARTS if part != "day of year"]

@@ -87,7 +87,7 @@ def _falls_silent(gaps: Array, values: Array, following: Array) -> bool:
     long, moves = gaps > 3 * np.quantile(gaps, 0.1), following - values
     if gaps[long].sum() < 0.2 * gaps.sum() or (moves[~long] == 0).mean() > 0.25:
         return False
-    if _has_deadband(moves[~long]):
+    if _has_deadband(moves[~long]) or _has_heartbeat(values, long):
         return True
     # An outage starts at any value. Silences start at a few, among which rows are rare.
     ordered, starts = np.sort(values), np.sort(values[np.argsort(-gaps)[: min(long.sum(), 12)]])
@@ -98,6 +98,15 @@ def _falls_silent(gaps: Array, values: Array, following: Array) -> bool:
         if share <= widest and count * comb(len(starts), count) * share ** (count - 1) < _CHANCE:
             return True
     return False
+
+
+def _has_heartbeat(values: Array, long: Any) -> bool:
+    """Whether a silence follows nearly every row at some level, and next to none at the others."""
+    low, high = np.quantile(values[long], [0.05, 0.95])
+    resting = (low <= values) & (values <= high)
+    if min(long.sum(), np.count_nonzero(~resting)) < _FEWEST_ROWS:
+        return False
+    return bool(long[resting].mean() >= 0.7 and long[~resting].mean() <= 0.1)
 
 
 def _has_deadband(moves: Array) -> bool:

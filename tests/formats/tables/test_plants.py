@@ -204,9 +204,20 @@ def test_a_count_of_seconds_takes_its_fraction(read, names, parts):
         assert readings.times.tolist() == [EPOCH[0] + n / 4 for n in range(ROWS)]
 
 
-def test_a_pings_milliseconds_are_a_channel(read):
-    table, readings = read(lines("time,ms", "{e},{noisy}"))
-    assert (table.channels, readings.times.tolist()) == (("ms",), EPOCH)
+@pytest.mark.parametrize("name", ["ms", "us", "NS", "response_time_ms", "rssi"])
+def test_a_name_alone_takes_no_channel_away(read, name):
+    table, readings = read(lines(f"time,{name},a", "{e},{noisy},{a}"))
+    assert (table.channels, readings.times.tolist()) == ((name, "a"), EPOCH)
+
+
+def test_how_a_radios_copies_were_heard_is_no_channel(read):
+    copies = (f"{{e}}.{n},{{a}},-6{n}.5,{{noisy}}.{n},433.9{n}" for n in range(3))
+    assert read(lines("time,a,rssi,snr,freq", *copies))[0].channels == ("a",)
+
+
+def test_a_type_that_lasts_is_no_tag(read):
+    content = lines("time,value,type", "{e},{a},idle") + lines("", "{e}9,{b},run")
+    assert read(content)[0].channels == ("value",)
 
 
 @pytest.mark.parametrize(
@@ -218,8 +229,10 @@ def test_a_pings_milliseconds_are_a_channel(read):
         lines(LVM + "X_Value\ta\tb\tComment", "\t{a}\t{b}"),
         lines("X,a,b,Start,Increment,\nSequence,Volt,Volt,-6.0e-03,4.0e+01", "{n},{a},{b},"),
         lines("Sample Interval,40000 ms\n\na,b", "{a},{b}\n"),
+        lines("Sample Interval,40000,ms\n\na,b", "{a},{b}"),
+        lines("Sampling Period [msec],4e4\n\na,b", "{a},{b}"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_the_header_gives_the_unit_or_the_step_of_time(read, content):
     table, readings = read(content)
@@ -353,6 +366,10 @@ def test_a_metric_of_bad_quality_is_missing(read, bad):
         ("Quality", "Good", "Bad_NoComm"),
         ("Quality", 192, 0),
         ("Status", 0, 248),
+        ("Status", 0, -248),
+        ("Quality", "0xC0", "0x18"),
+        ("Quality", 192.0, 0.0),
+        ("StatusCode", "0x00000000", "0x80050000"),
         ("Validity", 1, 0),
     ],
 )
