@@ -379,7 +379,7 @@ class Fleet:
     @classmethod
     def _restore(cls, kind: str, snapshot: bytes) -> Fleet:
         with snapshots.opened(kind, snapshot) as saved:
-            fleet = cls(HMM.from_bytes(saved["model"]), **snapshots.settings_in(saved))
+            fleet = cls(snapshots.model_in(saved["model"]), **snapshots.settings_in(saved))
             fleet.restore_fields(saved["keys"], saved, saved.version)
             return fleet
 

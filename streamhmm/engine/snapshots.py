@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -15,6 +16,7 @@ from streamhmm.engine.settings import LiveProgram
 from streamhmm.kernels.runtime.layout import Array, Fields
 from streamhmm.learning.online.settings import OnlineEM, clear_learned
 from streamhmm.model import storage
+from streamhmm.model.hmm import HMM
 
 FORMAT_VERSION = upgrades.VERSION
 _FORMATS = {
@@ -47,6 +49,12 @@ def write(kind: str, program: LiveProgram, keys: Sequence[Key], rows: Array) -> 
 
 def opened(kind: str, data: bytes) -> AbstractContextManager[storage.Content]:
     return _FORMATS[kind].opened(data, "the snapshot")
+
+
+@functools.lru_cache(maxsize=4)
+def model_in(data: bytes) -> HMM:
+    """Streams restored with one model share it, and so the programs that it keeps."""
+    return HMM.from_bytes(data)
 
 
 def settings_in(saved: storage.Content) -> dict[str, Any]:

@@ -64,6 +64,8 @@ class Encoder:
             readings = list(readings)
         if (columns := named_columns(readings)) is not None:
             values = self._from_columns(self._pick(columns), refuse)
+        elif plain := self._plain_columns(readings):
+            values = self._from_columns(plain, refuse)
         else:
             table = self._table(readings, refuse)
             if table.dtype.kind in NUMERIC and not any(self._symbols):
@@ -143,6 +145,14 @@ class Encoder:
             shapes = ", ".join(str(column.shape) for column in picked)
             raise ValueError(f"the columns must be of one length, but have the shapes {shapes}")
         return picked
+
+    def _plain_columns(self, readings: Any) -> list[NDArray[Any]]:
+        """Those of a list of dicts that each have a plain number in every channel; else none."""
+        if type(readings) is not list or set(map(type, readings)) != {dict}:
+            return []
+        columns = [[row.get(name) for row in readings] for name in self._channels or ()]
+        plain = all({float, int}.issuperset(map(type, column)) for column in columns)
+        return [np.array(column) for column in columns] if plain and not self.has_symbols else []
 
     def _table(self, readings: Any, refuse: Refuse) -> NDArray[Any]:
         table = as_array(readings)

@@ -14,12 +14,15 @@ from streamhmm.kernels.runtime.layout import Array
 from streamhmm.model.readings import as_array, is_missing, to_number
 
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
+_NAIVE_EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def epoch_seconds(time: Any) -> float:
     """NaN for no time. Without a zone a datetime is UTC."""
     if type(time) is float and math.isfinite(time):
         return time
+    if type(time) is datetime:
+        return (time - (_UTC_EPOCH if time.tzinfo else _NAIVE_EPOCH)).total_seconds()
     if is_missing(time):
         return math.nan
     if isinstance(time, np.datetime64):

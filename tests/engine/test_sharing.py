@@ -47,3 +47,10 @@ def test_a_reading_that_feeds_another_stream_as_it_is_read_mixes_nothing():
 
     assert stream.update(0.0, Clock(5)).state == 0
     assert other.count() > 0
+
+
+def test_streams_restored_from_one_snapshot_go_their_own_ways():
+    snapshot = Stream(M, **SETTINGS).snapshot()
+    restored = [Stream.restore(snapshot) for _ in range(2)]
+    for seed, stream in enumerate(restored):
+        assert fed(stream, seed)[2] == fed(Stream(M, **SETTINGS), seed)[2]

@@ -20,6 +20,7 @@ ROWS = [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), s
 
 WHOLE_KINDS = {
     "lists": WHOLE.tolist(),
+    "dicts": [{"bar": int(bar), "note": "", "amps": amps} for amps, bar in WHOLE.tolist()],
     "tuples": tuple(map(tuple, WHOLE)),
     "rows": list(WHOLE),
     **{kind: WHOLE.astype(kind) for kind in ["f2", "f4", "g", ">f8", "i1", "u8", "i8", "O"]},
