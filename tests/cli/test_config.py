@@ -98,6 +98,7 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
+@pytest.mark.slow
 def test_each_sink_gets_its_own_records_and_paths_go_by_the_file(start, pump_file):
     folder = pump_file.parent
     (folder / "a.csv").write_text("amps\n1\n1\n4\n4\n4\n")
@@ -124,6 +125,7 @@ def test_each_sink_gets_its_own_records_and_paths_go_by_the_file(start, pump_fil
     ]
 
 
+@pytest.mark.slow
 def test_replace_works_on_a_running_service(start, mosquitto, pump, pump_file):
     state, other = pump_file.with_name("s"), pump_file.with_name("other.model")
     pump.replace(transitions=[[0.6, 0.4], [0.4, 0.6]], states=["low", "high"]).save(other)

@@ -2,6 +2,7 @@ import signal
 from itertools import islice
 
 import numpy as np
+import pytest
 
 from streamhmm import Stream
 from streamhmm.cli import pumps, washers
@@ -18,6 +19,7 @@ def test_the_demo_shows_each_simulated_pump_and_stops_by_itself(start):
         assert shown in demo.output
 
 
+@pytest.mark.slow
 def test_the_demo_serves_the_dashboard_until_ctrl_c(start):
     demo = start("demo")
     demo.wait_for(lambda: "washer1  started, about" in demo.output)

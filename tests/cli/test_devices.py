@@ -36,6 +36,7 @@ def states(records):
     return [(record["key"], record["state"]) for record in records]
 
 
+@pytest.mark.slow
 def test_four_makes_of_device_at_once(run, mosquitto):
     topics = ["zigbee2mqtt/{key}", "{key}/sensor/{channel}/state", "shellies/{key}/+/0/{channel}"]
     mosquitto.start()
@@ -60,6 +61,7 @@ def test_four_makes_of_device_at_once(run, mosquitto):
     assert "0 rejected" in others.errors
 
 
+@pytest.mark.slow
 def test_a_plug_that_falls_silent_reaches_idle_and_then_is_stale(run):
     flags = ["--every", "50ms", "--emit", "change,alarm,stale"]
     command = run("-", *flags, stdin=subprocess.PIPE).ready()

@@ -37,6 +37,7 @@ def test_renaming_with_nowhere_to_write_is_refused(start, pump_file):
     assert "needs -o" in start("show", pump_file, "--rename", "off,on").ended(2).errors
 
 
+@pytest.mark.slow
 def test_a_sensors_learned_model_comes_out_of_the_state_file(start, pump, pump_file, tmp_path):
     X = pump.sample(2000, rng=0)[1] + 0.4
     data, state, output = tmp_path / "pump1.csv", tmp_path / "plant.state", tmp_path / "new.model"

@@ -84,6 +84,7 @@ def test_a_restart_goes_on_with_what_was_published_meanwhile(run, mosquitto, sta
     assert indexes(run(url, "--lag", 2).has_written(3).stop()) == [3, 4, 5]
 
 
+@pytest.mark.slow
 def test_files_keep_no_state_unless_asked(run, tmp_path, state_folder):
     days = [tmp_path / f"day{day}.csv" for day in (1, 2)]
     for day in days:
@@ -130,6 +131,7 @@ def test_a_full_disk_stops_the_acknowledgements_and_says_so(run, mosquitto, kill
     assert sorted({*before, *indexes(command)[:-1]}) == list(range(100))
 
 
+@pytest.mark.slow
 def test_commands_reach_a_running_service_and_outlast_a_kill(run, start, mosquitto, pump):
     url, x = mosquitto.start().url(TOPIC), pump.sample(1800, rng=0)[1].ravel() + 0.5
     stream, expected, found = Stream(pump, learn=OnlineEM()), [], {}
@@ -152,6 +154,7 @@ def test_commands_reach_a_running_service_and_outlast_a_kill(run, start, mosquit
     assert start("show", state, "--key", "pump1").ended().output.strip() == pump.describe().strip()
 
 
+@pytest.mark.slow
 def test_a_command_for_a_stopped_service_waits_for_its_start(run, start, tmp_path, pump):
     state, rng = tmp_path / "plant.state", np.random.default_rng(0)
     for name, x in [
@@ -167,6 +170,7 @@ def test_a_command_for_a_stopped_service_waits_for_its_start(run, start, tmp_pat
     assert [record["alarm"] for record in after] == [False] * 100
 
 
+@pytest.mark.slow
 def test_a_retained_change_at_qos_0_while_the_service_was_away_counts_once(run, mosquitto):
     url, states = mosquitto.start().url(TOPIC), []
     for change in ([9], [-9], []):

@@ -10,6 +10,7 @@ CHANNELS = ["Temperature", "Humidity", "Light", "CO2", "HumidityRatio"]
 
 
 @pytest.mark.parametrize(("flags", "least_right"), [(["--no-learn"], 0.98), ([], 0.975)])
+@pytest.mark.slow
 def test_the_office_through_mosquitto(start, mosquitto, data, tmp_path, flags, least_right):
     model, recording = tmp_path / "office.model", data / "occupancy/datatest2.txt"
     start("fit", data / "occupancy/datatraining.txt", "--labels", "Occupancy", "-o", model).ended()

@@ -169,6 +169,7 @@ async def test_a_kill_repeats_the_record_in_hand_and_loses_none_that_waited(pump
         assert [record.index async for record in live] == [2, 3, 4, 5]
 
 
+@pytest.mark.slow
 async def test_a_command_works_between_records_however_many_wait(pump, tmp_path):
     X, options = pump.sample(5000, rng=0)[1] + 0.5, {"learn": OnlineEM(), "state": tmp_path / "s"}
     async with monitor(each(itertools.cycle(X)), pump, **options) as live:

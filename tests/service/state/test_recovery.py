@@ -61,6 +61,7 @@ def plant(seconds, *, fits=False):
     ],
     ids=["joined", "held", "no model"],
 )
+@pytest.mark.slow
 def test_kills_and_checkpoints_anywhere_change_no_record(routes, path, monkeypatch):
     monkeypatch.setattr(durable, "_JOURNAL_BYTES_A_SENSOR", 0)
     monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 60_000)
