@@ -54,7 +54,13 @@ def widen(
     for piece in grid.pieces():
         survey.add(piece)
         series.update(zip(*(piece.columns[i].texts() for i in (channel, *tags)), strict=True))
-    names = sorted({fold(name): tidy(name) for name, *_ in sorted(series)}.values())
+
+    def title(tag: str) -> str:
+        """A bare number would pass for a column's position when the model is run."""
+        bare = not (tag := tidy(tag)).isdecimal() or tag in channels
+        return tag if bare else f"{grid.names[channel]} {tag}"
+
+    names = sorted({fold(name): title(name) for name, *_ in sorted(series)}.values())
     contest = Contest(grid, survey, replace(options, labels=None), found)
     lone = len(names) == 1 and not channels and grid.names[channel] == "entity_id"
     if lone or not (time := contest.time) or not (influx or _is_long(grid, survey, *found)):
@@ -87,7 +93,7 @@ def widen(
         times = np.nan_to_num(clock.roughly([piece.columns[i] for i in time]), nan=-inf)
         for seconds, (line, row) in zip(times.tolist(), piece.rows(), strict=True):
             key, cells = "/".join(row[i] for i in tags), [row[i] for i in time]
-            yield _Value(seconds, line, key, fold(row[channel]), row[value], cells)
+            yield _Value(seconds, line, key, fold(title(row[channel])), row[value], cells)
 
     def pieces() -> Iterator[Piece]:
         bad: list[BadRow] = []

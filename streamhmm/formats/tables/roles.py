@@ -29,6 +29,7 @@ _NAMED_KEY |= {Naming.DEVICE: 4.0, Naming.DEVICE_ID: 6.0, Naming.KEY: 9.0}
 _CLOCK = re.compile(r"^.{0,24}[ T_]\d\d:\d\d:\d\d\b(?!:).{0,12}$")
 _SURE, _DOUBTFUL = 4.0, 3.0  # a key's points
 _LEAD = 0.5  # the points by which a candidate is clearly better
+_MOST_DETAILS = 20
 _MOST_TRIED = 8  # of one kind of candidate
 
 
@@ -346,11 +347,13 @@ class Contest:
         return _NAMED_KEY[named] + 0.1 * (named == Naming.DEVICE)
 
     def _keeps_books(self, index: int, column: Column) -> bool:
-        """Whether its name says that it numbers the rows or the sensors, or marks quality."""
+        """Whether it numbers the rows or the sensors, marks quality, or holds a few details."""
         # pandas and R leave the column of row numbers without a name.
         unnamed = self._grid.named and index == 0 and column.name == "1"
         if unnamed or index in self._grid.marks or is_like(column.name, names.COUNTER):
             return True
+        if not self._grid.named and column.filled <= min(_MOST_DETAILS, column.rows / 10):
+            return True  # an oscilloscope's details stand beside its first rows
         named = naming(column.name) == Naming.IDENTIFIER or is_like(column.name, names.IDENTIFIER)
         return named and column.whole
 

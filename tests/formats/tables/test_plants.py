@@ -240,6 +240,20 @@ def test_the_header_gives_the_unit_or_the_step_of_time(read, content):
     np.testing.assert_allclose(readings.times, 40 * np.arange(ROWS))
 
 
+def test_a_model_finds_the_numbered_tags_that_it_was_fitted_on(read, model_of):
+    content = lines("tagid,value,t_stamp", "1,{a},{e}", "40,{b},{e}")
+    assert (channels := read(content)[0].channels) == ("tagid 1", "tagid 40")
+    assert read(content, model_of(*channels))[1].values.T.tolist() == [A, B]
+    assert read(content, channels=("40",))[1].values.T.tolist() == [B]
+
+
+def test_details_beside_the_first_rows_are_no_channel(read):
+    details = ["Record Length,6e+01", "Sample Interval,1e-05", "Source,CH1", *[","] * (ROWS - 3)]
+    rows = (f"{detail},,{n / 1e5:.8f},{A[n]},\n" for n, detail in enumerate(details))
+    _, readings = read("".join(rows))
+    assert (readings.values.T.tolist(), readings.bad) == ([A], [])
+
+
 def test_ten_digits_may_be_an_hour(read):
     _, readings = read("MESS_DATUM;a\n2026031423;1.5\n2026031500;2.5\n")
     assert readings.times.tolist() == [EPOCH[0] + 600 + 3600 * hours for hours in (11, 12)]
