@@ -6,8 +6,11 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+from streamhmm.cli.model_output import spare_stored
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,7 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.service.history import tables
     from streamhmm.service.history.query import TOTALS, query_of
     from streamhmm.service.history.reader import History
+    from streamhmm.transports.sinks import STANDARD_OUTPUT, refuse_other_formats
 
     try:
         query = query_of(args.of, vars(args))
@@ -65,9 +69,11 @@ def execute(args: argparse.Namespace) -> int:
     else:
         parts = history.in_parts(args.of, *span)
     if args.output:
-        _check_output(args.output)
-        as_json = args.output.suffix.lower() in (".jsonl", ".ndjson")
-        with args.output.open("wb") as file:
+        refuse_other_formats(args.output)
+        spare_stored(args.output, "history")
+        as_json = args.output.suffix.lower() in (".jsonl", ".ndjson", ".json")
+        is_piped = str(args.output) == STANDARD_OUTPUT
+        with nullcontext(sys.stdout.buffer) if is_piped else args.output.open("wb") as file:
             file.writelines(
                 map(JSON.encode_lines, parts)
                 if as_json
@@ -78,10 +84,3 @@ def execute(args: argparse.Namespace) -> int:
     else:
         sys.stdout.buffer.writelines(map(JSON.encode_lines, parts))
     return 0
-
-
-def _check_output(path: Path) -> None:
-    from streamhmm.service.state.database import is_database
-
-    if path.is_file() and is_database(path):
-        raise ValueError(f"{path} is a database, and would be lost: name another file with -o")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,18 +33,25 @@ def show(model: HMM, args: argparse.Namespace) -> None:
     if args.rename:
         model = _renamed(model, args.rename)
     if args.output:
-        spare_state_file(args.output, "model")
+        spare_stored(args.output, "model")
         model.save(args.output)
         log.info("wrote %s", args.output)
     print(model.describe())
 
 
-def spare_state_file(output: Path, what: str) -> None:
-    """What a service has learned cannot be made again, as a model or a report can."""
+def spare_stored(output: Path, what: str) -> None:
+    """Refuse to write over a state file or its log, or over a model with anything but a model."""
     from streamhmm.service.state.database import is_database
 
-    if output.is_file() and is_database(output):
-        raise ValueError(f"{output} is a state file: give the {what} another name with -o")
+    whole, kind = Path(re.sub(r"-(wal|shm|lock)$", "", str(output))), None
+    if any(path.is_file() and is_database(path) for path in (output, whole)):
+        kind = "state"
+    elif output.is_file() and what != "model":
+        with output.open("rb") as file:  # even a damaged or newer one names its format at once
+            stored = re.match(rb"(?s)\x84\xa6format.streamhmm ([\w ]+)", file.read(64))
+        kind = stored and stored[1].decode()
+    if kind:
+        raise ValueError(f"{output} is a {kind} file: give the {what} another name with -o")
 
 
 def _renamed(model: HMM, names: list[str] | dict[str, str]) -> HMM:

@@ -14,7 +14,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from streamhmm.cli.model_output import spare_state_file
+from streamhmm.cli.model_output import spare_stored
 from streamhmm.formats.tables import BadRow, Batch, Table, TableOptions
 from streamhmm.model.hmm import HMM
 
@@ -81,7 +81,7 @@ def check_output(output: Path, inputs: Sequence[str | Path], what: str) -> None:
         raise ValueError(f"there is no folder {output.parent} to write the {what} in")
     if output.resolve() in {Path(source).resolve() for source in inputs}:
         raise ValueError(f"{output} is one of the inputs: give the {what} another name with -o")
-    spare_state_file(output, what)
+    spare_stored(output, what)
 
 
 def _accepted(batch: Batch, model: HMM) -> Batch:

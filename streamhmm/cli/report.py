@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-import re
 from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,7 +57,6 @@ def execute(args: argparse.Namespace) -> int:
     from streamhmm.web.report.page import page
 
     recordings.check_output(args.output, list(filter(None, [args.data, args.model])), "report")
-    _spare_model(args.output)
     if Path(args.data).is_file() and is_database(Path(args.data)):
         _refuse(args, ("model", "labels", *_ROUTE_FLAGS, *_TABLE_FLAGS), "a recording")
         subject = _of_state_file(args)
@@ -129,13 +127,3 @@ def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, object
 def _refuse(args: argparse.Namespace, names: tuple[str, ...], purpose: str) -> None:
     for name in _given(args, names):
         args.parser.error(f"--{name.replace('_', '-')} is for {purpose}, which {args.data} is not")
-
-
-def _spare_model(output: Path) -> None:
-    """A model or a snapshot, even a damaged or newer one, names its format in its first bytes."""
-    if output.is_file():
-        with output.open("rb") as file:
-            stored = re.match(rb"(?s)\x84\xa6format.streamhmm ([\w ]+)", file.read(64))
-        if stored:
-            kind = stored[1].decode()
-            raise ValueError(f"{output} is a {kind} file: give the report another name with -o")

@@ -66,13 +66,17 @@ def standard_output(types: frozenset[str] | None, *, for_people: bool) -> Sink:
     return StreamSink(types or frozenset([default]), sys.stdout.buffer, encode)
 
 
+def refuse_other_formats(path: Path) -> None:
+    if _OTHER_FORMAT.fullmatch(suffix := path.suffix.lower()):
+        raise ValueError(f"cannot write records as {suffix}: name a .jsonl or a .csv file")
+
+
 def _file(wish: SinkWish) -> Sink:
     from streamhmm.transports.files.sink import FileSink
 
     if wish.to == STANDARD_OUTPUT:
         return standard_output(wish.types, for_people=sys.stdout.isatty())
-    if _OTHER_FORMAT.fullmatch(suffix := Path(wish.to).suffix.lower()):
-        raise ValueError(f"cannot write records as {suffix}: name a .jsonl or a .csv file")
+    refuse_other_formats(Path(wish.to))
     return FileSink(Path(wish.to), wish.types or _SMOOTHED, wish.states, wish.routed)
 
 

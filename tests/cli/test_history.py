@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import shutil
 import signal
 import sys
 import time
@@ -63,10 +64,22 @@ def test_csv_has_a_column_for_each_channel_and_no_formula(state, tmp_path):
     assert row["mean(watts)"] == "2000.0"
 
 
+def test_a_dash_is_csv_in_a_pipe_and_a_json_file_is_json(state, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["history", state, "-o", "-"]) == main(["history", state, "-o", "a.json"]) == 0
+    rows = csv.DictReader(capsys.readouterr().out.splitlines())
+    [written] = tmp_path.iterdir()
+    lines = map(json.loads, written.read_text().splitlines())
+    assert [float(x["seconds"]) for x in [*rows, *lines]] == 2 * [1800, 5400, 9000]
+
+
 def test_mistakes_are_named_and_lose_nothing(state, pump_file, capsys):
     for arguments, cause in [
         ([state, "--key", "x"], "no sensor with the key 'x'"),
-        ([state, "-o", state], "would be lost"),
+        ([state, "-o", state], "is a state file"),
+        ([state, "-o", f"{state}-wal"], "is a state file"),
+        ([state, "-o", str(shutil.copy(pump_file, f"{state}.hmm"))], "is a model file"),
+        ([state, "-o", f"{state}.xlsx"], "cannot write records as .xlsx"),
         ([f"{state}.missing"], "No such file"),
         ([str(pump_file)], "is no state file"),
     ]:
