@@ -14,6 +14,7 @@ from streamhmm.presentation.terminal import printable
 TYPES = frozenset(["alarm", "notice", "stale", "cycle", "change", "episode"])
 _TOPICS = {  # how a summary counts them, the most urgent first
     "alarm": ("alarm", "alarms"),
+    "changed": ("alarm changed", "alarms changed"),
     "stale": ("sensor silent", "sensors silent"),
     "notice": ("notice", "notices"),
     "normal": ("alarm ended", "alarms ended"),
@@ -51,8 +52,10 @@ def sentence(record: Record, units: Mapping[str, str]) -> Sentence:
     topic, rest, length = record.type, "", in_words(record.seconds)
     if record.type == "alarm" and not record.alarm:
         topic, what = "normal", "is no longer in alarm"
+    elif record.type == "alarm" and record.previous:
+        topic, what, rest = "changed", "is still in alarm", f": {record.message}"
     elif record.type == "alarm":
-        what, rest = f"is {'still ' * bool(record.previous)}in alarm", f": {record.message}"
+        what, rest = "is in alarm", f": {record.message}"
     elif record.type == "notice":
         what, rest = "did something unusual", f": {record.message}"
     elif record.type == "stale":
@@ -84,11 +87,13 @@ def message(sentences: Sequence[Sentence], now: float, *, for_chat: bool) -> tup
         return title, shown(only.text) + _when(only, now)
     # A summary leaves lines out, so it must not keep "no longer in alarm" and lose the next alarm.
     outdated = {(x.sensor, _OUTDATES.get(x.topic)): at for at, x in enumerate(sentences)}
-    counts, listed, lines = Counter(each.topic for each in sentences), Counter[str](), []
+    counts = Counter(each.topic for each in sentences)
+    listed: dict[str, list[str]] = {topic: [] for topic in _TOPICS}
     for at, each in enumerate(sentences):
-        if listed[each.topic] < _LINES_A_TOPIC and at >= outdated.get((each.sensor, each.topic), 0):
-            listed[each.topic] += 1
-            lines.append(shown(each.text) + _when(each, now))
+        own = listed[each.topic]
+        if len(own) < _LINES_A_TOPIC and at >= outdated.get((each.sensor, each.topic), 0):
+            own.append(shown(each.text) + _when(each, now))
+    lines = [line for own in listed.values() for line in own]  # a phone may show only the first
     title = ", ".join(
         f"{counts[topic]:,} {words[counts[topic] > 1]}"
         for topic, words in _TOPICS.items()

@@ -13,7 +13,11 @@ from apprise.plugins.email import NotifyEmail
 from streamhmm.transports.sender import Failure
 
 UNEXPLAINED = Failure("it does not take the message: `apprise -vv -b test URL` says why")
-_TONES = {"alarm": "failure", "stale": "warning", "notice": "warning", "normal": "success"}
+_TONES = {
+    **dict.fromkeys(["alarm", "changed"], "failure"),
+    **dict.fromkeys(["stale", "notice"], "warning"),
+    "normal": "success",
+}
 _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 

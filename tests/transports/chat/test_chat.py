@@ -109,6 +109,13 @@ def test_a_summary_does_not_call_a_sensor_normal_that_is_in_alarm_again():
     ]
 
 
+def test_a_summary_counts_each_alarm_once_and_opens_with_them():
+    records = [finished(), alarm("a"), alarm("a", previous="level"), alarm("b")]
+    title, body = message([sentence(each, {}) for each in records], 0, for_chat=True)
+    assert title == "2 alarms, 1 alarm changed, 1 job finished"
+    assert [line.split()[0] for line in body.splitlines()] == ["a", "b", "a", "washer"]
+
+
 def test_old_news_has_its_time():
     noon = datetime(2026, 3, 4, 12, tzinfo=UTC)
     said = [sentence(Record("stale", "p1", 1, noon, "idle"), {})]
