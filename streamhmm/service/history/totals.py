@@ -124,10 +124,11 @@ def _spans(chosen: Selection, since: float | None, until: float | None) -> Array
 
     That leaves out the future, what has been cut, and a wait that is no outage yet.
     """
-    present = max(chosen.catalog.newest, -inf if until is None else time.time())
+    present = min(chosen.catalog.newest if until is None else inf, time.time())
     starts = chosen.first if since is None else np.maximum(since, chosen.kept_from)
     over = chosen.forgotten | chosen.staying & (present <= chosen.stays[:, under_way.OVERDUE])
-    ends = np.minimum(np.where(over, chosen.last, present), inf if until is None else until)
+    ends = np.where(over, chosen.last, np.fmax(chosen.last, present))
+    ends = np.minimum(ends, inf if until is None else until)
     spans = np.column_stack([starts, ends])
     spans[~(starts < ends) | np.isnan(chosen.last)] = 0.0
     return spans

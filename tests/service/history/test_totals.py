@@ -123,6 +123,16 @@ def test_neither_the_future_nor_the_wait_for_a_reading_is_time_with_no_data():
     }
 
 
+@pytest.mark.parametrize(("ahead", "step"), [(86_400, 60), (0, 3600)])
+def test_a_fast_clock_or_a_slow_pace_gives_no_other_sensor_an_outage(ahead, step, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: NOW)
+    other = table(NOW + ahead + step * np.arange(-29, 1), [[0]] * 30, "other")
+    history = history_of(table(NOW + np.arange(-30, 0), [[0]] * 30), other)
+    for until in None, NOW + 10**6:
+        found = {(x.key, x.state): x.seconds for x in history.totals(until=until)}
+        assert found == {("k", "off"): 30, ("other", "off"): 30 * step}
+
+
 def test_a_sensor_with_no_values_has_no_state():
     [total] = history_of(table(NOW + 60 * np.arange(11), [[np.nan]] * 11), End()).totals()
     assert (total.state, total.seconds) == (None, 600)
