@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import cached_property
 from math import inf, nan
 from typing import Literal, NamedTuple
 
@@ -10,10 +11,10 @@ import numpy as np
 from msgspec import Struct
 
 from streamhmm.kernels.history import under_way
-from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.service.history import register as at
 from streamhmm.service.history import shelves
-from streamhmm.service.history.catalog import Catalog, Entry, SensorName
+from streamhmm.service.history.catalog import Catalog, Entry, SensorName, group_of
 from streamhmm.service.history.rows import Slab
 
 
@@ -51,13 +52,11 @@ class Selection:
         names: Iterable[SensorName] | None,
     ) -> None:
         self._database, self.catalog, self.series = database, catalog, catalog.series
-        wanted = catalog.entries if names is None else dict.fromkeys(names)
-        self.entries = list(filter(None, map(catalog.entries.get, wanted)))
-        groups = [entry.numbers for entry in self.entries]
-        self.lasts: IntArray = np.array([numbers[0] for numbers in groups], np.int64)
-        self.members: IntArray = np.array([n for numbers in groups for n in numbers], np.int64)
-        self.owners: IntArray = np.full(len(self.series), -1)  # by series; -1 if it is not wanted
-        self.owners[self.members] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+        group = catalog.everyone
+        if names is not None:
+            found = filter(None, map(catalog.entries.get, dict.fromkeys(names)))
+            group = group_of(list(found), self.series)
+        self.entries, self.lasts, self.members, self.owners, self.forgotten = group
         self.wanted = self.owners >= 0
 
         self.standings = own = catalog.standings[self.members]
@@ -68,9 +67,11 @@ class Selection:
         self.first = np.maximum(self._by_sensor(np.fmin, own[:, at.FIRST] + timed), self.kept_from)
         ends = np.where(self.staying, self.stays[:, under_way.END], nan)
         self.last = np.fmax(self._by_sensor(np.fmax, own[:, at.NEWEST] + timed), ends)
+
+    @cached_property
+    def sensors(self) -> list[KeptSensor]:
         facts = self.first.tolist(), self.last.tolist(), self.stays.tolist()
-        self.sensors = list(map(self._sensor, self.entries, *facts))
-        self.forgotten = np.array([sensor.forgotten for sensor in self.sensors], bool)
+        return list(map(self._sensor, self.entries, *facts))
 
     def heads(self, kind: str, since: float, until: float) -> Iterator[tuple[int, Array]]:
         """Each block that may hold their rows of this span. It has other rows too."""
