@@ -56,6 +56,10 @@ class Pipeline:
         """No tick before this time would do anything."""
         return min(route.intake.due for route in self.routes.values())
 
+    @property
+    def wants_small_batches(self) -> bool:
+        return False
+
     def route_of(self, key: str | None, name: str | None = None) -> LiveRoute:
         """The route of this name or, if none is given, the only one that fits."""
         routes = self.known_routes()
@@ -82,7 +86,7 @@ class Pipeline:
         """Take the events in order, and return once their records are written."""
         for name, records in self.records(events, None, self.rejections.add):
             self._write(name, [records])
-        if self._keeper and self._keeper.is_full:
+        if self._keeper and self._keeper.is_full and self._may_save():
             self.save_history()
 
     def records(
@@ -125,7 +129,7 @@ class Pipeline:
         routes = self.routes.items()
         if fitted := [Fitted(key, route=name) for name, r in routes for key in r.tracker.due()]:
             self.process(fitted)
-        if self._keeper and self._keeper.is_due:
+        if self._keeper and self._keeper.is_due and self._may_save():
             self.save_history(wait=False)
         return False
 
@@ -133,6 +137,9 @@ class Pipeline:
         """Let `history` show all that has happened. It is done by itself every few seconds."""
         if self._keeper:
             self._temporary.save(self.routes, wait=wait)
+
+    def _may_save(self) -> bool:
+        return not self._keeper or self._keeper.get_ready(self.known_routes())
 
     def hurry(self) -> None:
         """The service is stopping, so wait for nothing that may never come. From any thread."""

@@ -90,7 +90,7 @@ class Runner:
         while True:
             if self._handover:
                 await self._handover.room()
-            if not (batch := await self.inbox.take()):
+            if not (batch := await self.inbox.take(small=self.pipeline.wants_small_batches)):
                 return
             events = [event for delivery in batch for event in delivery.events]
             await self._in_thread(self.pipeline.process, events)

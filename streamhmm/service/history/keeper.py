@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -44,6 +45,7 @@ _ROUTINES = (
 # Between two saves: a second for this many sensors, within these bounds.
 _SENSORS_A_SECOND, _LEAST_SECONDS, _MOST_SECONDS = 500, 1.0, 5.0
 _IDLE_SECONDS = 600.0  # with nothing to save, the age is still looked at
+_TURN_SECONDS = 0.03  # of getting ready for a save, after which a batch may pass
 _TELLING_SECONDS = 86_400.0  # between two words of one kind of cut
 _WAITING_BYTES, _WAITING_BYTES_A_SERIES, _BYTES_AN_ARRAY = 8 << 20, 400, 250
 _MOST_SECONDS_A_SAVE = 20_000  # stretches; at such a rate they would be minutes before being read
@@ -65,6 +67,7 @@ class Keeper:
         self._bytes = 0
         self._touched: list[IntArray] = []
         self._saved_at, self._pause = -inf, 0.0
+        self._steps = self._noted = 0  # towards the next save: steps taken, and sensors with news
         self._told_at: dict[str, float] = {}
         for each in _ROUTINES:
             each.address  # noqa: B018 (compiled now, not at the first save)
@@ -102,6 +105,17 @@ class Keeper:
                 self._records[kind].append((number, record))
                 self._bytes += _BYTES_AN_ARRAY
 
+    def get_ready(self, routes: Mapping[str, LiveRoute]) -> bool:
+        """Do a turn of the next save's work, and say if that may come now, with no long pause."""
+        end = time.monotonic() + _TURN_SECONDS
+        steps = self._digest, partial(self._note_stays, routes)
+        for step in steps[self._steps :]:
+            step()
+            self._steps += 1
+            if time.monotonic() >= end:
+                return False
+        return True
+
     def save(
         self,
         database: sqlite3.Connection,
@@ -111,7 +125,7 @@ class Keeper:
     ) -> None:
         """Call it between batches. `commit` runs a write as one transaction, or tries it again."""
         self._digest()
-        count = self._note_stays(routes)
+        self._note_stays(routes)
         self._note_names(routes)
         register, now, cuts = self.register, time.time(), dict[str, str]()
         lasts, save = register.last_of(), max(time.time_ns(), self.mark.save + 1)
@@ -143,6 +157,7 @@ class Keeper:
         commit(write)
         self.mark = schema.Mark(batch(), save, names)
         register.standings[:] = standings
+        self._pause = min(max(self._noted / _SENSORS_A_SECOND, _LEAST_SECONDS), _MOST_SECONDS)
         self.discard()
         register.saved()
         if aged or cuts:
@@ -153,12 +168,11 @@ class Keeper:
         for cause, effect in cuts.items():
             reached = f"it has reached its size of {self.limits.size / 1e6:,.0f} MB, so {effect}"
             self._tell(cause, logging.WARNING, f"{reached}; --history-size keeps more")
-        self._pause = min(max(count / _SENSORS_A_SECOND, _LEAST_SECONDS), _MOST_SECONDS)
 
     def discard(self) -> None:
         """Let go of the rows that wait."""
         self._rows.clear()
-        self._bytes, self._saved_at = 0, time.monotonic()
+        self._bytes, self._steps, self._noted, self._saved_at = 0, 0, 0, time.monotonic()
 
     def _trace(self, route: str, trace: Trace, keys: NDArray[Any]) -> None:
         labels, numbers = trace.labels, self.register.numbers_at
@@ -214,10 +228,10 @@ class Keeper:
         if kind not in rows.STEPS:
             self._touched.append(series)
 
-    def _note_stays(self, routes: Mapping[str, LiveRoute]) -> int:
-        """Of the sensors that have had news, which it counts."""
+    def _note_stays(self, routes: Mapping[str, LiveRoute]) -> None:
+        """Of the sensors that have had news."""
         if not self._touched:
-            return 0
+            return
         register = self.register
         touched = np.flatnonzero(np.bincount(np.concatenate(self._touched)))
         self._touched, series = [], map(register.series.__getitem__, touched.tolist())
@@ -231,7 +245,7 @@ class Keeper:
                 numbers = register.numbers(name, recorder.labels, held)
                 register.standings[numbers, at.STAY : at.COUNTERS] = recorder.under_way(held)
                 register.standings[numbers, at.WRITTEN] = now
-        return len(touched)
+        self._noted += len(touched)
 
     def _note_names(self, routes: Mapping[str, LiveRoute]) -> None:
         for name, route in routes.items():

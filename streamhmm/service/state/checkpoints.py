@@ -54,11 +54,16 @@ class CheckpointUnderWay:
             for name, route in routes.items()
         }
         content = schema.Checkpoint(number, kept, dict(bookmarks), msgspec.msgpack.encode(unread))
-        self.number, self._content = number, content
+        self.number, self._content, self._packed = number, content, b""
         self._owed = {name: dict.fromkeys(route.tracker.keys()) for name, route in routes.items()}
         self._sizes = dict.fromkeys(routes, _FIRST_SLICE)
         for name, route in routes.items():
             route.before_change = partial(self._save_first, name)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the next step puts it in force."""
+        return bool(self._packed)
 
     def step(self) -> bool:
         """Save one more slice, or else put the checkpoint in force and return true."""
@@ -66,6 +71,9 @@ class CheckpointUnderWay:
             if owed:
                 self._save(name, list(islice(reversed(owed), self._sizes[name]))[::-1])
                 return False
+        if not self._packed:
+            self._packed = schema.pack_checkpoint(self._content)
+            return False
         self._conclude(self._put_in_force)
         for route in self._routes.values():
             route.before_change = None
@@ -89,8 +97,7 @@ class CheckpointUnderWay:
 
     def _put_in_force(self) -> None:
         self._database.execute("DELETE FROM checkpoint")
-        content = schema.pack_checkpoint(self._content)
-        self._database.execute("INSERT INTO checkpoint VALUES (?)", [content])
+        self._database.execute("INSERT INTO checkpoint VALUES (?)", [self._packed])
 
 
 def clear_some(database: sqlite3.Connection, number: int) -> bool:

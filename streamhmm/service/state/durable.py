@@ -61,6 +61,10 @@ class DurablePipeline(RestoredPipeline):
         sensors = sum(len(route.intake.ledger.numbers) for route in self.routes.values())
         log.info("state: %s (sensors so far: %d)", path, sensors)
 
+    @property
+    def wants_small_batches(self) -> bool:
+        return self._under_way is not None  # a batch's sensors are saved before it changes them
+
     def prepare(self, source: Source) -> None:
         source.resume(
             self.bookmarks if source.route is None else self.routes[source.route].bookmarks
@@ -263,7 +267,7 @@ class DurablePipeline(RestoredPipeline):
 
         if not self._under_way:
             self._commit(clear)
-        elif self._under_way.step():
+        elif (not self._under_way.is_whole or self._may_save()) and self._under_way.step():
             self._checkpointed, self._under_way, self._clearing = self._under_way.number, None, True
 
     def _sync_sinks(self) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from streamhmm import Gaussian, Route
 from streamhmm.formats.events import RESTART, Command, End, Listening, Replacement
-from streamhmm.service.history import shelves
+from streamhmm.service.history import keeper, shelves
 from streamhmm.service.history.limits import Limits
 from streamhmm.service.history.reader import History
 from streamhmm.service.state import checkpoints, durable
@@ -59,6 +59,8 @@ def test_kills_saves_and_checkpoints_anywhere_keep_each_record_once(path, monkey
     monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 60_000)
     monkeypatch.setattr(checkpoints, "_FIRST_SLICE", 1)
     monkeypatch.setattr(durable, "_TURN_SECONDS", 0)
+    monkeypatch.setattr(keeper, "_TURN_SECONDS", 0)  # so that batches come between a save's steps
+    monkeypatch.setattr(keeper, "_WAITING_BYTES", 20_000)
     monkeypatch.setattr(shelves, "_BLOCK_BYTES", 1000)
     rng, coming = random.Random(0), list(batches())
     while coming:
