@@ -14,6 +14,8 @@ class Contact(NamedTuple):
     reported: float = nan
     gave_a_value: float = nan
     now: float = nan  # only of a live source
+    blanks: float = 0.0  # reports in a row with no value
+    held: float = 0.0  # reports that had one; counted only where values are held
 
     @classmethod
     def of(cls, route: LiveRoute, key: str) -> "Contact":
@@ -23,7 +25,11 @@ class Contact(NamedTuple):
             row = ledger.rows[ledger.numbers[key]].tolist()
         except LookupError:  # it is just being added or forgotten
             return cls()
-        return cls(row[desk.TIME], row[desk.SINCE], time.time() + row[desk.OFFSET])
+        now = time.time() + row[desk.OFFSET]
+        return cls(row[desk.TIME], row[desk.SINCE], now, row[desk.BLANKS], row[desk.REPORTS])
+
+    def never_gave_a_value(self, readings: int, holding: bool) -> bool:
+        return self.blanks > 0 and (not self.held if holding else self.blanks >= readings)
 
     @property
     def silent_seconds(self) -> float:

@@ -89,7 +89,7 @@ class _SensorSeries(Collector):
         confidence = family("confidence", "The probability of that state.")
         alarm, stale = family("alarm", "1 in an alarm."), family("stale", "1 while it is stale.")
         for route, key in self._views.find():
-            sensor, own = self._views.board.glimpse((route, key)), [route, key] if route else [key]
+            sensor, own = self._views.glimpse((route, key)), [route, key] if route else [key]
             for position, state in enumerate(sensor.states):
                 states.add_metric([*own, state], position == sensor.standing[at.FILTERED_STAY])
             confidence.add_metric(own, sensor.standing[at.CONFIDENCE])

@@ -41,10 +41,10 @@ class Past:
     def timeline(self, names: Sequence[SensorName], wish: Wish) -> Plain:
         """Each sensor's states, alarms and cycles, over one span."""
         sensors = {name: self.views.glimpse(name) for name in names}
-        clocks = sorted(filter(isfinite, (self._now(*each) for each in sensors.items())))
-        if not clocks:
-            return _by_reading(sensors)
         kept = {(each.route, each.key): each for each in self.views.history.sensors_named(names)}
+        nows = (self._now(name, sensor, kept.get(name)) for name, sensor in sensors.items())
+        if not (clocks := sorted(filter(isfinite, nows))):
+            return _by_reading(sensors)
         now = clocks[len(clocks) // 2]  # whatever one device's clock says
         until = now if wish.until is None else wish.until
         firsts = [each.first for each in kept.values()]
@@ -70,13 +70,13 @@ class Past:
     def sensor(self, name: SensorName, wish: Wish) -> Plain:
         """All that a sensor's page shows of one span."""
         sensor, history = self.views.glimpse(name), self.views.history
-        if not isfinite(now := self._now(name, sensor)):
+        kept = next(iter(listed := history.sensors_named([name])), None)
+        if not isfinite(now := self._now(name, sensor, kept)):
             x = np.arange(len(sensor.recent.time), dtype=float)
             x += sensor.readings - len(x) if sensor.states else 0
             extent = {"since": float(x[0]), "until": float(x[-1])} if len(x) else {}
             curves = {"dated": False, "curves": Points.of(sensor.recent, x).drawn(1.0)}
             return curves | extent | _numbered(sensor, x) | _labels(sensor)
-        kept = next(iter(listed := history.sensors_named([name])), None)
         since, until = self._span(name, sensor, kept, wish, now)
         strip = next(iter(history.timeline(listed, since, until, BINS)), None)
         alarms = history.alarm_spans(listed, since, until, MOST_MARKS)
@@ -120,10 +120,10 @@ class Past:
         cut = history.cut(sensors) if len(found) <= limit else None
         return {"listed": found[:limit], "more": len(found) > limit, "cut": cut and cut._asdict()}
 
-    def _now(self, name: SensorName, sensor: Glimpse) -> float:
+    def _now(self, name: SensorName, sensor: Glimpse, kept: KeptSensor | None) -> float:
         """On the sensor's own clock; in a replay, its last reading's time. NaN if it has none."""
-        now, last = Contact.of(self.views.routes[name[0]], name[1]).now, _last_time(sensor)
-        return now if isfinite(now + last) else last
+        now, last = Contact.of(self.views.routes[name[0]], name[1]).now, _last_time(sensor, kept)
+        return max(now, last) if isfinite(now + last) else last
 
     def _step(self, name: SensorName) -> float:
         fleet = self.views.fleet(name)
@@ -135,15 +135,16 @@ class Past:
         if wish.seconds:
             until = now if wish.until is None else wish.until
             return until - wish.seconds, until
-        until = float(np.fmin(_last_time(sensor), now if wish.until is None else wish.until))
+        until = float(np.fmin(_last_time(sensor, kept), now if wish.until is None else wish.until))
         stays = self._recent_bars(name, sensor, _edge(kept))
         if kept:
             ended = self._latest("episodes", [kept], None, until, spans.MOST_STAYS + 1)
             stays += [Bar(_seconds(each.start), _seconds(each.end), "") for each in ended]
             stays += [Bar(kept.stay.start, kept.stay.end, "")] if kept.stay else []
-        if not sensor.states:  # a warm-up is as one long stay, but for its outages
+        if not (sensor.states and stays):  # with no states, it is one stay but for its outages
             path = np.zeros(len(sensor.recent.time), np.int64)
             stays += spans.bars_of_readings(sensor.recent.time, path, [""], 0.0)
+            stays += [Bar(kept.first, kept.last, "")] if kept and len(path) < 2 else []
         until = min(until, max((bar.end for bar in stays if bar.start <= until), default=inf))
         return min(spans.readable_start(stays, until), until - 1), until
 
@@ -219,9 +220,12 @@ def _edge(kept: KeptSensor | None) -> float:
     return edge if isfinite(edge) else -inf
 
 
-def _last_time(sensor: Glimpse) -> float:
-    """One late reading does not set it back."""
-    return float(np.fmax.reduce([*sensor.recent.time[-2:], sensor.standing[at.LATEST]]))
+def _last_time(sensor: Glimpse, kept: KeptSensor | None = None) -> float:
+    """One late reading does not set it back. After a restart, the history has the one before."""
+    times = [*sensor.recent.time[-2:], sensor.standing[at.LATEST]]
+    if kept and kept.stay and len(sensor.recent.time) < 2 and times[-1] < kept.stay.start:
+        times.append(kept.stay.end)
+    return float(np.fmax.reduce(times))
 
 
 def _labels(sensor: Glimpse) -> Plain:

@@ -39,6 +39,8 @@ def _standing_alarms(history: History, sensors: list[KeptSensor]) -> list[Record
 
 
 def _running_cycles(history: History) -> Iterator[Record]:
+    """With no time left: the history has only the guess that was made at the start."""
     records = history.records("cycles", newest_first=True, limit=_CYCLES_LOOKED_AT).records
     in_turn = sorted(records, key=lambda record: (record.index, bool(record.running)))
-    return (last for last in {name_of(each): each for each in in_turn}.values() if last.running)
+    lasts = {name_of(each): each for each in in_turn}.values()
+    return (replace(last, remaining=None) for last in lasts if last.running)

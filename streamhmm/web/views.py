@@ -11,6 +11,7 @@ import numpy as np
 from streamhmm.engine.estimates import Drift
 from streamhmm.engine.fleet import Fleet
 from streamhmm.engine.recorder.record import Record, moment
+from streamhmm.formats.meters import meter
 from streamhmm.kernels.records import panel as at
 from streamhmm.learning.discovery.schedule import WARM_UP
 from streamhmm.presentation.describe import portrayed
@@ -115,10 +116,12 @@ class Views:
         sensor, drift, route = self.glimpse(name), self._drift(name), self.routes[name[0]]
         self.board.watch(name)
         recent, model, fleet = sensor.recent, route.route.model, self.fleet(name)
+        units = (model and model.units) or ()
         detail = self._summary(name, sensor, drift) | {
             "channels": sensor.channels,
             "symbols": model and model.raw_emission.channel_symbols,
             "units": model and model.units,
+            "meter": meter(sensor.channels, dict(zip(sensor.channels, units, strict=False))),
             "lag": fleet.lag if fleet is not None else route.route.lag,
             "learns": bool(route.route.learn or not model),
             "counts": sensor.standing[at.COUNTS :].astype(int).tolist(),
@@ -137,9 +140,11 @@ class Views:
         return detail
 
     def glimpse(self, name: SensorName) -> Glimpse:
-        """In a warm-up, it has the readings that wait."""
-        sensor = self.board.glimpse(name)
-        if not sensor.states and (runs := self.routes[name[0]].tracker.warm_up(name[1])):
+        """In a warm-up, it has the readings that wait. Before its first value it has no state."""
+        sensor, live = self.board.glimpse(name), self.routes[name[0]]
+        if Contact.of(live, name[1]).never_gave_a_value(sensor.readings, bool(live.route.step)):
+            sensor.standing[[at.FILTERED_STAY, at.CONFIDENCE]] = -1, np.nan
+        if not sensor.states and (runs := live.tracker.warm_up(name[1])):
             channels = max((run.fields for run in reversed(runs)), key=len)
             table = np.concatenate([run.under(channels) for run in runs])
             return sensor._replace(channels=channels, recent=RecentReadings.unjudged(table))

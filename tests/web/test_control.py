@@ -1,7 +1,10 @@
 """--http-control: what it changes, and who may."""
 
 import signal
+import threading
 from base64 import b64encode
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -66,6 +69,48 @@ def test_only_our_own_pages_and_programs_with_the_token_are_obeyed(controlled):
         assert status("freeze", Origin=origin) == 204
     assert status("accept", Sec_Fetch_Site="same-origin") == 204
     assert not service.json("/api/sensor", key="hot")["alarm"]
+
+
+@pytest.fixture
+def other_port(tmp_path):
+    """Of a server of blank pages."""
+    (tmp_path / "index.html").write_text("<!doctype html><title>Another site</title>")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield server.server_port
+        server.shutdown()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])  # the same site, and another
+def test_a_page_on_another_port_changes_nothing_in_a_browser_that_is_logged_in(
+    controlled, browser, other_port, host
+):
+    service = controlled()
+    service.send(*readings("hot", FAULT))
+    address, body = service.url + "api/accept", '{"key": "hot"}'
+    post = """([url, body, mode]) => fetch(url, {
+        method: "POST", body, mode, credentials: "include",
+        headers: {"Content-Type": "application/json"},
+    }).then((answer) => answer.status, () => "blocked")"""
+    with browser.new_context(http_credentials={"username": "", "password": TOKEN}) as context:
+        own, other = context.new_page(), context.new_page()
+        own.goto(service.url)
+        other.goto(f"http://{host}:{other_port}/")
+        assert other.evaluate(post, [address, body, "cors"]) == "blocked"
+        assert other.evaluate(post, [address, body, "no-cors"]) in (0, "blocked")
+        with other.expect_event("requestfailed") as framing:
+            other.set_content(f'<iframe src="{service.url}"></iframe>')
+        assert "BLOCKED_BY_RESPONSE" in framing.value.failure
+        other.set_content(f"""<form method=post enctype=text/plain action="{address}">
+            <input name='{{"key": "hot", "route": "' value='"}}'><button>Go</button></form>""")
+        other.click("button")
+        expect(other.locator("body")).to_contain_text("another site's page may change nothing")
+        assert service.json("/api/sensor", key="hot")["alarm"]
+
+        assert own.evaluate(post, [address, body, "cors"]) == 204
+        assert not service.json("/api/sensor", key="hot")["alarm"]
 
 
 def test_a_wrong_command_is_refused_with_its_cause(controlled):

@@ -90,6 +90,26 @@ def test_back_and_reload_keep_the_page_the_search_and_the_span(serve, page):
     expect(sensors(page)).to_have_text(["pump9999"])
 
 
+def test_a_long_timeline_keeps_its_times_in_view_and_its_place(serve, page):
+    service = serve()
+    service.send(*({"key": f"pump{number}", "amps": 1} for number in range(120)))
+    page.goto(service.url)
+    page.click("#next")
+    expect(sensors(page).first).to_have_text("pump50")
+    expect(sensors(page).first).to_be_in_viewport()
+    expect(page.locator("#timeline .axis")).to_be_in_viewport(ratio=1)
+    chosen = page.get_by_role("link", name="pump80")
+    chosen.scroll_into_view_if_needed()
+    page.wait_for_function("() => history.state?.top === scrollY")
+    chosen.click()
+    expect(page.locator("h1")).to_have_text("pump80")
+    for step in page.go_back, page.reload:
+        step()
+        expect(chosen).to_be_in_viewport()
+    page.goto(service.url + "?search=pump#plant")
+    until(lambda: page.evaluate("scrollY"))
+
+
 def test_past_alarms_are_listed_and_lead_to_their_charts(serve, page):
     service = serve("--emit", "alarm")
     service.send(*readings("a", IDLE * 50 + FAULT + IDLE * 2000), *readings("b", FAULT, 5000))

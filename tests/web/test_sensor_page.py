@@ -30,13 +30,14 @@ def test_it_draws_what_the_model_computes(serve, page, pump):
     expect(page.locator("#episodes .number")).to_have_text(lengths[-2::-1])
 
 
-def test_it_lists_cycles_and_tells_the_time_left(serve, page, tmp_path):
+@pytest.mark.parametrize("units", [["W"], None])
+def test_it_lists_cycles_and_tells_the_time_left(serve, page, tmp_path, units):
     day = np.repeat([1, 2000, 150, 1], [100, 12, 88, 100])
     watts = np.tile(day, 3) + np.random.default_rng(0).normal(0, 0.3, 900)
     times = START + 60.0 * np.arange(900)
-    model = fit(watts, 3, times=times, channels=["power"]).replace(units=["W"])
+    model = fit(watts, 3, times=times, channels=["power"]).replace(units=units)
     model.save(tmp_path / "m")
-    service = serve(model=tmp_path / "m")
+    service = serve(model=tmp_path / "m", state=tmp_path / "state")
     sent = zip(times[:441].tolist(), watts.tolist(), strict=False)
     service.send(*({"key": "washer", "time": t, "power": x} for t, x in sent))
     page.goto(service.url)
@@ -45,6 +46,12 @@ def test_it_lists_cycles_and_tells_the_time_left(serve, page, tmp_path):
     page.click("text=washer")
     expect(page.locator("#tiles")).to_contain_text("about 1 h left")
     expect(page.locator("#cycles tr")).to_contain_text(["Running", "1 h 40 minpower 620 Wh"])
+
+    page.goto("about:blank")
+    service.command.stop()
+    restarted = serve(model=tmp_path / "m", state=tmp_path / "state")
+    cycle = restarted.json("/api/sensor", key="washer")["cycle"]
+    assert cycle == {"start": "2026-03-04T17:40:00Z", "remaining": None}
 
 
 def test_zoom_by_mouse_buttons_and_touch_lasts_through_reload(serve, page):
@@ -132,6 +139,41 @@ def test_charts_stay_readable_after_an_outage_or_a_wrong_time(serve, page):
     page.goto(f"{service.url}sensor?key=short")
     np.testing.assert_array_equal(line(page, "amps"), [*amps, np.nan, *amps])
     assert [paint(page, 0.1), paint(page, 0.5)] == [colour(page, "state-1"), None]
+
+
+def test_a_late_last_reading_leaves_the_charts_where_they_were(serve, page, tmp_path):
+    service = serve(state=tmp_path / "state")
+    service.send(*readings("late", IDLE * 10 + RUNNING * 10, step=60))
+    service.send({"key": "late", "time": START - 5 * 86_400, "amps": 5})
+    for restarted in False, True:
+        if restarted:
+            page.goto("about:blank")
+            service.command.stop()
+            service = serve(state=tmp_path / "state")
+        for path, chart in ("sensor?key=late", "readings"), ("?span=2400", "timeline"):
+            page.goto(service.url + path)
+            assert shown(page, chart) == pytest.approx([START, START + 39 * 60], abs=180)
+            assert paint(page, 0.7, chart) == colour(page, "state-1")
+
+
+@pytest.mark.parametrize("flags", [(), ("--every", "60s")])
+def test_a_sensor_that_never_gave_a_value_has_no_state(serve, page, tmp_path, flags):
+    service = serve(*flags, state=tmp_path / "state")
+    blanks = ["unavailable"] * 25
+    service.tell(*readings("never", blanks, step=60), *readings("once", [1, *blanks], step=60))
+    until(lambda: service.json("/api/status")["stale"] == 2)
+    for restarted in False, True:
+        if restarted:
+            page.goto("about:blank")
+            service.command.stop()
+            service = serve(*flags, state=tmp_path / "state")
+        found = [(each["state"], each["valued"]) for each in service.json("/api/sensors")]
+        assert found == [(None, None), ("idle", "2026-03-04T11:00:00Z")]
+        page.goto(service.url)
+        expect(page.locator("#urgent .why").first).to_have_text("Its reports have no value.")
+        page.click("#urgent >> text=never")
+        expect(page.locator("#tiles")).to_contain_text("Last report")
+        assert "idle" not in page.inner_text("#tiles")
 
 
 def test_a_recording_with_no_times_is_drawn_by_reading(start, pump_file, page):

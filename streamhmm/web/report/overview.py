@@ -7,14 +7,17 @@ import numpy as np
 
 from streamhmm.presentation import words
 from streamhmm.presentation.markup import Markup, html, tag
+from streamhmm.web.legend import legend_of
 from streamhmm.web.report import answer, pieces
 from streamhmm.web.report.account import Account
 from streamhmm.web.report.pieces import card, link, noted, rest, scrolling, state_name, tally
 from streamhmm.web.report.verdict import VERDICTS, grade_of
+from streamhmm.web.report.wording import figure
 
 MOST_SENSORS = 1000
 MOST_ALARMS = 100
 _MOST_STATES = 4  # in a sensor's row
+_SLIGHT = 1e-4  # of the highest level: a lower one is given as 0
 
 
 def ranked(accounts: Sequence[Account]) -> list[Account]:
@@ -87,9 +90,26 @@ def _times(account: Account) -> Markup:
     length, totals = account.wording.length, account.totals
     used = np.unique(account.visits.state)
     main = np.sort(used[np.argsort(-totals[used], kind="stable")[:_MOST_STATES]])
-    parts = [(state_name(account.states, state), totals[state]) for state in main]
+    levels = _levels(account)
+    parts = [
+        (html(state_name(account.states, at), levels.get(account.states[at], "")), totals[at])
+        for at in main
+    ]
     if others := len(used) - len(main):
         parts.append((html(f"{others} more"), totals.sum() - totals[main].sum()))
     parts += [(html("no data"), account.no_data)] * bool(account.no_data)
     times = (tag("span", name, " ", tag("strong", length(time)), " ") for name, time in parts)
     return tag("div", *times, class_="times")
+
+
+def _levels(account: Account) -> dict[str, str]:
+    """Of the model's states that have only a number, which tells people nothing."""
+    if not (account.model and any(map(str.isdigit, account.states))):
+        return {}
+    known = [each for each in legend_of(account.model, None, {}) if np.isfinite(each.level)]
+    least = _SLIGHT * max((abs(each.level) for each in known), default=0)
+    return {
+        each.state: f" ({each.channel} ≈ {figure(each.level * (abs(each.level) >= least))})"
+        for each in known
+        if each.state.isdigit()
+    }

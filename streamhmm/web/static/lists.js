@@ -13,10 +13,16 @@ function unitOf(sensor, channel) {
 }
 
 /** The figure of the channel that tells the states apart best. */
-function mainFigure(sensor, values, suffix) {
+function mainFigure(sensor, values) {
   const all = Object.entries(values);
   const [name, value] = all.find(([name]) => name === sensor.legend[0]?.channel) ?? all[0] ?? [];
-  return cell(name === undefined ? "" : named(name, `${figure(value)} ${suffix(unitOf(sensor, name))}`));
+  return cell(name === undefined ? "" : named(name, `${figure(value)} ${unitOf(sensor, name)}`));
+}
+
+/** A cycle's energy, if a channel tells it. */
+function energy({ meter: [channel, unit, factor] }, integrals) {
+  const used = Object.hasOwn(integrals, channel) ? integrals[channel] : null;
+  return cell(used === null ? "" : named(channel, `${figure(factor * used)} ${unit || "× h"}`));
 }
 
 /** A time that leads to the chart. */
@@ -55,7 +61,7 @@ export function showStates(sensor, past, states) {
 
 export function showEpisodes(sensor, { episodes = [], episode_count: count }, states) {
   const line = ({ start, end, state, seconds: length, means }) =>
-    row(when(sensor, start, end), cell(states.briefLabel(state)), number(duration(length)), mainFigure(sensor, means, (unit) => unit));
+    row(when(sensor, start, end), cell(states.briefLabel(state)), number(duration(length)), mainFigure(sensor, means));
   fill("episodes", ...episodes.map(line));
   fill("episode-count", count > episodes.length ? `The last ${whole(episodes.length)} of ${whole(count)}` : "");
   show("episodes-card", episodes.length);
@@ -63,7 +69,7 @@ export function showEpisodes(sensor, { episodes = [], episode_count: count }, st
 
 export function showCycles(sensor, { finished = [], cycles = [] }) {
   const line = ({ start, end, seconds: length, integrals }) =>
-    row(when(sensor, start, end), number(duration(length)), mainFigure(sensor, integrals, (unit) => (unit ? `${unit}h` : "× h")));
+    row(when(sensor, start, end), number(duration(length)), energy(sensor, integrals));
   const running = sensor.cycle && cycles.some(([, , ended]) => !ended);
   const present = running ? [row(cell(moment(sensor.cycle.start)), number(badge("Running", "good")), cell(sensor.cycle.remaining === null ? "" : timeLeft(sensor.cycle)))] : [];
   fill("cycles", ...present, ...finished.map(line));

@@ -67,13 +67,20 @@ function health(status, failure) {
   return down.length ? ["Disconnected", "warning", `No connection to ${down.join(", ")}.`] : ["Live", "good"];
 }
 
+/** The browser tries this before the page has anything to scroll. */
+function scrollToPlace() {
+  const top = history.state?.top;
+  if (top === undefined) byId(location.hash.slice(1))?.scrollIntoView();
+  else scrollTo(0, top);
+}
+
 /**
  * Calls `update(status, paused)` every second, and returns a function that calls it at once.
  * While paused it is called only on demand, and should keep to the moment that it last showed.
  */
 export function keepLive(update) {
   let [paused, wanted, wake] = [false, true, () => {}];
-  let status, failure;
+  let status, failure, placed;
 
   function tell() {
     const [word, kind, sentence] = paused && !failure ? ["Paused", ""] : health(status, failure);
@@ -96,7 +103,8 @@ export function keepLive(update) {
         try {
           if (!(paused && status)) status = await ask("api/status");
           await update(status, paused);
-          failure = null;
+          if (!placed) scrollToPlace();
+          [failure, placed] = [null, true];
         } catch (error) {
           failure = error;
           if (!(error instanceof Offline || error instanceof Refusal)) reportError(error);
@@ -113,6 +121,7 @@ export function keepLive(update) {
     refresh();
   });
   for (const event of ["popstate", "pageshow", "viewchange"]) addEventListener(event, refresh);
+  addEventListener("scrollend", () => placed && history.replaceState({ top: scrollY }, ""));
   document.addEventListener("visibilitychange", refresh);
   setInterval(tell, PERIOD_MS / 2);
   loop();

@@ -3,6 +3,7 @@ import { make } from "./parts.js";
 import { duration, figure, moment, percent } from "./words.js";
 
 const NUMBERED = /^\d+$/;
+const SLIGHT = 1e-4; // of another state's level: such a one is named as 0
 
 export class States {
   constructor({ legend }) {
@@ -29,7 +30,8 @@ export class States {
   name(state) {
     const { name, level = null, channel } = this.entries.get(state) ?? {};
     if (name || !NUMBERED.test(state) || level === null) return name || this.ownName(state);
-    return `state ${state} (${channel} ≈ ${figure(level, 3)})`;
+    const slight = this.legend.some((other) => Math.abs(level) < SLIGHT * Math.abs(other.level));
+    return `state ${state} (${channel} ≈ ${figure(slight ? 0 : level, 3)})`;
   }
 
   briefLabel(state) {

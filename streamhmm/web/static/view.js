@@ -30,8 +30,12 @@ export function followFilters() {
   byId("routes").addEventListener("click", ({ target }) => {
     if (target.closest("button")) go({ route: target.closest("button").value, page: null });
   });
-  byId("previous").addEventListener("click", () => go({ page: pageNumber() > 2 ? pageNumber() - 1 : null }));
-  byId("next").addEventListener("click", () => go({ page: pageNumber() + 1 }));
+  const turn = (by) => () => {
+    go({ page: pageNumber() + by > 1 ? pageNumber() + by : null });
+    search.closest("section").scrollIntoView();
+  };
+  byId("previous").addEventListener("click", turn(-1));
+  byId("next").addEventListener("click", turn(1));
 }
 
 /** The span that charts show: the menu's, or a zoom. It fetches what lies in it. */

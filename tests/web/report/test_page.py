@@ -135,6 +135,14 @@ def test_an_alarm_before_a_weekend_with_no_logging_does_not_last_through_it(repo
 
 
 @pytest.mark.slow
+def test_the_table_of_sensors_gives_numbered_states_their_levels(report, page):
+    model, columns = two_pumps()
+    near_nothing = Gaussian([[1e-9, 50], [20, 50]], np.ones((2, 2)))
+    report(model.replace(states=["0", "1"], emission=near_nothing), columns).open_in(page)
+    assert rows(page, "sensors")[1][1] == "state 0 (amps ≈ 0) 8 min state 1 (amps ≈ 20) 2 min"
+
+
+@pytest.mark.slow
 def test_each_sensor_has_its_own_tables_through_back_and_reload(report, page):
     def is_of(key, time_on):
         expect(page.locator("select")).to_have_value(key)
