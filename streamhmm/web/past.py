@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from math import inf, isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from streamhmm.engine.recorder.record import Record
+from streamhmm.kernels.durations.clock import LEAST_OUTAGE
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.service.history.reader import AlarmSpan, KeptSensor, Strip
+from streamhmm.service.history.reader import AlarmSpan, History, KeptSensor, Stay, Strip
 from streamhmm.web import spans
 from streamhmm.web.contact import Contact
 from streamhmm.web.curves import Points
@@ -99,7 +101,7 @@ class Past:
                 "episode_count": episodes.total,
                 "finished": [record for record in cycles if not record.running][:LISTED],
                 "notices": self._latest("notices", listed, since, until, LISTED),
-                "told": list(map(_told, alarms[:LISTED])),
+                "told": self._timed(alarms[:LISTED]),
             }
         )
 
@@ -114,11 +116,23 @@ class Past:
             )
             found = [_told(AlarmSpan(each, *[_seconds(each.time)] * 2)) for each in page.records]
         else:
-            found = list(
-                map(_told, history.alarm_spans(sensors, limit=offset + limit + 1)[offset:])
-            )
+            found = self._timed(history.alarm_spans(sensors, limit=offset + limit + 1)[offset:])
         cut = history.cut(sensors) if len(found) <= limit else None
         return {"listed": found[:limit], "more": len(found) > limit, "cut": cut and cut._asdict()}
+
+    def _timed(self, alarms: Sequence[AlarmSpan]) -> list[Plain]:
+        """With the seconds that each lasted. As in the report, time with no data adds nothing."""
+        history, found = self.views.history, []
+        sensors = history.sensors_named({name_of(alarm.record) for alarm in alarms})
+        reached = {(each.route, each.key): each.stay.end for each in sensors if each.stay}
+        for alarm in alarms:
+            name, start, end = name_of(alarm.record), alarm.start, alarm.end
+            seconds = None if end is None else end - start
+            if end is not None and end - start > LEAST_OUTAGE:
+                settled = reached.get(name, -inf) >= end
+                seconds = _with_data(history, name, start, end, settled) or seconds
+            found.append(_told(alarm) | {"seconds": seconds})
+        return found
 
     def _now(self, name: SensorName, sensor: Glimpse, kept: KeptSensor | None) -> float:
         """On the sensor's own clock; in a replay, its last reading's time. NaN if it has none."""
@@ -158,12 +172,17 @@ class Past:
         exactly: bool = False,
     ) -> Plain:
         """The bars, and the seconds and starts in each state."""
-        edge = _edge(strip.sensor if strip else None)
-        bars = spans.clipped(self._recent_bars(name, sensor, edge), since, until)
+        edge, stay = (_edge(strip.sensor), strip.sensor.stay) if strip else (-inf, None)
+        recent = self._recent_bars(name, sensor, -inf)
         seconds, starts = defaultdict[str, float](float), Counter[str]()
+        if stay and (turn := _turn(stay, recent)) < edge:
+            recent[-1] = recent[-1]._replace(end=max(recent[-1].end, edge))
+            seconds[stay.state] -= max(min(edge, until) - max(turn, since), 0.0)
+            edge = turn
+        bars = spans.clipped(spans.clipped(recent, edge, inf), since, until)
         for start, end, state in bars:
             seconds[state] += end - start
-            starts[state] += start > max(edge, since)
+            starts[state] += start > since and (start > edge or bool(stay and state != stay.state))
         if strip and len(states := strip.sensor.states):
             for state, own, count in zip(states, strip.seconds.sum(0), strip.starts, strict=True):
                 seconds[state] += float(own)
@@ -218,6 +237,19 @@ def _edge(kept: KeptSensor | None) -> float:
     """How far the history's states go."""
     edge = nan if kept is None else kept.stay.end if kept.stay else kept.last
     return edge if isfinite(edge) else -inf
+
+
+@lru_cache(maxsize=MOST_MARKS)
+def _with_data(history: History, name: SensorName, start: float, end: float, _: bool) -> float:
+    """In seconds. The last argument has it counted again once the history has come so far."""
+    strips = history.timeline(history.sensors_named([name]), start, end, 1)
+    return float(sum(strip.seconds.sum() for strip in strips))
+
+
+def _turn(stay: Stay, recent: Sequence[Bar]) -> float:
+    """When the readings left the stay under way, to which the history gives the unsmoothed ones."""
+    others = (bar.start for bar in recent if bar.state != stay.state and bar.start > stay.start)
+    return next(others, inf)
 
 
 def _last_time(sensor: Glimpse, kept: KeptSensor | None = None) -> float:

@@ -100,7 +100,7 @@ def test_a_page_on_another_port_changes_nothing_in_a_browser_that_is_logged_in(
         other.goto(f"http://{host}:{other_port}/")
         assert other.evaluate(post, [address, body, "cors"]) == "blocked"
         assert other.evaluate(post, [address, body, "no-cors"]) in (0, "blocked")
-        with other.expect_event("requestfailed") as framing:
+        with other.expect_event("requestfailed", lambda asked: asked.url == service.url) as framing:
             other.set_content(f'<iframe src="{service.url}"></iframe>')
         assert "BLOCKED_BY_RESPONSE" in framing.value.failure
         other.set_content(f"""<form method=post enctype=text/plain action="{address}">

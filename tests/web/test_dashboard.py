@@ -110,6 +110,17 @@ def test_a_long_timeline_keeps_its_times_in_view_and_its_place(serve, page):
     until(lambda: page.evaluate("scrollY"))
 
 
+def test_an_alarm_does_not_last_through_a_weekend_with_no_data(serve, page):
+    service = serve("--emit", "alarm")
+    friday, monday = IDLE * 50 + FAULT, IDLE * 50
+    service.send(*readings("a", friday, step=60), *readings("a", monday, 3 * 1440, 60))
+    began, ended = service.command.has_written(2).records
+    for path in "alarms", "sensor?key=a&span=604800":
+        page.goto(service.url + path)
+        lasted = page.locator("#told .number").first
+        expect(lasted).to_have_text(f"{ended['index'] - began['index']} min")
+
+
 def test_past_alarms_are_listed_and_lead_to_their_charts(serve, page):
     service = serve("--emit", "alarm")
     service.send(*readings("a", IDLE * 50 + FAULT + IDLE * 2000), *readings("b", FAULT, 5000))

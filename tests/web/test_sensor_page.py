@@ -141,6 +141,15 @@ def test_charts_stay_readable_after_an_outage_or_a_wrong_time(serve, page):
     assert [paint(page, 0.1), paint(page, 0.5)] == [colour(page, "state-1"), None]
 
 
+def test_a_change_shows_in_the_chart_and_the_totals_before_it_is_smoothed(serve, page, tmp_path):
+    service = serve(state=tmp_path / "state")
+    service.send(*readings("pump", IDLE * 10 + [5] * 3, step=60))
+    until(lambda: service.json("/api/totals"))
+    page.goto(f"{service.url}sensor?key=pump")
+    expect(page.locator("#shares td:nth-child(3)")).to_contain_text(["20 min", "2 min1 start"])
+    assert [paint(page, 0.88), paint(page, 0.95)] == [colour(page, f"state-{n}") for n in (0, 1)]
+
+
 def test_a_late_last_reading_leaves_the_charts_where_they_were(serve, page, tmp_path):
     service = serve(state=tmp_path / "state")
     service.send(*readings("late", IDLE * 10 + RUNNING * 10, step=60))

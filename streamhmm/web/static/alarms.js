@@ -8,8 +8,8 @@ const PAGE = 50;
 const fetchList = thrifty("data/alarms");
 
 function line(told, notices) {
-  const { start, end, index, route, kind, message } = told;
-  const lasted = end === null ? badge("Still on", "alarm") : duration(end - start);
+  const { start, end, seconds, index, route, kind, message } = told;
+  const lasted = end === null ? badge("Still on", "alarm") : duration(seconds);
   return row(
     cell(start === null ? `reading ${whole(index)}` : moment(start)),
     cell(linkTo(told, start === null ? {} : around(start, end)), make("div", {}, muted(route ?? ""))),

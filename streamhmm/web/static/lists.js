@@ -78,11 +78,11 @@ export function showCycles(sensor, { finished = [], cycles = [] }) {
 
 export function showAlarms(sensor, { told = [], notices = [] }) {
   const all = [...told, ...notices.map((notice) => ({ ...notice, start: seconds(notice.time), brief: true }))];
-  const line = ({ start, end, kind, message, brief }) =>
+  const line = ({ start, end, seconds: length, kind, message, brief }) =>
     row(
       when(sensor, start, end),
       cell(...inWords(kind, message)),
-      number(brief ? muted("notice") : end === null ? badge("Still on", "alarm") : duration(end - start)),
+      number(brief ? muted("notice") : end === null ? badge("Still on", "alarm") : duration(length)),
     );
   fill("told", ...all.sort((a, b) => b.start - a.start).map(line));
   show("told-card", all.length);
