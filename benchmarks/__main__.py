@@ -13,6 +13,7 @@ SECTIONS = [
     "growth",
     "peak",
     "install",
+    "fitting",
     "learning",
     "stays",
     "windows",

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.base import Emission, Site
 from streamhmm.emissions.guessing import Evidence
-from streamhmm.emissions.search import maximise
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores import lagged
 from streamhmm.kernels.scores.part import Part
@@ -49,7 +48,7 @@ class Autoregressive(Emission):
 
     def bind(self, site: Site) -> Part:
         part = lagged.Lagged(prepare=lagged.prepare_lagged, score=lagged.score_lagged)
-        site.place(part, self, lagged.tally_lagged, lagged.adapt_lagged)
+        site.place(part, self, lagged.tally_lagged, lagged.adapt_lagged, lagged.refit_lagged)
         site.moments(part, self.means, self.variances)
         slopes = self.coefficients.T
         derived = ("scales", "constants", "alone_scales", "alone_constants")
@@ -69,26 +68,6 @@ class Autoregressive(Emission):
         values[:1] /= np.sqrt(1 - slopes[:1] ** 2)
         lagged.run_recursion(values, means, slopes, values.size, self.channel_count)
         return values
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        """For a given coefficient the best mean and variance are closed forms: search over it."""
-        alone, sums, squares = (statistics[name].T for name in ("counts", "sums", "squares"))
-        pairs, x, y, xx, xy, yy = statistics["pairs"].transpose(0, 2, 1)
-
-        def solve(slope: Array) -> tuple[Array, Array, Array]:
-            lone = 1 - slope**2
-            pull = (1 - slope) * (x - slope * y) + lone * sums
-            move = pull / (pairs * (1 - slope) ** 2 + alone * lone + UNSEEN**2)
-            errors = xx - 2 * slope * xy + slope**2 * yy + lone * squares - move * pull
-            variance = mean_of(errors, pairs + alone, self.variances)
-            variance = np.maximum(variance, restraints.least_variances)
-            score = alone * np.log(lone) - (pairs + alone) * np.log(variance) - errors / variance
-            return move, variance, score
-
-        limit = lagged.LARGEST_COEFFICIENT
-        slopes = maximise(lambda slope: solve(slope)[2], -limit, limit, self.coefficients)
-        moves, variances, _ = solve(slopes)
-        return type(self)(self.means + moves, variances, slopes)
 
     def learned(self, parameters: Fields) -> Self:
         return type(self)(**{name: parameters[name].T for name in self.arguments()})

@@ -14,10 +14,9 @@ from streamhmm.kernels.runtime.language import Routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, Layout, buffer, padded
 from streamhmm.kernels.scores.following import Moments, Shares
 from streamhmm.kernels.scores.part import REACH, SUMMARY_PLANES, Part
+from streamhmm.kernels.scores.refitting import UNSEEN
 
 Symbols: TypeAlias = tuple[str, ...] | tuple[int, ...]
-
-UNSEEN = 1e-10  # a state with fewer readings than this keeps its parameters in an M-step
 
 
 Refusal: TypeAlias = tuple[NDArray[np.bool_], str]  # (T, D) which values, and what they are
@@ -65,16 +64,8 @@ class Emission(Immutable, ABC):
         """A reading for each step of a path."""
 
     @abstractmethod
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        """The batch M-step, from what its `tally` kernel added up."""
-
-    @abstractmethod
     def learned(self, parameters: Fields) -> Self:
-        """The one that a sensor's parameters now hold."""
-
-    def log_prior(self, restraints: Restraints) -> float:
-        """What `refit` maximises beside the likelihood."""
-        return 0.0
+        """The one that a row of parameters now holds."""
 
     def of_states(self, states: IntArray) -> Self:
         """The same with its states picked, repeated or reordered."""
@@ -150,7 +141,9 @@ class Site:
     def statistic(self, name: str, *shape: int) -> int:
         return self.statistics.reserve(self.prefix + name, *shape)
 
-    def place(self, part: Part, emission: Emission, tally: Routine, adapt: Routine) -> None:
+    def place(
+        self, part: Part, emission: Emission, tally: Routine, adapt: Routine, refit: Routine
+    ) -> None:
         """Fill in the fields that every part has. The learning kernels compile only when used."""
         part.set(
             states=emission.state_count,
@@ -164,6 +157,8 @@ class Site:
             part.set(tally=tally)
         if self.start_weight is not None:
             part.set(adapt=adapt)
+        elif self.tallies:
+            part.set(refit=refit)
 
     def followed(self, name: str, start: Array, padding: float = 0.0) -> dict[str, int]:
         """A parameter with, if learning, its recent and anchor values."""
@@ -198,7 +193,3 @@ def shares_of(counts: Array, present: Array, restraints: Restraints) -> Array:
     """Rows of probabilities from rows of counts. What was impossible stays so."""
     counts = np.where(present > 0, counts + restraints.pseudocount, 0.0)
     return mean_of(counts, counts.sum(axis=-1, keepdims=True), present)
-
-
-def log_prior_of(shares: Array, restraints: Restraints) -> float:
-    return restraints.pseudocount * float(np.log(shares[shares > 0]).sum())

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, log_prior_of, shares_of
+from streamhmm.emissions.base import Emission, Refusal, Site
 from streamhmm.emissions.categorical import bind_table
 from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
@@ -47,13 +47,6 @@ class Bernoulli(Emission):
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         ones = self.probabilities[states]
         return (rng.random(ones.shape) < ones).astype(np.float64)
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        counts = statistics["counts"].transpose(2, 0, 1)
-        return type(self)(shares_of(counts, self._shares(), restraints)[..., 1])
-
-    def log_prior(self, restraints: Restraints) -> float:
-        return log_prior_of(self._shares(), restraints)
 
     def learned(self, parameters: Fields) -> Self:
         shares = parameters["shares"]

@@ -13,12 +13,9 @@ from streamhmm.emissions import checks
 from streamhmm.emissions.base import (
     Emission,
     Refusal,
-    Restraints,
     Site,
     Symbols,
-    log_prior_of,
     mean_of,
-    shares_of,
 )
 from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
@@ -27,6 +24,7 @@ from streamhmm.kernels.scores.tables import (
     ShareTable,
     adapt_table,
     prepare_table,
+    refit_table,
     score_table,
     tally_table,
 )
@@ -85,13 +83,6 @@ class Categorical(Emission):
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         return choose(self.probabilities, states, rng).astype(np.float64)[:, None]
 
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        shares = shares_of(statistics["counts"][0].T, self.probabilities, restraints)
-        return type(self)(shares, self.symbols)
-
-    def log_prior(self, restraints: Restraints) -> float:
-        return log_prior_of(self.probabilities, restraints)
-
     def learned(self, parameters: Fields) -> Self:
         return type(self)(parameters["shares"][0].T, self.symbols)
 
@@ -104,7 +95,7 @@ def unknown_symbol(symbols: Symbols) -> str:
 
 def bind_table(site: Site, emission: Emission, shares: Array, numeric: bool = False) -> Part:
     part = ShareTable(prepare=prepare_table, score=score_table, numeric=numeric)
-    site.place(part, emission, tally_table, adapt_table)
+    site.place(part, emission, tally_table, adapt_table, refit_table)
     site.shares(part, shares)
     part.set(logs=site.derived("logs", *shares.shape))
     return part

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.base import Emission, Site
 from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded
 from streamhmm.kernels.scores import diagonal, full
@@ -68,7 +68,13 @@ class Gaussian(Emission):
                 prepare=diagonal.prepare_diagonal,
                 score=diagonal.score_diagonal.at_width(padded(states)),
             )
-            site.place(part, self, diagonal.tally_diagonal, diagonal.adapt_diagonal)
+            site.place(
+                part,
+                self,
+                diagonal.tally_diagonal,
+                diagonal.adapt_diagonal,
+                diagonal.refit_diagonal,
+            )
             site.moments(part, self.means, self.variances)
             part.set(
                 scales=site.derived("scales", channels, states),
@@ -76,7 +82,7 @@ class Gaussian(Emission):
             )
             return part
         joint = full.Full(prepare=full.prepare_full, score=full.score_full)
-        site.place(joint, self, full.tally_full, full.adapt_full)
+        site.place(joint, self, full.tally_full, full.adapt_full, full.refit_full)
         site.moments(joint, self.means, self.variances)
         pivots = np.diagonal(np.linalg.cholesky(self.covariances), axis1=1, axis2=2) ** 2
         joint.set(
@@ -87,6 +93,7 @@ class Gaussian(Emission):
             order=np.zeros(channels, np.int64),
             partial=buffer(channels * channels + 1, padded(states)),
             scratch=buffer(2 * channels, padded(states)),
+            matrices=buffer(2, channels, channels),
         )
         return joint
 
@@ -98,18 +105,6 @@ class Gaussian(Emission):
             for state, factor in enumerate(np.linalg.cholesky(self.covariances)):
                 noise[states == state] = noise[states == state] @ factor.T
         return noise + self.means[states]
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        counts = statistics["counts"].T
-        moves = mean_of(statistics["sums"].T, counts, 0.0)
-        if self.covariances is None:
-            variances = mean_of(statistics["squares"].T, counts, self.variances) - moves**2
-            return type(self)(self.means + moves, np.maximum(variances, restraints.least_variances))
-        products = statistics["products"].transpose(2, 0, 1)  # its lower triangle
-        products = products + np.tril(products, -1).transpose(0, 2, 1)
-        covariances = mean_of(products, counts[:, :, None], self.covariances)
-        covariances -= moves[:, :, None] * moves[:, None, :]
-        return type(self)(self.means + moves, covariances=_floored(covariances, restraints))
 
     def learned(self, parameters: Fields) -> Self:
         means = parameters["means"].T
@@ -134,13 +129,3 @@ def checked_covariances(given: ArrayLike, means: Array) -> Array:
         except np.linalg.LinAlgError:
             raise ValueError(f"{name} is not positive definite") from None
     return checks.read_only((matrices + matrices.swapaxes(-1, -2)) / 2)
-
-
-def _floored(covariances: Array, restraints: Restraints) -> Array:
-    """The likeliest matrices that are no narrower, in any direction, than the least variances."""
-    unit = np.sqrt(restraints.least_variances)
-    values, vectors = np.linalg.eigh(covariances / np.outer(unit, unit))
-    # Rounding in the widest direction must not swamp the narrowest.
-    lift = np.maximum(np.maximum(1.0, UNSEEN * values[:, -1:]) - values, 0.0)
-    added = (vectors * lift[:, None, :]) @ vectors.transpose(0, 2, 1)
-    return np.asarray(covariances + added * np.outer(unit, unit))

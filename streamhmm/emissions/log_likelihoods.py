@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamhmm.emissions.base import Emission, Refusal, Restraints, Site
+from streamhmm.emissions.base import Emission, Refusal, Site
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import INFINITY, Floats, routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.part import Part, Rules
+from streamhmm.kernels.scores.refitting import Prior
 
 
 class LogLikelihoods(Emission):
@@ -44,15 +45,12 @@ class LogLikelihoods(Emission):
 
     def bind(self, site: Site) -> Part:
         part = Part(prepare=prepare_nothing, score=score_given)
-        site.place(part, self, tally_nothing, adapt_nothing)
+        site.place(part, self, tally_nothing, adapt_nothing, refit_nothing)
         return part
 
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         """Nothing is known of the readings, so all are missing."""
         return np.full((len(states), self.states), np.nan)
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        return self
 
     def learned(self, parameters: Fields) -> Self:
         return self
@@ -79,4 +77,9 @@ def tally_nothing(part: Part, block: Block, weights: Floats) -> None:
 
 @routine
 def adapt_nothing(part: Part, parameters: Floats, statistics: Floats, rules: Rules) -> None:
+    pass
+
+
+@routine
+def refit_nothing(part: Part, parameters: Floats, statistics: Floats, prior: Prior) -> None:
     pass

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Restraints, Site, log_prior_of, shares_of
+from streamhmm.emissions.base import Emission, Site
 from streamhmm.emissions.categorical import choose
 from streamhmm.emissions.gaussian import Gaussian, checked_covariances
 from streamhmm.emissions.guessing import Evidence
@@ -84,7 +84,7 @@ class GaussianMixture(Emission):
         total = self.weights.size
         inner = site.inner("components").with_summary(total, self.channel_count)
         part = mixing.Mixture(prepare=mixing.prepare_mixture, score=mixing.score_mixture)
-        site.place(part, self, mixing.tally_mixture, mixing.adapt_mixture)
+        site.place(part, self, mixing.tally_mixture, mixing.adapt_mixture, mixing.refit_mixture)
         site.shares(part, self.weights.T[None])
         part.set(
             components=self._components.bind(inner),
@@ -97,14 +97,6 @@ class GaussianMixture(Emission):
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         chosen = choose(self.weights, states, rng)
         return self._components.draw(chosen * self.state_count + states, rng)
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        weights = shares_of(statistics["counts"][0].T, self.weights, restraints)
-        components = self._components.refit(within(statistics, "components/"), restraints)
-        return type(self)(**self._arguments(weights, components))
-
-    def log_prior(self, restraints: Restraints) -> float:
-        return log_prior_of(self.weights, restraints)
 
     def learned(self, parameters: Fields) -> Self:
         components = self._components.learned(within(parameters, "components/"))

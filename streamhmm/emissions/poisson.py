@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, mean_of
+from streamhmm.emissions.base import Emission, Refusal, Site
 from streamhmm.emissions.guessing import BLUR, Evidence
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
@@ -32,6 +32,7 @@ from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.diagonal import HALF_LOG_TWO_PI, tally_diagonal
 from streamhmm.kernels.scores.following import LEAST_ANCHOR, Moments, follow_moments
 from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Part, Rules, summarise
+from streamhmm.kernels.scores.refitting import Prior, mean_or
 
 TABLE_SIZE = 256  # from here on, three terms of Stirling's series are exact
 LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(TABLE_SIZE)])
@@ -61,18 +62,13 @@ class Poisson(Emission):
 
     def bind(self, site: Site) -> Part:
         part = Counts(prepare=prepare_poisson, score=score_poisson, log_factorials=LOG_FACTORIALS)
-        site.place(part, self, tally_diagonal, adapt_poisson)
+        site.place(part, self, tally_diagonal, adapt_poisson, refit_poisson)
         site.moments(part, self.rates, self.rates + 1e-9)
         part.set(logs=site.derived("logs", *self.rates.T.shape))
         return part
 
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         return rng.poisson(self.rates[states]).astype(np.float64)
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        """A rate is also a variance, and has that floor."""
-        rates = self.rates + mean_of(statistics["sums"].T, statistics["counts"].T, 0.0)
-        return type(self)(np.maximum(rates, restraints.least_variances) * (self.rates > 0))
 
     def learned(self, parameters: Fields) -> Self:
         return type(self)(parameters["means"].T)
@@ -131,3 +127,13 @@ def adapt_poisson(part: Counts, parameters: Floats, statistics: Floats, rules: R
         start = load(at + part.anchor_means)
         rate = maximum(load(at + part.means), start * LEAST_ANCHOR)
         store(at + part.means, where(start > 0.0, rate, 0.0))
+
+
+@routine
+def refit_poisson(part: Counts, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    """A rate is also a variance, and has that floor."""
+    for cell in range(0, part.channels * part.width, LANES):
+        at, tallied = parameters + (part.means + cell), statistics + cell
+        rate = load(at) + mean_or(load(tallied + part.sums), load(tallied + part.counts), 0.0)
+        least = prior.least_variances[part.column + cell // part.width]
+        store(at, where(load(at) > 0.0, maximum(rate, least), 0.0))

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from streamhmm.emissions.base import Emission, Refusal, Restraints, Site, Symbols
+from streamhmm.emissions.base import Emission, Refusal, Site, Symbols
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import Floats, Struct, call, routine
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, within
 from streamhmm.kernels.scores.part import Part, Rules
+from streamhmm.kernels.scores.refitting import Prior
 
 
 class Product(Emission):
@@ -64,23 +64,11 @@ class Product(Emission):
             inner = part.bind(site.inner(str(number), self.state_count, span.start))
             factor = Factor(part=inner, following=factor)
         product = Factors(prepare=prepare_product, score=score_product, first=factor)
-        site.place(product, self, tally_product, adapt_product)
+        site.place(product, self, tally_product, adapt_product, refit_product)
         return product
 
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         return np.hstack([part.draw(states, rng) for part in self.parts])
-
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        return type(self)(
-            part.refit(
-                within(statistics, f"{number}/"),
-                dataclasses.replace(restraints, least_variances=restraints.least_variances[span]),
-            )
-            for number, part, span in self._spans()
-        )
-
-    def log_prior(self, restraints: Restraints) -> float:
-        return sum(part.log_prior(restraints) for part in self.parts)
 
     def learned(self, parameters: Fields) -> Self:
         return type(self)(
@@ -126,4 +114,12 @@ def adapt_product(product: Factors, parameters: Floats, statistics: Floats, rule
     factor = product.first
     while factor:
         call(factor.part.adapt, factor.part, parameters, statistics, rules)
+        factor = factor.following
+
+
+@routine
+def refit_product(product: Factors, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    factor = product.first
+    while factor:
+        call(factor.part.refit, factor.part, parameters, statistics, prior)
         factor = factor.following

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.emissions import checks
-from streamhmm.emissions.base import UNSEEN, Emission, Restraints, Site, mean_of
+from streamhmm.emissions.base import Emission, Site
 from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.arithmetic import log
 from streamhmm.kernels.block import Block
@@ -18,9 +17,11 @@ from streamhmm.kernels.runtime.language import (
     INFINITY,
     LANES,
     Floats,
+    Lanes,
     any_lane,
     fma,
     is_finite,
+    kernel,
     load,
     maximum,
     minimum,
@@ -32,11 +33,12 @@ from streamhmm.kernels.runtime.language import (
 )
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray
 from streamhmm.kernels.scores.diagonal import Diagonal, adapt_diagonal, add_moments
+from streamhmm.kernels.scores.gamma import log_gamma, log_less_digamma
 from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Part, summarise
+from streamhmm.kernels.scores.refitting import UNSEEN, Prior, mean_or
 
-FITTED_DOF = (2.5, 30.0)  # from just enough for a variance to all but Gaussian
-
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+LEAST_DOF, MOST_DOF = 2.5, 30.0  # as fitted: from just enough for a variance to all but Gaussian
+DOF_ROUNDS = 10  # of solving for the best, each of which gains a digit
 
 
 class StudentT(Emission):
@@ -72,13 +74,11 @@ class StudentT(Emission):
 
     def bind(self, site: Site) -> Part:
         part = Student(prepare=prepare_student, score=score_student)
-        site.place(part, self, tally_student, adapt_diagonal)
+        site.place(part, self, tally_student, adapt_diagonal, refit_student)
         site.moments(part, self.means, self.scales**2)
         dof, shape = self.dof.T, self.dof.T.shape
-        peaks = _log_gamma((dof + 1) / 2) - _log_gamma(dof / 2) - np.log(dof * np.pi) / 2
         part.set(
             dof=site.parameter("dof", dof, 4.0),
-            peaks=site.derived("peaks", *shape, start=peaks),
             scales=site.derived("scales", *shape),
             constants=site.derived("constants", *shape),
             precisions=site.statistic("precisions", *shape),
@@ -89,37 +89,9 @@ class StudentT(Emission):
     def draw(self, states: IntArray, rng: np.random.Generator) -> Array:
         return self.means[states] + self.scales[states] * rng.standard_t(self.dof[states])
 
-    def refit(self, statistics: Fields, restraints: Restraints) -> Self:
-        """A t is a Gaussian of random precision; the E-step gave each reading its expectation."""
-        counts, sums = statistics["counts"].T, statistics["sums"].T
-        precisions = statistics["precisions"].T
-        moves = mean_of(sums, precisions, 0.0)
-        variances = mean_of(statistics["squares"].T - moves * sums, counts, self.scales**2)
-        half = (self.dof + 1) / 2
-        digamma = (_log_gamma(half + 1e-4) - _log_gamma(half - 1e-4)) / 2e-4
-        excess = statistics["log_precisions"].T - precisions + counts * (digamma - np.log(half))
-
-        best = np.interp(mean_of(excess, counts, 0.0), *_dof_table())
-        gain = counts * (_constant(best) - _constant(self.dof)) + (best - self.dof) / 2 * excess
-        # Values narrower than the floor would pass for light tails, though they show none at all.
-        dof = np.where((gain > UNSEEN) & (variances > restraints.least_variances), best, self.dof)
-        scales = np.sqrt(np.maximum(variances, restraints.least_variances))
-        return type(self)(self.means + moves, scales, dof)
-
     def learned(self, parameters: Fields) -> Self:
-        return type(self)(parameters["means"].T, np.sqrt(parameters["variances"].T), self.dof)
-
-
-def _constant(dof: Array) -> Array:
-    """The M-step maximises this plus dof / 2 times the mean of log(precision) - precision."""
-    return np.asarray(dof / 2 * np.log(dof / 2) - _log_gamma(dof / 2))
-
-
-@functools.cache
-def _dof_table() -> tuple[Array, Array]:
-    """Such means, and the best dof for each."""
-    dof = np.geomspace(*FITTED_DOF, 2000)
-    return (_constant(dof - 1e-4) - _constant(dof + 1e-4)) / 1e-4, dof
+        means, squares, dof = (parameters[name].T for name in ("means", "variances", "dof"))
+        return type(self)(means, np.sqrt(squares), dof)
 
 
 class Student(Diagonal):
@@ -129,7 +101,6 @@ class Student(Diagonal):
     """
 
     dof: int
-    peaks: int  # the constant for a scale of 1
     precisions: int  # in the statistics, like the next
     log_precisions: int
 
@@ -140,7 +111,8 @@ def prepare_student(part: Student, parameters: Floats) -> None:
         at = parameters + cell
         square, dof = load(at + part.variances), load(at + part.dof)
         store(at + part.scales, 1.0 / sqrt(square * dof))
-        store(at + part.constants, fma(log(square), -0.5, load(at + part.peaks)))
+        peak = log_gamma(fma(dof, 0.5, 0.5)) - log_gamma(dof * 0.5) - log(dof * math.pi) * 0.5
+        store(at + part.constants, fma(log(square), -0.5, peak))
         variance = where(dof > 2.0, square * dof / (dof - 2.0), INFINITY)
         reach = WILD_DEVIATIONS * sqrt(square) * (1.0 + 8.0 / dof)
         summarise(part, parameters, cell, load(at + part.means), variance, reach)
@@ -187,3 +159,41 @@ def tally_student(part: Student, block: Block, weights: Floats) -> None:
             add_moments(part, at, count, total, squares)
             store(at + part.precisions, load(at + part.precisions) + precisions)
             store(at + part.log_precisions, load(at + part.log_precisions) + logs)
+
+
+@routine
+def refit_student(part: Student, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    """A t is a Gaussian of random precision; the E-step gave each reading its expectation."""
+    for cell in range(0, part.channels * part.width, LANES):
+        at, tallied = parameters + cell, statistics + cell
+        count, total = load(tallied + part.counts), load(tallied + part.sums)
+        precisions, dof = load(tallied + part.precisions), load(at + part.dof)
+        move = mean_or(total, precisions, 0.0)
+        square = mean_or(
+            load(tallied + part.squares) - move * total, count, load(at + part.variances)
+        )
+        excess = load(tallied + part.log_precisions) - precisions
+        excess -= count * log_less_digamma(fma(dof, 0.5, 0.5))
+        best = _best_dof(mean_or(excess, count, 0.0))
+        gain = count * (_constant(best) - _constant(dof)) + (best - dof) * 0.5 * excess
+        least = prior.least_variances[part.column + cell // part.width]
+        # Values narrower than the floor would pass for light tails, though they show none at all.
+        store(at + part.dof, where(square > least, where(gain > UNSEEN, best, dof), dof))
+        store(at + part.means, load(at + part.means) + move)
+        store(at + part.variances, maximum(square, least))
+
+
+@kernel
+def _constant(dof: Lanes) -> Lanes:
+    """The M-step maximises this plus dof / 2 times the mean of log(precision) - precision."""
+    return dof * 0.5 * log(dof * 0.5) - log_gamma(dof * 0.5)
+
+
+@kernel
+def _best_dof(mean: Lanes) -> Lanes:
+    """Where log_less_digamma(dof / 2) = -1 - mean. Its product with dof hardly varies."""
+    wanted = maximum(-1.0 - mean, 0.5 / MOST_DOF)
+    dof = 1.0 / wanted
+    for _ in range(DOF_ROUNDS):
+        dof *= log_less_digamma(dof * 0.5) / wanted
+    return minimum(maximum(dof, LEAST_DOF), MOST_DOF)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from streamhmm.kernels.inference.gap_counts import gap_counts
 from streamhmm.kernels.inference.reverse import reversal_for
 from streamhmm.kernels.inference.stays import viterbi as phased_decoding
 from streamhmm.kernels.inference.sweep import Sweep, new_sweep, sweep
-from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, within
+from streamhmm.kernels.runtime.layout import Array, IntArray, buffer
 from streamhmm.model import with_stays
 from streamhmm.model.definition import Definition
 from streamhmm.model.program import BATCH_BYTES, Program
@@ -34,16 +33,6 @@ class Series(NamedTuple):
     @property
     def has_gaps(self) -> bool:
         return self.steps is not None and bool(self.steps.max(initial=0) > 1)
-
-
-@dataclass(frozen=True)
-class Expectations:
-    """The E-step."""
-
-    posteriors: Array  # (T, K)
-    edge_counts: Array  # one for each of the model's edges
-    statistics: Fields  # for the emission's `refit`
-    log_likelihood: float
 
 
 def _program(
@@ -66,8 +55,7 @@ def _program(
         program.finish()
         if len(programs) == PROGRAMS_KEPT:
             programs.clear()
-        if not options.get("tallies"):  # each step of EM has a new model
-            programs[task] = program
+        programs[task] = program
     return program
 
 
@@ -141,7 +129,7 @@ def smoothed(model: Definition, readings: Series) -> Array:
         with_stays.expect(program, *readings, rows)
         return rows
     program.run(*readings, kept=rows)
-    _sweep(program, new_sweep(program.chain, program.channels), readings, rows)
+    _sweeper(program, new_sweep(program.chain, program.channels), readings, rows, program.fitted)()
     return rows
 
 
@@ -153,44 +141,42 @@ def smoothed_at_lag(model: Definition, readings: Series, lag: int) -> Array:
     return rows[lag:]
 
 
-def _sweep(program: Program, job: Sweep, readings: Series, rows: Array) -> None:
-    """Turn kept rows into posteriors, in place."""
+def _sweeper(
+    program: Program, job: Sweep, readings: Series, rows: Array, parameters: Array
+) -> Callable[[], None]:
+    """What turns kept rows into posteriors, in place."""
     job.set(size=len(rows), kept=rows, stride=program.states, posteriors=rows)
     job.set(values=readings.values, steps=readings.steps)
-    if len(rows):
-        sweep.at_width(program.width)(job, program.fitted)
+    return sweep.at_width(program.width).bound(job, parameters) if len(rows) else lambda: None
 
 
-def _count_edges(program: Program, job: Sweep, readings: Series, rows: Array) -> Array:
-    """As `_sweep`, and return each edge's expected uses."""
+def edge_counter(
+    program: Program, job: Sweep, readings: Series, rows: Array, parameters: Array
+) -> Callable[[], Array]:
+    """As `_sweeper`, and it returns each edge's expected uses."""
     size, slots = count_slots(program.chain)
-    counts, edges = buffer(size), program.model.chain_edges
+    counts, edges, steps = buffer(size), program.model.chain_edges, readings.steps
     job.get("backward").set(counts=counts)
-    if readings.steps is None or not readings.has_gaps:
-        _sweep(program, job, readings, rows)
+    run = _sweeper(program, job, readings, rows, parameters)
+
+    def outside_gaps() -> Array:
+        counts.fill(0.0)
+        run()
         return counts[slots]
-    gaps = np.flatnonzero(readings.steps > 1)
-    with np.errstate(divide="ignore"):
-        before = rows[gaps - 1] if program.wide else np.log(rows[gaps - 1])
-    _sweep(program, job, readings, rows)
-    inside = gap_counts(edges.matrix(), before, rows[gaps], readings.steps[gaps])
-    return counts[slots] + inside[edges.sources, edges.targets]
 
+    if steps is None or not readings.has_gaps:
+        return outside_gaps
+    gaps = np.flatnonzero(steps > 1)
+    probabilities = parameters[program.chain.get("transitions") :][: len(slots)]
 
-def expectations(model: Definition, readings: Series) -> Expectations:
-    program = _filtering(model, readings, keep=True, tallies=True)
-    rows, surprise = _rows(model, readings), np.empty(len(readings.values))
-    statistics = program.statistics.new_row()
-    if program.phasing:
-        counts = with_stays.expect(program, *readings, rows, surprise, statistics)
-    else:
-        program.run(*readings, kept=rows, surprise=surprise)
-        job = new_sweep(program.chain, program.channels)
-        job.set(part=program.part)
-        job.get("block").set(statistics=statistics)
-        counts = _count_edges(program, job, readings, rows)
-    tallied = within(program.statistics.views(statistics), "emission/")
-    return Expectations(rows, counts, tallied, _total(surprise))
+    def with_gaps() -> Array:
+        with np.errstate(divide="ignore"):
+            before = rows[gaps - 1] if program.wide else np.log(rows[gaps - 1])
+        outside = outside_gaps()
+        inside = gap_counts(edges.matrix(probabilities), before, rows[gaps], steps[gaps])
+        return outside + inside[edges.sources, edges.targets]
+
+    return with_gaps
 
 
 def forward_backward(model: Definition, readings: Series) -> ForwardBackward:
@@ -206,8 +192,8 @@ def forward_backward(model: Definition, readings: Series) -> ForwardBackward:
         log_alpha = gamma - np.cumsum(np.where(impossible, 0.0, surprise))[:, None]
     scratch = buffer(5, program.width)
     textbook.log_beta(program.chain, program.fitted, log_beta, readings.steps, size, scratch)
-    counts = _count_edges(program, new_sweep(program.chain, program.channels), readings, gamma)
-    moves = model.chain_edges.matrix(counts)
+    job = new_sweep(program.chain, program.channels)
+    moves = model.chain_edges.matrix(edge_counter(program, job, readings, gamma, program.fitted)())
     return ForwardBackward(log_alpha, log_beta, gamma, moves, _total(surprise))
 
 

@@ -39,7 +39,6 @@ def expect(
     steps: Array | None,
     posteriors: Array,
     surprise: Array | None = None,
-    statistics: Array | None = None,
     log_ratios: Array | None = None,
 ) -> Array:
     """The E-step. With `surprise`, it returns each edge's expected uses outside gaps."""
@@ -50,8 +49,6 @@ def expect(
     _filter(program, values, steps, marks, period, kept=posteriors, surprise=surprise)
     job.set(size=len(values), kept=posteriors, stride=program.states, posteriors=posteriors)
     job.set(values=values, steps=steps, log_ratios=log_ratios)
-    job.set(part=None if statistics is None else program.part)
-    job.get("block").set(statistics=statistics)
     backward.set(counts=None if surprise is None else counts)
     if len(values):
         sweep.at_width(program.width)(job, program.fitted)

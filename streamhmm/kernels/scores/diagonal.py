@@ -16,6 +16,7 @@ from streamhmm.kernels.runtime.language import (
     kernel,
     load,
     load_span,
+    maximum,
     routine,
     routine_by_width,
     sqrt,
@@ -24,6 +25,7 @@ from streamhmm.kernels.runtime.language import (
 )
 from streamhmm.kernels.scores.following import Moments, follow_moments
 from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Rules, summarise
+from streamhmm.kernels.scores.refitting import Prior, mean_or
 
 HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 SQRT_HALF = math.sqrt(0.5)
@@ -152,3 +154,17 @@ def _add(read: Load, part: Moments, at: Floats, count: Lanes, total: Lanes, squa
 @routine
 def adapt_diagonal(part: Moments, parameters: Floats, statistics: Floats, rules: Rules) -> None:
     follow_moments(part, parameters, statistics, rules)
+
+
+@routine
+def refit_diagonal(part: Moments, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    for cell in range(0, part.channels * part.width, LANES):
+        at, tallied = parameters + cell, statistics + cell
+        count, least = (
+            load(tallied + part.counts),
+            prior.least_variances[part.column + cell // part.width],
+        )
+        move = mean_or(load(tallied + part.sums), count, 0.0)
+        square = mean_or(load(tallied + part.squares), count, load(at + part.variances))
+        store(at + part.means, load(at + part.means) + move)
+        store(at + part.variances, maximum(square - move * move, least))

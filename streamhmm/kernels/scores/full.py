@@ -27,8 +27,10 @@ from streamhmm.kernels.runtime.language import (
     where,
 )
 from streamhmm.kernels.scores.diagonal import HALF_LOG_TWO_PI
+from streamhmm.kernels.scores.flooring import find_lift, root_of
 from streamhmm.kernels.scores.following import Moments, average_in, follow_moments
 from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Rules, summarise
+from streamhmm.kernels.scores.refitting import UNSEEN, Prior
 
 LEAST_PIVOT = 1e-20  # as a share of the starting one: keeps rounding and the padding from zero
 
@@ -43,6 +45,7 @@ class Full(Moments):
     order: Ints  # (D,) scratch: the present channels, then the missing
     partial: Floats  # scratch: the factor in that order
     scratch: Floats  # (2 D, width)
+    matrices: Floats  # (2, D, D) scratch
 
 
 @kernel
@@ -208,3 +211,30 @@ def adapt_full(part: Full, parameters: Floats, statistics: Floats, rules: Rules)
                 store(at + part.covariances, value)
                 store(parameters + (part.covariances + (b * size + a) * width + j), value)
     _factorise_all(part, parameters, rules.variance_floor)
+
+
+@routine
+def refit_full(part: Full, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    """The likeliest matrices that are no narrower, in any direction, than the least variances."""
+    width, size, scaled = part.width, part.channels, part.matrices
+    least, units = prior.least_variances + part.column, part.scratch
+    for a in range(size):
+        units[a] = root_of(least[a])
+    for j in range(part.states):
+        matrix, tallied = parameters + (part.covariances + j), statistics + j
+        count, sums = tallied[part.counts], tallied + part.sums
+        for a in range(size):
+            parameters[part.pivots + a * width + j] = least[a]
+            move = sums[a * width] / count if count > UNSEEN else 0.0
+            parameters[part.means + a * width + j] += move
+            for b in range(a + 1):
+                entry, mirrored = (a * size + b) * width, (b * size + a) * width
+                if count > UNSEEN:
+                    matrix[entry] = (
+                        tallied[part.products + entry] - move * sums[b * width]
+                    ) / count
+                matrix[mirrored] = matrix[entry]
+                scaled[a * size + b] = scaled[b * size + a] = matrix[entry] / (units[a] * units[b])
+        if find_lift(scaled, scaled + size * size, size):
+            for cell in range(size * size):
+                matrix[cell * width] += scaled[cell] * (units[cell // size] * units[cell % size])

@@ -9,6 +9,7 @@ from streamhmm.kernels.runtime.language import (
     LANES,
     NAN,
     Floats,
+    Lanes,
     fma,
     is_finite,
     kernel,
@@ -24,9 +25,11 @@ from streamhmm.kernels.runtime.language import (
 from streamhmm.kernels.scores.diagonal import Diagonal, add_moments, prepare_cell
 from streamhmm.kernels.scores.following import follow_moments
 from streamhmm.kernels.scores.part import PERSISTENCE, WILD_DEVIATIONS, Rules, summarise
+from streamhmm.kernels.scores.refitting import UNSEEN, Prior, mean_or
 
 PAIR_PLANES = 6  # the count, x, y, x x, x y and y y, each as a distance from the mean
 LARGEST_COEFFICIENT = 0.9999  # that learning reaches: at 1 there is no stationary distribution
+GRID, ROUNDS = 32, 6  # of the search for a coefficient: each round narrows it sixteen times
 
 
 class Lagged(Diagonal):
@@ -135,3 +138,44 @@ def run_recursion(values: Floats, means: Floats, slopes: Floats, size: int, chan
         values[at] += means[at]
         if at >= channels:
             values[at] += slopes[at] * (values[at - channels] - means[at])
+
+
+@routine
+def refit_lagged(part: Lagged, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    """For a given coefficient the best mean and variance are closed forms: search over it."""
+    for cell in range(0, part.channels * part.width, LANES):
+        at, tallied = parameters + cell, statistics + cell
+        least = prior.least_variances[part.column + cell // part.width]
+        best = load(at + part.coefficients)
+        top = _solve(part, at, tallied, least, best)[2]
+        low, high = splat(-LARGEST_COEFFICIENT), splat(LARGEST_COEFFICIENT)
+        for _ in range(ROUNDS):
+            spacing, leader, lead = (high - low) / GRID, low, splat(-INFINITY)
+            for point in range(GRID + 1):
+                slope = minimum(fma(spacing, float(point), low), high)
+                score = _solve(part, at, tallied, least, slope)[2]
+                leader, lead = where(score > lead, slope, leader), maximum(score, lead)
+            best, top = where(lead > top, leader, best), maximum(lead, top)
+            low = maximum(leader - spacing, -LARGEST_COEFFICIENT)
+            high = minimum(leader + spacing, LARGEST_COEFFICIENT)
+        move, variance, _score = _solve(part, at, tallied, least, best)
+        store(at + part.means, load(at + part.means) + move)
+        store(at + part.variances, variance)
+        store(at + part.coefficients, best)
+
+
+@kernel
+def _solve(
+    part: Lagged, at: Floats, tallied: Floats, least: float, slope: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The mean's move and the variance that go with a coefficient, and twice their score."""
+    first, plane = tallied + part.pairs, part.channels * part.width
+    pairs, x, y = load(first), load(first + plane), load(first + 2 * plane)
+    xx, xy, yy = load(first + 3 * plane), load(first + 4 * plane), load(first + 5 * plane)
+    alone, lone, rest = load(tallied + part.counts), 1.0 - slope * slope, 1.0 - slope
+    pull = rest * (x - slope * y) + lone * load(tallied + part.sums)
+    move = pull / (pairs * rest * rest + alone * lone + UNSEEN * UNSEEN)
+    errors = xx - 2.0 * slope * xy + slope * slope * yy + lone * load(tallied + part.squares)
+    errors -= move * pull
+    variance = maximum(mean_or(errors, pairs + alone, load(at + part.variances)), least)
+    return move, variance, alone * log(lone) - (pairs + alone) * log(variance) - errors / variance

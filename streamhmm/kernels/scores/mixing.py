@@ -24,6 +24,7 @@ from streamhmm.kernels.runtime.language import (
 )
 from streamhmm.kernels.scores.following import Shares, follow_shares
 from streamhmm.kernels.scores.part import MEAN, REACH, VARIANCE, Part, Rules, summarise
+from streamhmm.kernels.scores.refitting import Prior, refit_shares
 
 
 class Mixture(Shares):
@@ -111,3 +112,9 @@ def tally_mixture(part: Mixture, block: Block, weights: Floats) -> None:
 def adapt_mixture(part: Mixture, parameters: Floats, statistics: Floats, rules: Rules) -> None:
     follow_shares(part, parameters, statistics, rules, 1)
     call(part.components.adapt, part.components, parameters, statistics, rules)
+
+
+@routine
+def refit_mixture(part: Mixture, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    refit_shares(part, parameters, statistics, prior, 1)
+    call(part.components.refit, part.components, parameters, statistics, prior)

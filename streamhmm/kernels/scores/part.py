@@ -21,6 +21,7 @@ class Part(Struct):
     score: Routine  # (part, block, scores): add log p(reading | state) to each row
     tally: Routine  # (part, block, weights): add to block.statistics
     adapt: Routine  # (part, parameters, statistics, rules): the online M-step
+    refit: Routine  # (part, parameters, statistics, prior): the batch M-step
     states: int
     width: int
     channels: int

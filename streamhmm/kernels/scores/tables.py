@@ -16,6 +16,7 @@ from streamhmm.kernels.runtime.language import (
 )
 from streamhmm.kernels.scores.following import Shares, follow_shares
 from streamhmm.kernels.scores.part import Rules, summarise
+from streamhmm.kernels.scores.refitting import Prior, refit_shares
 
 
 class ShareTable(Shares):
@@ -69,3 +70,8 @@ def tally_table(part: ShareTable, block: Block, weights: Floats) -> None:
 @routine
 def adapt_table(part: ShareTable, parameters: Floats, statistics: Floats, rules: Rules) -> None:
     follow_shares(part, parameters, statistics, rules, part.channels)
+
+
+@routine
+def refit_table(part: ShareTable, parameters: Floats, statistics: Floats, prior: Prior) -> None:
+    refit_shares(part, parameters, statistics, prior, part.channels)
