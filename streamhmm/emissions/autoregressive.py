@@ -41,7 +41,7 @@ class Autoregressive(Emission):
 
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
-        return cls(*evidence.moments(), 0.0)
+        return cls(evidence.means, evidence.variances, 0.0)
 
     def arguments(self) -> dict[str, Any]:
         return {"means": self.means, "variances": self.variances, "coefficients": self.coefficients}

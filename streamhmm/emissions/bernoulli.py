@@ -29,7 +29,7 @@ class Bernoulli(Emission):
 
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
-        return cls(np.clip(evidence.moments()[0], BLUR, 1 - BLUR))
+        return cls(np.clip(evidence.means, BLUR, 1 - BLUR))
 
     def arguments(self) -> dict[str, Any]:
         return {"probabilities": self.probabilities}

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from streamhmm.emissions import checks
 from streamhmm.emissions.base import Emission, Site
 from streamhmm.emissions.guessing import Evidence
+from streamhmm.kernels.runtime.language import LANES
 from streamhmm.kernels.runtime.layout import Array, Fields, IntArray, buffer, padded
 from streamhmm.kernels.scores import diagonal, full
 from streamhmm.kernels.scores.part import Part
@@ -49,11 +50,11 @@ class Gaussian(Emission):
 
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
-        return cls(*evidence.moments())
+        return cls(evidence.means, evidence.variances)
 
     @classmethod
     def guess_full(cls, evidence: Evidence) -> Self:
-        means, variances = evidence.moments()
+        means, variances = evidence.means, evidence.variances
         return cls(means, covariances=variances[:, None] * np.eye(means.shape[1]))
 
     def arguments(self) -> dict[str, Any]:
@@ -92,7 +93,9 @@ class Gaussian(Emission):
             products=site.statistic("products", channels, channels, states),
             order=np.zeros(channels, np.int64),
             partial=buffer(channels * channels + 1, padded(states)),
-            scratch=buffer(2 * channels, padded(states)),
+            scratch=buffer(channels, LANES),
+            distances=buffer(channels, full.TOGETHER, padded(states)),
+            counted=buffer(full.TOGETHER, padded(states)),
             matrices=buffer(2, channels, channels),
         )
         return joint

@@ -64,7 +64,8 @@ class GaussianMixture(Emission):
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
         """Each state's components lie along the direction in which its readings vary most."""
-        (means, variances), components, centres = evidence.moments(), evidence.components, []
+        means, variances = evidence.means, evidence.variances
+        components, centres = evidence.components, []
         for own, mean, deviation in zip(evidence.weights.T, means, np.sqrt(variances), strict=True):
             scaled = np.nan_to_num((evidence.values - mean) / deviation)
             spreads, axes = np.linalg.eigh((scaled.T * own) @ scaled / max(own.sum(), 1.0))

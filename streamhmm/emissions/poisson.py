@@ -51,7 +51,7 @@ class Poisson(Emission):
 
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
-        return cls(np.maximum(evidence.moments()[0], BLUR))
+        return cls(np.maximum(evidence.means, BLUR))
 
     def arguments(self) -> dict[str, Any]:
         return {"rates": self.rates}

@@ -66,7 +66,7 @@ class StudentT(Emission):
 
     @classmethod
     def guess(cls, evidence: Evidence) -> Self:
-        means, variances = evidence.moments()
+        means, variances = evidence.means, evidence.variances
         return cls(means, np.sqrt(np.maximum(variances / 2, evidence.least_variances)), 4.0)
 
     def arguments(self) -> dict[str, Any]:

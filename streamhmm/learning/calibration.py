@@ -102,7 +102,7 @@ def _signal(
 
     deviations = np.nan_to_num((values - means[states]) / units[states])
     # A quantised channel's next step may be many of its family's deviations away.
-    most = max(WILD_DEVIATIONS, np.quantile(np.r_[abs(deviations), 0], 1 - GLITCH_SHARE))
+    most = max(WILD_DEVIATIONS, np.quantile(np.append(abs(deviations), 0), 1 - GLITCH_SHARE))
     tamed = np.clip(deviations, -most, most)
     level = _average(tamed, tuning("window"), 0.0)
     usual = by_state(tuning("noise") * abs(tamed) + tuning("wander") * abs(level))
@@ -123,19 +123,25 @@ def _ranges(values: Array, deviations: Array) -> list[float]:
         return [np.nan] * 8
     tuning = TUNING.get
     level = _average(np.clip(deviations, -tuning("clip"), tuning("clip")), tuning("window"), 0.0)
-    average = _average(values, REVIEW, float(np.median(values)))
+    average = _average(values, REVIEW, _median(values))
     # A deviation within the limit is no news, even on a channel that never moved.
-    ranges = _range(values, values, 1) + _range(np.r_[deviations, -1.0, 1.0], deviations, 1)
+    ranges = _range(values, values, 1) + _range(np.append(deviations, [-1.0, 1.0]), deviations, 1)
     ranges += _range(average, values, REVIEW)
-    return ranges + _range(np.r_[level, -0.1, 0.1], deviations, tuning("window"))
+    return ranges + _range(np.append(level, [-0.1, 0.1]), deviations, tuning("window"))
 
 
 def _range(figure: Array, averaged: Array, window: float) -> list[float]:
     """What the figure has shown, and at least what the noise in `averaged` is bound to make it."""
     steps = abs(np.diff(averaged, append=averaged[0]))
-    noise = np.median(steps) / MEDIAN_STEP / (2 * window - 1) ** 0.5
-    middle, reach = np.median(figure), NOISE_REACH * noise
+    noise = _median(steps) / MEDIAN_STEP / (2 * window - 1) ** 0.5
+    middle, reach = _median(figure), NOISE_REACH * noise
     return [min(figure.min(), middle - reach), max(figure.max(), middle + reach)]
+
+
+def _median(values: Array) -> float:
+    """Sorting is several times as fast as `np.median`."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def _average(values: Array, window: float, start: float) -> Array:

@@ -7,7 +7,7 @@ A factor is (D D + 1, width): L with its diagonal inverted, then the log-density
 
 from __future__ import annotations
 
-from streamhmm.kernels.arithmetic import TINY, copy, log
+from streamhmm.kernels.arithmetic import TINY, all_finite, copy, log
 from streamhmm.kernels.block import Block
 from streamhmm.kernels.runtime.language import (
     INFINITY,
@@ -33,6 +33,7 @@ from streamhmm.kernels.scores.part import WILD_DEVIATIONS, Rules, summarise
 from streamhmm.kernels.scores.refitting import UNSEEN, Prior
 
 LEAST_PIVOT = 1e-20  # as a share of the starting one: keeps rounding and the padding from zero
+TOGETHER = 16  # readings that are tallied at once
 
 
 class Full(Moments):
@@ -44,7 +45,9 @@ class Full(Moments):
     products: int  # in the statistics: (D, D, width), the lower triangle
     order: Ints  # (D,) scratch: the present channels, then the missing
     partial: Floats  # scratch: the factor in that order
-    scratch: Floats  # (2 D, width)
+    scratch: Floats  # (D, LANES)
+    distances: Floats  # (D, TOGETHER, width) scratch
+    counted: Floats  # (TOGETHER, width) scratch: the weights, or zero for a reading with no value
     matrices: Floats  # (2, D, D) scratch
 
 
@@ -147,49 +150,79 @@ def score_full(part: Full, block: Block, scores: Floats) -> None:
 
 @routine
 def tally_full(part: Full, block: Block, weights: Floats) -> None:
-    width, present = part.width, -1
-    for t in range(block.size):
-        reading = block.values + (t * block.channels + part.column)
-        factor, present = _factor_for(part, block, reading, present)
-        for j in range(0, width if present else 0, LANES):
-            weight = load(weights + (t * width + j))
-            _tally_reading(part, block, j, factor + j, reading, present, weight)
+    """A few readings at a time: first their distances from the means, and then the sums."""
+    width, size, present = part.width, part.channels, -1
+    complete = all_finite(block.values, block.size * block.channels)
+    for first in range(0, block.size, TOGETHER):
+        count = min(TOGETHER, block.size - first)
+        readings = block.values + (first * block.channels + part.column)
+        copy(part.counted, weights + first * width, count * width)
+        for a in range(size):
+            for j in range(0, width, LANES):
+                mean = load(block.parameters + (part.means + a * width + j))
+                for t in range(count):
+                    weighs, distance = (
+                        load(part.counted + (t * width + j)) > 0.0,
+                        readings[t * block.channels + a] - mean,
+                    )
+                    store(_distances(part, a, j) + t * width, where(weighs, distance, 0.0))
+        for t in range(0 if complete else count):
+            reading = readings + t * block.channels
+            factor, present = _factor_for(part, block, reading, present)
+            for j in range(0, width if present < size else 0, LANES):
+                _fill_in(part, block, t, j, factor + j, reading, present)
+        for j in range(0, width, LANES):
+            for a in range(size):
+                _add_up(part, block.statistics + j, count, a, j)
 
 
 @kernel
-def _tally_reading(
-    part: Full, block: Block, j: int, lower: Floats, reading: Floats, present: int, weight: Lanes
+def _distances(part: Full, channel: int, j: int) -> Floats:
+    return part.distances + (channel * TOGETHER * part.width + j)
+
+
+@kernel
+def _fill_in(
+    part: Full, block: Block, t: int, j: int, lower: Floats, reading: Floats, present: int
 ) -> None:
+    """The missing values' expected distances; their covariance goes straight into the sums."""
     width, size, order = part.width, part.channels, part.order
-    means, statistics = block.parameters + (part.means + j), block.statistics + j
-    distances = part.scratch + size * LANES
-    if present < size:
-        _whiten(part, means, lower, reading, present)
-    for a in range(size):
-        if a < present:
-            distance = reading[order[a]] - load(means + order[a] * width)
-        else:
-            distance = splat(0.0)
-            for c in range(present):
-                distance += load(lower + (a * size + c) * width) * load(part.scratch + c * LANES)
-        distance = where(weight > 0.0, distance, 0.0)
-        store(distances + a * LANES, distance)
-        at, weighted = statistics + order[a] * width, weight * distance
-        store(at + part.counts, load(at + part.counts) + weight)
-        store(at + part.sums, load(at + part.sums) + weighted)
-        for b in range(a + 1):
-            product = weighted * load(distances + b * LANES)
+    if not present:
+        store(part.counted + (t * width + j), splat(0.0))
+    weight = load(part.counted + (t * width + j))
+    _whiten(part, block.parameters + (part.means + j), lower, reading, present)
+    for a in range(present, size):
+        distance = splat(0.0)
+        for c in range(present):
+            distance += load(lower + (a * size + c) * width) * load(part.scratch + c * LANES)
+        store(_distances(part, order[a], j) + t * width, where(weight > 0.0, distance, 0.0))
+        for b in range(present, a + 1 if present else 0):
+            at = block.statistics + (part.products + (order[a] * size + order[b]) * width + j)
             for c in range(present, b + 1):
-                left, right = (
-                    load(lower + (a * size + c) * width),
-                    load(lower + (b * size + c) * width),
-                )
-                product += (
-                    weight * (1.0 / left if a == c else left) * (1.0 / right if b == c else right)
-                )
-            entry = max(order[a], order[b]) * size + min(order[a], order[b])
-            at = statistics + (part.products + entry * width)
-            store(at, load(at) + product)
+                left = load(lower + (a * size + c) * width)
+                right = load(lower + (b * size + c) * width)
+                term = (1.0 / left if a == c else left) * (1.0 / right if b == c else right)
+                store(at, load(at) + weight * term)
+
+
+@kernel
+def _add_up(part: Full, statistics: Floats, count: int, a: int, j: int) -> None:
+    width, own, weights = part.width, _distances(part, a, j), part.counted + j
+    at = statistics + a * width
+    counts, sums = load(at + part.counts), load(at + part.sums)
+    for row in range(0, count * width, width):
+        counts, sums = counts + load(weights + row), sums + load(weights + row) * load(own + row)
+    store(at + part.counts, counts)
+    store(at + part.sums, sums)
+    for b in range(a + 1):
+        other, at = (
+            _distances(part, b, j),
+            statistics + (part.products + (a * part.channels + b) * width),
+        )
+        total = load(at)
+        for row in range(0, count * width, width):
+            total += load(weights + row) * load(own + row) * load(other + row)
+        store(at, total)
 
 
 @routine

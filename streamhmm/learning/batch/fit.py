@@ -56,8 +56,12 @@ def fit(
     window: str | int | None = "auto",
     max_iterations: int = 500,
     progress: Progress | None = None,
+    draft: bool = False,
 ) -> HMM:
-    """What `streamhmm.fit` does once the recordings are split and held. That has the arguments."""
+    """What `streamhmm.fit` does once the recordings are split and held. That has the arguments.
+
+    A `draft` is only to start another fit, and needs no stays, report, alarm or jobs.
+    """
     if initial not in tuple(PRECISION):
         raise ValueError(f"initial is {initial!r}, but must be 'shares' or 'free'")
     (pseudocount, tolerance), tell = PRECISION[initial], progress or (lambda stage, share: None)
@@ -146,6 +150,8 @@ def fit(
         model = model.replace(emission=with_fair_tails(model.emission, floors))
     if names is None:
         model = _in_order(model, climb)
+    if draft:
+        return model.replace(states=names, channels=channels, interval=interval)
     model = with_stays(model, training, timed)
     report = FitReport(
         converged=climb.converged,

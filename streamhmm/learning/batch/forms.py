@@ -17,7 +17,6 @@ from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.guessing import Evidence
 from streamhmm.emissions.mixture import GaussianMixture
 from streamhmm.emissions.product import Product
-from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch.symbols import holds_text, symbols_in
 
 AUTOMATIC = ("gaussian", "full", "student")  # what "auto" may become, the plainest first
@@ -85,19 +84,19 @@ class Form:
             for choice in (choices if joint else choices[:1])
         ]
 
-    def guess(self, values: Array, weights: Array, least_variances: Array) -> Emission:
-        """A start for EM, where (T, K) `weights` say which readings each state has."""
-        parts = []
-        for family, span in self._spans():
-            least, symbols = least_variances[span], self.symbols[span.start]
-            evidence = Evidence(values[:, span], weights, least, symbols, self.components)
-            parts.append(GUESSES[family](evidence))
+    def guess(self, evidence: Evidence) -> Emission:
+        """A start for EM."""
+        parts = [
+            GUESSES[family](evidence.of_channels(span, self.symbols[span.start], self.components))
+            for family, span in self._spans()
+        ]
         return parts[0] if len(parts) == 1 else Product(parts)
 
     def blank(self) -> Emission:
         """Any emission of this form: enough to encode and check readings."""
         count = len(self.families)
-        return self.candidates()[0].guess(np.zeros((1, count)), np.ones((1, 1)), np.ones(count))
+        evidence = Evidence.of(np.zeros((1, count)), np.ones((1, 1)), np.ones(count))
+        return self.candidates()[0].guess(evidence)
 
     def _spans(self) -> Iterator[tuple[str, slice]]:
         start = 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streamhmm.emissions.guessing import Evidence
 from streamhmm.kernels.runtime.layout import Array
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
@@ -46,12 +47,12 @@ def search(training: Training, form: Form, states: int, progress: Progress) -> C
     if muted:  # every state is given all their values, and EM then sees none of them
         shared = whole.without([at for at in range(len(form.families)) if at not in muted]).values
         weights = _weights(training, states)
-        emission = form.guess(
+        evidence = Evidence.of(
             np.vstack([training.values, shared]),
             np.vstack([weights, np.ones_like(weights)]),
             training.restraints.least_variances,
         )
-        start = start.replace(emission=emission)
+        start = start.replace(emission=form.guess(evidence))
     return Choice(start, sources[source], accuracies=accuracies, muted=muted)
 
 

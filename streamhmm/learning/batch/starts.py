@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.emissions.guessing import moments
-from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.kernels.runtime.layout import Array, IntArray, padded
+from streamhmm.kernels.starts.k_means import TRIALS, Clustering, Points, cluster
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import Form
-from streamhmm.learning.batch.training import Training
+from streamhmm.learning.batch.training import Training, weights_of
 from streamhmm.model.hmm import HMM
 
 ROUGH = 1e-4  # nats a reading: convergence enough to compare models
 HEATS = ((3, 4), (6, 2), (20, 1))  # the iterations of each, and how many go on from it
 MOST_SPLITS = 12  # the largest states
 SYMBOLS_CLUSTERED = 24  # the commonest of a channel
-LLOYD_ROUNDS, LLOYD_POINTS = 8, 2000
+LLOYD_POINTS = 2000
 
 
 class Choice(NamedTuple):
@@ -52,7 +53,9 @@ class Starts:
         """`fewer` has one state less. Splitting its states finds those too close for a view of
         all the readings to part, such as standby and a fan beside a heater."""
         partitions = self._partitions(states, rounds)
-        guesses = [self.training.guess(form, each) for each in partitions for form in self.forms]
+        guesses = [
+            guess for each in partitions for guess in self.training.guesses(self.forms, each)
+        ]
         if fewer and states > 2:
             form, path = Form.of(fewer.model.emission), fewer.found.posteriors.argmax(axis=1)
             splits = self._splits(path, states - 1, states)
@@ -89,7 +92,7 @@ class Starts:
             if len(rows := np.flatnonzero(path == state)) > 1:
                 moved = path.copy()
                 moved[rows[k_means(self._views[0][rows], 2, self.rng) == 1]] = freed
-                yield np.eye(states)[moved]
+                yield weights_of(moved, states)
 
     def _partitions(self, states: int, rounds: int) -> Iterator[Array]:
         seen = set()
@@ -97,7 +100,7 @@ class Starts:
             clusters = k_means(view, states, self.rng)
             if (sizes := tuple(np.sort(np.bincount(clusters)))) not in seen:
                 seen.add(sizes)
-                yield np.eye(states)[clusters]
+                yield weights_of(clusters, states)
 
 
 def race(guesses: Sequence[HMM], training: Training, progress: Progress, rounds: int = 1) -> Climb:
@@ -139,23 +142,25 @@ def _averaged(values: Array, reach: int) -> Array:
 
 
 def k_means(points: Array, count: int, rng: np.random.Generator) -> IntArray:
-    """Greedy k-means++ on all the points, then Lloyd's rounds on a sample."""
-    norms = (points**2).sum(axis=1)
-    seeds, nearest = [], np.full(len(points), 1e100)
-    for _ in range(count):
-        totals = nearest.cumsum()
-        tried = np.searchsorted(totals, rng.random(4) * totals[-1])
-        distances = norms[tried, None] - 2 * points[tried] @ points.T + norms
-        distances = np.minimum(abs(distances), nearest)
-        seeds.append(tried[best := distances.sum(axis=1).argmin()])
-        nearest = distances[best]
-    centres = points[seeds]
-    sample = np.vstack([centres, points[:: len(points) // LLOYD_POINTS + 1]])
-    for _ in range(LLOYD_ROUNDS):
-        members = np.eye(count)[_nearest(sample, centres)].T
-        centres = (members @ sample + centres) / (members.sum(axis=1, keepdims=True) + 1)
-    return _nearest(points, centres)
+    """The cluster of each of (T, C) points."""
+    (size, columns), clusters = points.shape, np.empty(len(points), np.int64)
+    job = Clustering(
+        points=_by_columns(points, 0),
+        sample=_by_columns(points[:: size // LLOYD_POINTS + 1], count),
+        columns=columns,
+        count=count,
+        uniforms=rng.random((count, TRIALS)),
+        centres=np.zeros((count, columns)),
+        sums=np.zeros((count, columns + 1)),
+        nearest=np.zeros(padded(size + count)),
+        clusters=clusters,
+    )
+    cluster(job)
+    return clusters
 
 
-def _nearest(points: Array, centres: Array) -> IntArray:
-    return np.asarray((points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1))
+def _by_columns(points: Array, room: int) -> Points:
+    size = room + len(points)
+    values = np.zeros((points.shape[1], padded(size)))
+    values[:, room:size] = points.T
+    return Points(size=size, width=padded(size), values=values)

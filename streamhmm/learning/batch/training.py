@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamhmm.emissions.base import Restraints
-from streamhmm.emissions.guessing import moments
+from streamhmm.emissions.guessing import Evidence, moments
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.forms import CONTINUOUS, Form
@@ -106,12 +106,21 @@ class Training:
         return self.take(np.flatnonzero(np.isin(np.arange(len(self)) // size, chosen)))
 
     def guess(self, form: Form, weights: Array) -> HMM:
-        """A start for EM, where (T, K) `weights` say which readings each state has."""
-        moves = weights[:-1].T @ (weights[1:] * (self.steps[1:, None] > 0))
-        states = len(moves)
+        return self.guesses([form], weights)[0]
+
+    def guesses(self, forms: Sequence[Form], weights: Array) -> list[HMM]:
+        """A start for EM in each form, where (T, K) `weights` say which readings each state has."""
+        firsts, states = np.flatnonzero(self.steps[1:] == 0), weights.shape[1]
+        moves = weights[:-1].T @ weights[1:] - weights[firsts].T @ weights[firsts + 1]
         moves += np.eye(states) + 1 / states
-        emission = form.guess(self.values, weights, self.restraints.least_variances)
-        return HMM(np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True), emission)
+        initial, transitions = np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True)
+        evidence = Evidence.of(self.values, weights, self.restraints.least_variances)
+        return [HMM(initial, transitions, form.guess(evidence)) for form in forms]
+
+
+def weights_of(path: IntArray, states: int) -> Array:
+    """(T, K): 1 for each reading's state."""
+    return np.eye(states).take(path, axis=0)
 
 
 def _drop_wild(column: Array, labels: Array | None) -> None:

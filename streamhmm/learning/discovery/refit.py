@@ -50,7 +50,7 @@ class Refit:
             with np.errstate(all="ignore"):
                 if windowed := self._windowed(fit_these):
                     return windowed.replace(every=self.model.every)
-                best = self._best(fit_these)
+                best = self._best(partial(fit_these, draft=True))
                 # Any state's surges may be yet to come, so none may win them by its tails alone.
                 widest = _family(best).scales.max(axis=0) ** 2
                 best = best.replace(emission=with_fair_tails(best.emission, widest))

@@ -19,7 +19,7 @@ from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import ROUGH, Starts, race
-from streamhmm.learning.batch.training import Training
+from streamhmm.learning.batch.training import Training, weights_of
 from streamhmm.learning.discovery import ladder
 from streamhmm.model import inference
 
@@ -54,7 +54,7 @@ def _from_above(starts: Starts, most: int, progress: Progress) -> Climb | None:
     rung = next(rung for rung in rungs if rung.by_stay > ladder.EVIDENCE)
     if rung.states <= 2:
         return None
-    guesses = [starts.training.guess(form, np.eye(rung.states)[rung.path]) for form in starts.forms]
+    guesses = starts.training.guesses(starts.forms, weights_of(rung.path, rung.states))
     climb = race(guesses, starts.training, progress)
     widest = _apart(climb)[0].max(axis=2)[np.triu_indices(rung.states, 1)]
     return climb if widest.min() > GULF and all_distinct(climb) else None

@@ -13,7 +13,7 @@ from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import Choice, Starts, race
-from streamhmm.learning.batch.training import Training
+from streamhmm.learning.batch.training import Training, weights_of
 from streamhmm.learning.discovery import state_count
 from streamhmm.model import inference
 
@@ -56,7 +56,7 @@ def search(
             return None
         path = inference.viterbi(climb.model, narrow.readings)
         held = replace(training, labels=path.astype(np.float64))
-        guesses = [held.guess(each, np.eye(count)[path]) for each in form.candidates()]
+        guesses = held.guesses(form.candidates(), weights_of(path, count))
         return Choice(race(guesses, held.for_search(), tell).model, held, tried)
 
     jumping = without(scales.creeps, range(len(form.families)))

@@ -12,7 +12,7 @@ LONGEST_PERIOD = 2048
 
 
 def running_median(values: Array) -> Array:
-    return np.asarray(np.median(sliding_window_view(values, 9), axis=1))
+    return np.sort(sliding_window_view(values, 9), axis=1)[:, 4].copy()
 
 
 def holds_levels(values: Array) -> bool:
