@@ -27,7 +27,8 @@ def rows():
         }
         theirs = HMM.from_hmmlearn(runs["hmmlearn"]()).log_likelihood(X)
         lead = (runs["ours"]().log_likelihood(X) - theirs) / size
-        assert lead > -LEEWAY and len(runs["no count"]().states) == STATES
+        assert lead > -LEEWAY
+        assert len(runs["no count"]().states) == STATES
         seconds = race(runs, rounds=3)
         times = (f"{1000 * each:.0f}" for each in seconds.values())
         ratio = seconds["hmmlearn"] / seconds["ours"]

@@ -71,6 +71,10 @@ def beam_width(given: float | None) -> float:
     return float(given or 0.0)
 
 
+class _CheckedEdges(Edges):
+    """A model's own, which another model takes as they are."""
+
+
 def edges_of(transitions: Any, states: int) -> Edges:
     """From a dense matrix, any scipy.sparse one, or edges."""
     if hasattr(transitions, "tocsr"):
@@ -87,6 +91,8 @@ def edges_of(transitions: Any, states: int) -> Edges:
         _check_shape(matrix.shape, states)
         edges = Edges.of(matrix)
     _check_shape((edges.states,) * 2, states)
+    if isinstance(edges, _CheckedEdges):
+        return edges
     if not edges.well_formed():
         raise ValueError("the rows of transitions are not in order")
     for edge in np.flatnonzero(~(edges.probabilities > 0))[:1]:
@@ -95,7 +101,8 @@ def edges_of(transitions: Any, states: int) -> Edges:
             f"transitions[{place}] is {value:g}, but must be a probability, not negative"
         )
     divisors = checks.divisors("transitions", edges.row_sums(edges.probabilities))
-    edges = Edges(edges.row_starts, edges.targets, edges.probabilities / divisors[edges.sources])
+    probabilities = edges.probabilities / divisors[edges.sources]
+    edges = _CheckedEdges(edges.row_starts, edges.targets, probabilities)
     for array in (edges.row_starts, edges.targets, edges.probabilities):
         array.flags.writeable = False
     return edges

@@ -28,15 +28,15 @@ TRIALS, ROUNDS = 4, 8  # the points tried for each seed, and Lloyd's
 FAR = 1e100  # every point's distance from the seeds, before there is one
 
 
-class Points(Struct):
+class Cloud(Struct):
     size: int
     width: int  # the size, padded
     values: Floats  # (C, width)
 
 
 class Clustering(Struct):
-    points: Points
-    sample: Points  # some of them, after room for the seeds
+    points: Cloud
+    sample: Cloud  # some of them, after room for the seeds
     columns: int  # C
     count: int  # K
     uniforms: Floats  # (K, TRIALS)
@@ -113,7 +113,7 @@ def _take(job: Clustering, centre: Floats, point: int) -> None:
 
 
 @kernel
-def _distances(job: Clustering, points: Points, t: int, centre: Floats) -> Lanes:
+def _distances(job: Clustering, points: Cloud, t: int, centre: Floats) -> Lanes:
     """Squared, for LANES points."""
     total = splat(0.0)
     for c in range(job.columns):
@@ -123,7 +123,7 @@ def _distances(job: Clustering, points: Points, t: int, centre: Floats) -> Lanes
 
 
 @kernel
-def _assign(job: Clustering, points: Points) -> None:
+def _assign(job: Clustering, points: Cloud) -> None:
     """The number of each point's nearest centre, into `nearest`."""
     for t in range(0, points.width, LANES):
         best, least = splat(0.0), splat(INFINITY)

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array, IntArray, padded
-from streamhmm.kernels.starts.k_means import TRIALS, Clustering, Points, cluster
+from streamhmm.kernels.starts.k_means import TRIALS, Cloud, Clustering, cluster
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import Form
 from streamhmm.learning.batch.training import Training, weights_of
@@ -159,8 +159,8 @@ def k_means(points: Array, count: int, rng: np.random.Generator) -> IntArray:
     return clusters
 
 
-def _by_columns(points: Array, room: int) -> Points:
+def _by_columns(points: Array, room: int) -> Cloud:
     size = room + len(points)
     values = np.zeros((points.shape[1], padded(size)))
     values[:, room:size] = points.T
-    return Points(size=size, width=padded(size), values=values)
+    return Cloud(size=size, width=padded(size), values=values)

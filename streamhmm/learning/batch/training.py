@@ -13,6 +13,7 @@ from streamhmm.emissions.guessing import Evidence, moments
 from streamhmm.kernels.runtime.layout import Array, IntArray
 from streamhmm.learning.batch import scales
 from streamhmm.learning.batch.forms import CONTINUOUS, Form
+from streamhmm.model.arguments import edges_of
 from streamhmm.model.hmm import HMM
 from streamhmm.model.inference import Series
 
@@ -113,7 +114,8 @@ class Training:
         firsts, states = np.flatnonzero(self.steps[1:] == 0), weights.shape[1]
         moves = weights[:-1].T @ weights[1:] - weights[firsts].T @ weights[firsts + 1]
         moves += np.eye(states) + 1 / states
-        initial, transitions = np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True)
+        initial = np.full(states, 1 / states)
+        transitions = edges_of(moves / moves.sum(axis=1, keepdims=True), states)
         evidence = Evidence.of(self.values, weights, self.restraints.least_variances)
         return [HMM(initial, transitions, form.guess(evidence)) for form in forms]
 
