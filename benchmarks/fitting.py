@@ -8,7 +8,7 @@ from streamhmm import HMM, fit
 
 STATES, CHANNELS, STARTS = 4, 3, 3
 TARGETS = {500: 1, 20_000: 6}  # by the number of readings
-LEEWAY = 0.01  # nats a reading, for the prior and for a start at the states' shares
+LEEWAY = 4.0  # nats: `fit` has a prior, and does not learn the first reading's state
 
 
 def three_starts(X):
@@ -26,15 +26,15 @@ def rows():
             "hmmlearn": lambda X=X: three_starts(X),
         }
         theirs = HMM.from_hmmlearn(runs["hmmlearn"]()).log_likelihood(X)
-        lead = (runs["ours"]().log_likelihood(X) - theirs) / size
+        lead = runs["ours"]().log_likelihood(X) - theirs
         assert lead > -LEEWAY
         assert len(runs["no count"]().states) == STATES
         seconds = race(runs, rounds=3)
         times = (f"{1000 * each:.0f}" for each in seconds.values())
         ratio = seconds["hmmlearn"] / seconds["ours"]
-        yield f"{size:,}", *times, f"{ratio:.1f}", target, f"{lead:+.4f}"
+        yield f"{size:,}", *times, f"{ratio:.1f}", target, f"{lead:+.1f}"
 
 
 def main():
     header = ["Readings", "`fit(X, 4)`, ms", "`fit(X)`", "hmmlearn", "Times faster", "Target"]
-    print_table([*header, "Lead, in nats a reading"], rows())
+    print_table([*header, "Lead, nats"], rows())
