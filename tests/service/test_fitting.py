@@ -53,6 +53,20 @@ def test_a_key_that_is_in_doubt_must_be_given():
     assert fit(frame, 1, key=False).channels == ["wo", "amps"]
 
 
+def test_several_sensors_with_no_key_are_refused():
+    amps = LONG["amps"].set_axis(LONG.index.floor("10s"))
+    for X in (amps, amps.to_frame(), amps.sample(frac=1, random_state=0), amps.reset_index()):
+        with pytest.raises(ValueError, match=r"several sensors.*key=False"):
+            fit(X, **PLAIN)
+    assert fit(amps, 1, key=False).channel_count == 1
+
+
+def test_different_quantities_are_no_sensors():
+    kinds = ROWS["pump"].map({"a": "temperature", "b": "humidity", "c": "pressure"})
+    with pytest.raises(ValueError, match=r"different quantities.*key='pump'"):
+        fit(ROWS.assign(pump=kinds).rename(columns={"amps": "value"}), **PLAIN)
+
+
 def test_labels_go_with_their_rows():
     model = fit(
         LONG[::-1], labels=np.where(LONG["amps"] > 3, "run", "idle")[::-1], emission="gaussian"

@@ -138,7 +138,7 @@ def _timed(
     metrics: list[Any], asked: Collection[str], zone: tzinfo
 ) -> list[tuple[float, str, Any]] | None:
     """The time is 0 where there is none."""
-    found, valued = [], False
+    found, valued, base = [], False, None
     for metric in metrics:
         if type(metric) is not dict or "key" in metric or _has_one_of(metric, asked):
             return None
@@ -153,8 +153,10 @@ def _timed(
         elif type(unit := metric.get(_first(metric, _UNITS))) is str and _is_number(cell):
             cell = Measured.of(cell, unit) if unit else cell
         taken = 0.0
-        if own := _first(metric, _TIMES):
-            with suppress(ValueError):
+        with suppress(ValueError, TypeError, OverflowError):
+            if (base := metric.get("bt", base)) is not None:  # SenML's, from which `t` counts
+                taken = parse_time(float(base) + float(metric.get("t", 0)))
+            elif own := _first(metric, _TIMES):
                 taken = parse_time(metric[own], zone)
         found.append((taken, metric[name], cell))
     return found if valued else None

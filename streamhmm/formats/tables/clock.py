@@ -24,8 +24,10 @@ _BETWEEN_PARTS = "\x1f"
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # spreadsheets count days from here
 _ZONE_IN_NAME = re.compile(r"(?:GMT|UTC) ?[+-]\d\d?(?::?\d\d)?")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?")
-# .NET's and Windows's ticks of 100 ns, as they stood in 1970.
-_TICKS = {".NET ticks": 621_355_968 * 10**9, "Windows file times": 116_444_736 * 10**9}
+_FIRST_DAYS = {"spreadsheet days": 0, "MATLAB's days": 693_960}  # the count on that day
+# Counts from other starts: the seconds until 1970, and the ticks in a second.
+_TICKS = {".NET ticks": (62_135_596_800, 1e7), "Windows file times": (11_644_473_600, 1e7)}
+_TICKS |= {"LabVIEW's seconds from 1904": (2_082_844_800, 1.0)}
 # Only the abbreviations that stand for one offset the world over.
 _OFFSETS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _OFFSETS |= {"AEDT": 11, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -52,8 +54,9 @@ class TimeReader:
             self.dateless = {"moment", "date", "year", "count"}.isdisjoint(parts)
         self._decimal = decimal
         self._compact, self._scale = _is_compact(first), seconds_in(first.name)
-        self._ticks = next((name for name in _TICKS if _are_ticks(first, _TICKS[name])), "")
-        self._serial = not self._parts and _is_serial(first)
+        self._ticks = next((name for name in _TICKS if _are_ticks(first, *_TICKS[name])), "")
+        serials = (name for name, start in _FIRST_DAYS.items() if _is_serial(first, start))
+        self._serial = "" if self._parts else next(serials, "")
         dates = {text for column in columns for text in column.dates}
         self._orders = [options.date_order] if options.date_order else _likely_orders(dates)
 
@@ -72,7 +75,7 @@ class TimeReader:
 
     def describe(self) -> str:
         """What was assumed, once the column has been read."""
-        notes = ["spreadsheet days"] * self._serial + [self._ticks] * bool(self._ticks)
+        notes = [*filter(None, (self._serial, self._ticks))]
         if len(self._orders) == 1:
             notes.append({"d": "day", "m": "month", "y": "year"}[self._orders[0][0]] + " first")
         if self.local:
@@ -181,10 +184,12 @@ class TimeReader:
     def _from_count(self, cell: str) -> float:
         count = float(cell) if cell.isdecimal() else read_number(cell, self._decimal)
         if self._ticks:
-            return parse_time((count - _TICKS[self._ticks]) / 1e7)
+            start, rate = _TICKS[self._ticks]
+            return parse_time((count - start * rate) / rate)
         if self._serial and 0 < count < 1e6:
-            # Spreadsheets keep too few digits for more than this.
-            return self._seconds(_SERIAL_EPOCH + timedelta(seconds=round(count * _DAY, 1)))
+            start = _FIRST_DAYS[self._serial]
+            seconds = round((count - start) * _DAY, 3 if start else 1)  # spreadsheets keep less
+            return self._seconds(_SERIAL_EPOCH + timedelta(seconds=seconds))
         if count < 1e9 and not self._counted:
             raise ValueError("a small number among dates")
         return parse_time(count if abs(count) >= 1e12 and self._scale < 1 else count * self._scale)
@@ -216,14 +221,15 @@ def _is_compact(column: Column) -> bool:
     return all(map(_COMPACT.fullmatch, ends)) and not 1e9 < column.low < time.time() + 366 * _DAY
 
 
-def _are_ticks(column: Column, start: int) -> bool:
-    """Of the years 2001 to 2096. As nanoseconds they would be before 1992."""
-    return 1e16 <= column.low - start <= column.high - start < 4e16
+def _are_ticks(column: Column, start: int, rate: float) -> bool:
+    """Of the years 2001 to 2096. Counted from 1970 they would be before 1992 or after 2066."""
+    fits = 1e9 <= column.low / rate - start <= column.high / rate - start < 4e9
+    return fits and (rate > 1 or seconds_in(column.name) == 1)
 
 
-def _is_serial(column: Column) -> bool:
+def _is_serial(column: Column, start: int) -> bool:
     """Whether the numbers are days of the years 1982 to 2091, rather than seconds."""
-    if not 30_000 <= column.low <= column.high <= 70_000:
+    if not 30_000 <= column.low - start <= column.high - start <= 70_000:
         return False
     # Readings by the second would span more of these units than there are rows.
     dense = not column.whole and column.high - column.low < max(1, column.filled / 20)

@@ -69,6 +69,12 @@ def find_outline(
         del data[0]
     if not data:
         return None
+    if (
+        not (may_be_words or data[1:])
+        and kinds[data[0]][0] == Kind.TEXT
+        and _step([*rows.values()])
+    ):
+        return None  # a stream has come as far as the figure under Increment
     data = _below_details(data, rows, kinds, values, expected)
     above = [line for line in rows if line < data[0] and Kind.TEXT in kinds[line]]
     widths = Counter(len(rows[line]) for line in data)

@@ -42,7 +42,7 @@ def widen(
 
     So does one whose value column is asked for as a channel, or whose tags are the keys.
     """
-    if not (found := _tag_and_value(grid)):
+    if not (found := _tag_and_value(grid, channels)):
         return grid, options
     channel, value = found
     asked = [*map(grid.find, channels), grid.find(options.labels or "")]
@@ -114,19 +114,32 @@ def widen(
     return wide, replace(options, time=",".join(heads), key=key_name if tags else "none")
 
 
-def _tag_and_value(grid: Grid) -> tuple[int, int] | None:
+def _tag_and_value(grid: Grid, channels: Sequence[str]) -> tuple[int, int] | None:
     values, tags = [i for i in grid.like(hints.VALUE) if i not in grid.marks], grid.like(hints.TAG)
     ends = [hints.spaced(name).rpartition(" ")[2] for name in grid.names]
     tags.sort(key=lambda i: (ends[i].endswith("type"), ends[i].endswith(_VAGUE)))
     if (state := grid.find("state")) is not None and grid.find("entity_id") is not None:
         values.append(state)  # Home Assistant's
     units = [index for index in grid.marks if is_like(grid.names[index], hints.UNIT)]
-    if values and units and not tags:  # sensors in different units are no fleet
+    things = [i for i, name in enumerate(grid.names) if naming(name) >= Naming.THING]
+    things = [index for index in things if index not in units]
+    if values and not tags:  # sensors of different quantities are no fleet
+        tags = [index for index in things if _names_quantities(grid, index, channels)]
+    if values and units and not tags:
         first, *others = next(grid.pieces()).columns[units[0]].coded.texts or [""]
         if any(power_between(other, first) is None for other in others):
-            tags = [i for i, name in enumerate(grid.names) if naming(name) >= Naming.THING]
-            tags = [index for index in tags if index not in units][-1:]
+            tags = [index for index in things if index != grid.find("model")][-1:]
     return (tags[0], values[0]) if tags and values else None
+
+
+def _names_quantities(grid: Grid, index: int, channels: Sequence[str]) -> bool:
+    """A stream has shown only its first tags, so the channels asked for count too."""
+    seen = hints.quantities(name for name in channels if grid.find(name) is None)
+    for piece in (piece for piece in grid.pieces() if len(piece.lines)):
+        own = hints.quantities(piece.columns[index].coded.texts[:_MOST_CHANNELS])
+        if not own or len(seen := seen | own) > 1:
+            return bool(own)
+    return False
 
 
 def _is_long(grid: Grid, survey: Survey, tag: int, value: int) -> bool:

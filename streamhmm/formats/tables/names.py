@@ -1,6 +1,7 @@
 """What a column's name hints at. The cells have their say in `roles.py`."""
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import lru_cache
 
@@ -21,12 +22,13 @@ _SECONDS_IN = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit 
 _TIME = (
     "time|time ?stamp|date|date ?time|t stamp|epoch|zeit|zeitstempel|zeitpunkt|uhrzeit|datum|fecha"
     "|hora|tiempo|heure|horodatage|temps écoulé|ora|tijd|tid|czas|время|дата|时间|日時|時刻"
-    "|yyyymmdd"
+    "|yyyymmdd|(matlab )?date ?num"
 )
 _UNIT = f"( ?({'|'.join(_SECONDS_IN)}|utc))?"
 TIME = re.compile(rf"((unix|elapsed) ?)?({_TIME}|created at|last changed){_UNIT}")
 SHORT_TIME = re.compile(
-    r"(t|ts|(tv )?secs?|seconds?|elapsed|millis|micros|ms|x value)( [mun]?s)?( \d+)?"
+    r"(t|ts|(tv )?secs?|seconds?|elapsed|millis|micros|ms|x value|time (since )?(boot|start))"
+    r"( [mun]?s(ec)?)?( \d+)?"
 )
 TIME_WORD = re.compile(
     rf"(.* )?({_TIME}|ts|stamp|utc|unix|clock|uptime|elapsed|millis)( .*)?|.* at"
@@ -56,6 +58,11 @@ QUALITY = re.compile(
     r"(quality|validity|valid|status|integrity|qualität|questionable|good|q)"
     r"(?: ?(?:code|detail|flag))?"
 )
+_QUANTITIES = re.compile(
+    r"\b(?:(temp(?:eratur[ea]?)?)|(hum(?:id|idity)?|rh)|(press?(?:ure)?|baro)|(volt(?:s|age)?)"
+    r"|(current|amps)|(power|watts)|(energy|kwh)|(co2)|(lux|illuminance)|(flow)|(speed|rpm)"
+    r"|(vibration)|(torque)|(level)|(frequency)|(moisture))\d*\b"
+)
 
 _DEVICE = "sensor|device|machine|station|entity|asset|node|host"
 _THING = (
@@ -82,7 +89,7 @@ _NAMINGS = {
     Naming.DEVICE_ID: re.compile(rf"({_DEVICE}) ?(id|name)"),
     Naming.DEVICE: re.compile(rf"{_DEVICE}|id|tag ?(name|path)?|var ?name|field"),
     Naming.IDENTIFIER: re.compile(rf"{IDENTIFIER.pattern}|({_THING}) ?(id|no|nr|num|number)"),
-    Naming.THING: re.compile(rf"(.* )?({_THING})"),
+    Naming.THING: re.compile(rf"(.* )?({_THING})|model"),
     Naming.STATE: re.compile(r"(.* )?(state|status|mode|label|class|event|quality|validity)"),
 }
 
@@ -108,6 +115,12 @@ def is_like(name: str, pattern: re.Pattern[str]) -> bool:
 
 def naming(name: str) -> Naming:
     return next((kind for kind, words in _NAMINGS.items() if is_like(name, words)), Naming.NONE)
+
+
+def quantities(texts: Iterable[str]) -> set[int | None]:
+    """A number for each quantity that is named. In `flow temperature` the last word counts."""
+    found = (list(_QUANTITIES.finditer(spaced(text))) for text in texts)
+    return {words[-1].lastindex for words in found if words}
 
 
 def without_unit(name: str) -> tuple[str, str]:

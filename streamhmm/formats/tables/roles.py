@@ -66,7 +66,7 @@ class InDoubt(ValueError):
     """No reading of the table is clearly best. `choices` are the columns, by name."""
 
     def __init__(self, message: str, flag: str, choices: Sequence[str]) -> None:
-        self.cause, self.choices = message, choices
+        self.cause, self.flag, self.choices = message, flag, choices
         super().__init__(f"{message}: give {' or '.join(f'{flag} {each}' for each in choices)}")
 
 
@@ -84,6 +84,8 @@ def assign_roles(grid: Grid, survey: Survey, options: TableOptions, expected: Ex
             f"the model has {count} channel{'s' * (count != 1)}, but the table gives "
             f"{len(channels)} ({listed(grid.names[i] for i in channels)}): choose with --channels"
         )
+    if not key:
+        contest.refuse_hidden_sensors(channels)
     if expected.words:
         symbols = {i: words for i, words in zip(channels, expected.words, strict=True) if words}
     else:
@@ -99,6 +101,7 @@ class Contest:
     ) -> None:
         self._grid, self._options = grid, options
         self._columns, self._sample = survey.columns, survey.sample
+        self._known_seconds: dict[tuple[int, ...], Array] = {}
         self.labels = None if options.labels is None else grid.index(options.labels, "--labels")
         self._given_key = _named(grid, options.key, "--key")
         self._given_time = _named(grid, options.time, "--time")
@@ -126,12 +129,23 @@ class Contest:
         """`given` is a column that parts the rows already; `times` stand in for a time column."""
         if self._options.key is not None:
             return self._given_key
+        key = self._best_key(given, times)
+        valued = given is None and any(is_like(c.name, names.VALUE) for c in self._free.values())
+        for index in key if valued else ():
+            texts = {t for p in self._sample.pieces for t in p.columns[index].coded.texts[:100]}
+            if len(names.quantities(texts)) > 1:
+                cause = f"{self._spelt([index])} names different quantities. Put each in a column"
+                raise InDoubt(f"{cause}, or to take them as sensors", "--key", [self._spelt(key)])
+        return key
+
+    def _best_key(self, given: int | None, times: Array | None) -> list[int]:
         free = {i: column for i, column in self._free.items() if i not in self.time}
         singles = [i for i, column in free.items() if self._may_be_key(i, column)]
         if not singles:
             return []
         if len(singles) == 1 and naming(free[singles[0]].name) >= Naming.DEVICE_ID:
             return singles
+        times = self._seconds(self.time) if self.time else times
         found = sorted(self._keys(singles, given, times), key=lambda each: -each[0].points)
         (best, codes, shown), *others = found
         if best.points < _SURE:
@@ -139,6 +153,8 @@ class Contest:
                 name = self._spelt(best.columns)
                 raise InDoubt(f"{name} may tell several sensors apart", "--key", [name, "none"])
             return []
+        if given is None and naming(self._columns[best.columns[0]].name) < Naming.DEVICE_ID:
+            best, codes = self._refined(best, codes, singles, times)
         for other, own, _ in others:
             if best.points - other.points < _LEAD and any(shown):
                 joint = signs.combined(codes, own).max()
@@ -148,6 +164,11 @@ class Contest:
                 if joint > codes.max():
                     best, codes = other, own  # the finer of the two
         return best.columns
+
+    def refuse_hidden_sensors(self, channels: list[int]) -> None:
+        if self.time and self._options.key is None:
+            values = {index: self._sample.numbers(index) for index in channels[: 2 * _MOST_TRIED]}
+            check_one_sensor(self._seconds(self.time), values)
 
     def channels(self, key: list[int]) -> list[int]:
         """The numbers that measure something; else the one column of words; else any numbers."""
@@ -229,6 +250,9 @@ class Contest:
         if column.kind != Kind.NUMBER:  # a stream of JSON has this column, in case it comes later
             return float(self._grid.sparse and column.name == "time" and not column.filled)
         named, epoch = _points_for_time(column.name), column.is_epoch
+        if not (self._grid.named or epoch or column.whole) and column.counts_rows:
+            beside = any(c.kind == Kind.NUMBER for i, c in self._free.items() if i > index)
+            return float(beside and self._sample.rows >= signs.FEW_ROWS)  # an oscilloscope's
         if not (named or (epoch and (index == 0 or not self._grid.named or column.counts_rows))):
             return 0.0
         orderly = column.runs_one_way or self._is_orderly([index])
@@ -294,12 +318,8 @@ class Contest:
     ) -> Iterator[tuple[Candidate, IntArray, signs.KeySigns]]:
         """Each column, and each pair such as a site and a device, with its codes and signs."""
         sample, columns = self._sample, self._columns
-        numbers = [i for i, c in enumerate(columns) if c.kind == Kind.NUMBER and i not in self.time]
-        trial = signs.KeyTrial(
-            self._seconds(self.time) if self.time else times,
-            np.zeros(sample.rows, np.int64) if given is None else sample.codes(given),
-            {index: sample.numbers(index) for index in numbers[: 2 * _MOST_TRIED]},
-        )
+        groups = np.zeros(sample.rows, np.int64) if given is None else sample.codes(given)
+        trial = signs.KeyTrial(times, groups, self._numbers)
         codes = {index: sample.codes(index) for index in singles}
         hinted = {index: self._points_for_key(index, codes[index]) for index in singles}
         likely = sorted((i for i in singles if hinted[i] > 0), key=lambda i: -hinted[i])[:4]
@@ -316,16 +336,39 @@ class Contest:
                     shown = shown._replace(parts_times=False)
                 if column.high <= 1:
                     shown = signs.KeySigns(shown.parts_times)
-            if not (
-                points > 1.5 or (points > 0 and shown.takes_turns) or self.time or times is not None
-            ):
+            if times is None and not (points > 1.5 or (points > 0 and shown.takes_turns)):
                 shown = signs.KeySigns()  # with no times, labels mingle too and a signal may repeat
             if len(own) > 1 and not shown.parts_times:
                 continue
             parted = parted or (len(own) == 1 and shown.parts_times)
-            points += 2.0 * (shown.mingles and points >= 2) + 5.0 * shown.parts_times
-            points += 1.5 * (shown.takes_turns + shown.parts_values)
-            yield Candidate(points, own), joint, shown
+            yield Candidate(_with_signs(points, shown), own), joint, shown
+
+    def _refined(
+        self, best: Candidate, codes: IntArray, singles: list[int], times: Array | None
+    ) -> tuple[Candidate, IntArray]:
+        """With any column that parts the rows of one key, as two makes of radio share an id."""
+        for index in singles:
+            joint = signs.combined(codes, own := self._sample.codes(index))
+            rows = np.bincount(codes[np.unique(joint, return_index=True)[1]])[codes] > 1
+            if not rows.any() or (points := self._points_for_key(index, own)) <= 0:
+                continue
+            channels = {i: values[rows] for i, values in self._numbers.items()}
+            trial = signs.KeyTrial(None if times is None else times[rows], codes[rows], channels)
+            shown = trial.signs(signs.combined(own[rows], own[rows]), [index])
+            if not any(shown) or _with_signs(points, shown) < _SURE:
+                continue
+            finer = [index] if joint.max() == own.max() else sorted([*best.columns, index])
+            if shown.parts_values and naming(self._columns[index].name) >= Naming.THING:
+                best, codes = Candidate(best.points, finer), joint
+            elif finer[1:] and (shown.parts_values or self._columns[index].kind == Kind.TEXT):
+                cause = f"{self._spelt([index])} may tell more sensors apart"
+                raise InDoubt(cause, "--key", [self._spelt(finer), self._spelt(best.columns)])
+        return best, codes
+
+    @cached_property
+    def _numbers(self) -> dict[int, Array]:
+        found = [i for i, c in enumerate(self._columns) if c.kind == Kind.NUMBER]
+        return {i: self._sample.numbers(i) for i in found[: 2 * _MOST_TRIED] if i not in self.time}
 
     def _points_for_key(self, index: int, codes: IntArray) -> float:
         """For its name and its kind of cell."""
@@ -350,6 +393,7 @@ class Contest:
         """Whether it numbers the rows or the sensors, marks quality, or holds a few details."""
         # pandas and R leave the column of row numbers without a name.
         unnamed = self._grid.named and index == 0 and column.name == "1"
+        unnamed |= index == 0 and column.name == "X" and "Increment" in self._grid.names  # Rigol's
         if unnamed or index in self._grid.marks or is_like(column.name, names.COUNTER):
             return True
         if not self._grid.named and column.filled <= min(_MOST_DETAILS, column.rows / 10):
@@ -394,13 +438,20 @@ class Contest:
             known[name] = np.concatenate([np.zeros(0), *parts])
         return known[name]
 
-    @cached_property
-    def _known_seconds(self) -> dict[tuple[int, ...], Array]:
-        return {}
-
     def _spelt(self, columns: list[int]) -> str:
         name = ",".join(self._grid.names[index] for index in columns)
         return name if name.replace(",", "").isidentifier() or name.isdecimal() else repr(name)
+
+
+def check_one_sensor(times: Array, channels: dict[int, Array]) -> None:
+    if signs.KeyTrial(times, np.zeros(len(times), np.int64), channels).hides_sensors():
+        cause = "the readings that share a time seem to be several sensors', with no key"
+        raise InDoubt(f"{cause}. Add one, or to take them as one sensor's", "--key", ["none"])
+
+
+def _with_signs(points: float, shown: signs.KeySigns) -> float:
+    points += 2.0 * (shown.mingles and points >= 2) + 5.0 * shown.parts_times
+    return points + 1.5 * (shown.takes_turns + shown.parts_values)
 
 
 def _points_for_time(name: str) -> float:

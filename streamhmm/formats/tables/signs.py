@@ -8,6 +8,7 @@ import numpy as np
 from streamhmm.kernels.runtime.layout import Array, IntArray
 
 FEW_ROWS = 8  # show nothing
+_FEW_SENSORS = 12
 
 
 class KeySigns(NamedTuple):
@@ -96,6 +97,25 @@ class KeyTrial:
             if index not in own
         )
         return KeySigns(parts, True, bool(turns), apart)
+
+    def hides_sensors(self) -> bool:
+        """Whether most channels differ far more within one time than from it to the next.
+
+        A fast logger's do not, under a coarse clock, unless they are a smooth wave.
+        """
+        counts, moments = np.bincount(self._moments), self._moments
+        if self.sharing <= 1.3 or len(counts) < 2 * FEW_ROWS:
+            return False
+        rows, votes = np.arange(len(moments)), 0
+        within, places = neighbours(moments), neighbours(rows - np.searchsorted(moments, moments))
+        for values in self._channels.values():
+            step, across = _usual_step(values, *within), _usual_step(values, *places)
+            if self.sharing <= _FEW_SENSORS:  # which may come in any order
+                sums = np.bincount(moments, values) / counts * np.sqrt(self.sharing)
+                across = min(across, _usual_step(sums, *neighbours(np.zeros_like(counts))))
+            smooth = _usual_step(values, rows[:-2], rows[2:]) > 1.7 * step
+            votes += (step > 0) * (1 if 2 * across < step and not smooth else -1)
+        return votes > 0
 
 
 def _usual_step(values: Array, before: IntArray, after: IntArray) -> float:

@@ -8,7 +8,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from streamhmm.formats.tables.names import Naming, naming
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
 from streamhmm.formats.tables.points import POINT_COLUMNS, are_points, points_grid
-from streamhmm.formats.tables.roles import Contest, InDoubt, assign_roles
+from streamhmm.formats.tables.roles import Contest, InDoubt, Roles, assign_roles
 from streamhmm.formats.tables.rows import RowReader
 from streamhmm.formats.tables.serial import is_printed, printed_grid
 from streamhmm.formats.tables.spool import Spool
@@ -120,27 +120,46 @@ class Table:
         if self._spool and self._spool.whole:
             return self._spool
         pieces = self._grid.pieces()
-        keyless = self._options.key is None and not self._keyed
-        return map(reader.read, self._watched(pieces, reader) if keyless else pieces)
+        return map(reader.read, self._watched(pieces, reader.roles) if self._watches else pieces)
 
-    def _watched(self, pieces: Iterable[Piece], reader: RowReader) -> Iterator[Piece]:
-        """A stream's first row cannot show a key such as `id`. Stop if the next ones do."""
-        survey, roles = Survey(names := self._grid.names), reader.roles
-        ids = {index for index, name in enumerate(names) if naming(name) >= Naming.IDENTIFIER}
-        due = 2 if ids else _FIRST_LOOK
+    def _watched(self, pieces: Iterable[Piece], roles: Roles) -> Iterator[Piece]:
+        """A stream's first row cannot show a key such as `id`. Stop if the next ones do.
+
+        Rows may be sorted by it, so look again when a column changes for the first time.
+        """
+        survey, rows, due, until = Survey(self._grid.names), 0, 2, _LAST_LOOK
+        steady: dict[int, list[str]] = {}
         for piece in pieces:
-            if due <= _LAST_LOOK:
-                survey.add(piece)
-                if (rows := survey.sample.rows) >= due:
-                    early, key = rows < _FIRST_LOOK, []
-                    due = rows + 1 if early else 2 * rows
-                    with suppress(ValueError):
-                        key = Contest(self._grid, survey, self._options, roles.channels).key()
-                    if key and key != roles.key and (ids.issuperset(key) or not early):
-                        name = ",".join(names[index] for index in key)
-                        cause = f"{name!r} turns out to tell several sensors apart"
-                        raise InDoubt(cause, "--key", [printable(name), "none"])
+            if len(piece.lines) and len(survey.sample.pieces) < 4 * _LAST_LOOK:
+                if not rows:
+                    steady = {i: [*cells.coded.texts[:1]] for i, cells in enumerate(piece.columns)}
+                for index in [i for i in steady if [*piece.columns[i].coded.texts] != steady[i]]:
+                    del steady[index]
+                    due, until = min(due, rows + _FIRST_LOOK), rows + _LAST_LOOK
+                if rows < until:
+                    survey.add(piece)
+                    if (rows := rows + len(piece.lines)) >= min(due, until):
+                        due = rows + 1 if rows < _FIRST_LOOK else 2 * rows
+                        self._check_key(survey, roles, doubts=rows >= 4 * _FIRST_LOOK)
             yield piece
+        self._check_key(survey, roles, doubts=rows >= _FIRST_LOOK)
+
+    def _check_key(self, survey: Survey, roles: Roles, doubts: bool) -> None:
+        names, key = self._grid.names, []
+        used = {index for index in roles.key if survey.columns[index].filled}
+        try:
+            contest = Contest(self._grid, survey, self._options, roles.channels * self._asked)
+            key = [index for index in contest.key() if survey.columns[index].filled]
+            if not (key or used):
+                contest.refuse_hidden_sensors(roles.channels)
+        except ValueError as error:
+            if doubts and isinstance(error, InDoubt) and error.flag == "--key":
+                raise
+        named = all(naming(names[index]) >= Naming.IDENTIFIER for index in key)
+        if used < set(key) and (named or survey.sample.rows >= _FIRST_LOOK):
+            name = ",".join(names[index] for index in key)
+            cause = f"{name!r} turns out to tell several sensors apart"
+            raise InDoubt(cause, "--key", [printable(name), "none"])
 
     def _make_out(
         self, grid: Grid, options: TableOptions, expected: Expected, live: bool, may_sort: bool
@@ -178,8 +197,10 @@ class Table:
         self._grid, self._reader, self._spool = grid, trial.reader, None if live else trial.spool
         self.channels = tuple(grid.names[index] for index in reader.roles.channels)
         self.units = tuple(reader.units)
-        self._options = options
-        self._keyed = not live or any(columns[index].filled for index in reader.roles.key)
+        self._options, self._asked = options, bool(expected.names or expected.words)
+        keys = [columns[index] for index in reader.roles.key]
+        sure = any(each.filled and naming(each.name) >= Naming.DEVICE_ID for each in keys)
+        self._watches = live and options.key is None and not sure
         clock = trial.reader.clock
         if clock and may_sort and not trial.in_order:
             self._order = order.time_order(self._as_written(trial.reader), clock)

@@ -1,7 +1,7 @@
 """What Python gives `fit`, made into sensors' readings as a file's rows are."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from math import nan
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from streamhmm.formats.tables import Batch, TableOptions
 from streamhmm.formats.tables.cells import CellColumn
 from streamhmm.formats.tables.clock import AmbiguousDate
 from streamhmm.formats.tables.grid import Grid, Piece
-from streamhmm.formats.tables.roles import Contest, InDoubt
+from streamhmm.formats.tables.roles import Contest, InDoubt, check_one_sensor
 from streamhmm.formats.tables.survey import Survey
 from streamhmm.formats.times import parse_duration
 from streamhmm.learning.batch.recordings import Recordings
@@ -56,6 +56,10 @@ def arranged(recordings: Recordings, key: Any, every: Any, channels: Any) -> Arr
     for (table, owners), own_labels, seconds in zip(tables, labels, times, strict=True):
         start, end = end, end + _length(table)
         batch = _batch(values[start:end], seconds, owners, own_labels)
+        if owners is None and key is None and seconds is not None and values.dtype.kind in NUMERIC:
+            first = batch.take(np.argsort(seconds, kind="stable")[:_FIRST_ROWS])
+            with _doubts_as_keywords():
+                check_one_sensor(first.times, dict(enumerate(first.values.T.astype(float))))
         for rows in batch.rows_by_key().values():
             sorts = (changed or every) and np.isfinite(own := batch.times[rows]).all()
             sequences.append(batch.take(rows[np.argsort(own, kind="stable")] if sorts else rows))
@@ -82,9 +86,10 @@ def _split(table: Any, times: Any, key: Any, channels: Any) -> tuple[Any, Any, A
     keys = None if key is None or key is False or isinstance(key, str) else [as_array(key)]
     if isinstance(table, Mapping) and all(isinstance(name, str) for name in table):
         columns = {name: as_array(column) for name, column in table.items()}
-        if isinstance(key, str) and key not in columns:
+        named = ([key] if key in columns else key.split(",")) if isinstance(key, str) else []
+        if len(columns.keys() & named) < len(named):
             raise ValueError(f"key is {key!r:.60}, but the columns are {list(columns)!r:.200}")
-        keys = [columns.pop(key)] if isinstance(key, str) else keys
+        keys = [columns.pop(name) for name in named] or keys
         if size and all(column.shape == (size,) for column in columns.values()):
             seconds, found = _time_and_key(columns, seconds, key is None, channels)
             keys, table = keys or found, columns
@@ -123,11 +128,8 @@ def _time_and_key(
     except ValueError:  # what is no sure time is a channel, or is left out by `channels`
         contest = Contest(Grid(names, lambda: iter(())), survey, TableOptions(time="none"), taken)
         time = []
-    try:
+    with _doubts_as_keywords():
         key = contest.key(times=None if seconds is None else seconds[rows]) if seeks_key else []
-    except InDoubt as doubt:
-        choices = (f"key={each!r}".replace("'none'", "False") for each in doubt.choices)
-        raise ValueError(f"{doubt.cause}: give {' or '.join(choices)}") from None
     if parts := [columns.pop(names[place]) for place in time]:
         seconds = None
         if len(parts) == 1 and parts[0].dtype.kind not in NUMERIC:
@@ -139,6 +141,15 @@ def _time_and_key(
             except AmbiguousDate:
                 raise ValueError("day and month cannot be told apart: give datetimes") from None
     return seconds, [columns.pop(names[place]) for place in key]
+
+
+@contextmanager
+def _doubts_as_keywords() -> Iterator[None]:
+    try:
+        yield
+    except InDoubt as doubt:
+        choices = (f"key={each!r}".replace("'none'", "False") for each in doubt.choices)
+        raise ValueError(f"{doubt.cause}: give {' or '.join(choices)}") from None
 
 
 def _cells(column: NDArray[Any]) -> CellColumn:

@@ -84,6 +84,11 @@ TWO_CHANNELS = {
         )
         for year in (1, 1601)
     },
+    "matlab": "datenum,a,b\n"
+    + "".join(f"{e / 86400 + 719_529:.8f},{a},{b}\n" for e, a, b in zip(EPOCH, A, B, strict=True)),
+    "labview": "Time,a,b\n"
+    + "".join(f"{e + 24_107 * 86400},{a},{b}\n" for e, a, b in zip(EPOCH, A, B, strict=True)),
+    "senml": lines("", '[{{"bt":{e}.5,"t":-0.5,"n":"a","v":{a}}},{{"t":-0.5,"n":"b","v":{b}}}]'),
     "wonderware": lines(
         "DateTime,TagName,Value,vValue,Quality,QualityDetail,OPCQuality",
         "{iso},a,{a},{a},0,192,192",
@@ -252,6 +257,7 @@ def test_details_beside_the_first_rows_are_no_channel(read):
     rows = (f"{detail},,{n / 1e5:.8f},{A[n]},\n" for n, detail in enumerate(details))
     _, readings = read("".join(rows))
     assert (readings.values.T.tolist(), readings.bad) == ([A], [])
+    np.testing.assert_allclose(readings.times, np.arange(ROWS) / 1e5)
 
 
 def test_ten_digits_may_be_an_hour(read):
@@ -465,3 +471,72 @@ def test_damage_gives_readings_or_a_value_error(tmp_path):
         except ValueError as error:
             outcomes.add("refused" if "pump.csv: " in str(error) else str(error))
     assert outcomes == {"read", "refused"}
+
+
+def by_row(content, model=None):
+    return Batch.join(list(Table(Pipe(*content.splitlines(keepends=True)), model=model)))
+
+
+def test_sensors_that_share_times_and_have_no_key_are_refused(read):
+    content = lines("time,x", "{e},{a}", "{e},{b}", "{e},4{a}")
+    for way in (read, by_row):
+        with pytest.raises(ValueError, match=r"several sensors.*--key none"):
+            way(content)
+    assert len(read(content, key="none")[1]) == 3 * ROWS
+
+
+@pytest.mark.parametrize("rate", [2, 3, 10, 20, 100])
+def test_a_fast_logger_with_a_coarse_clock_is_one_sensor(read, rate):
+    at = np.arange(40 * rate)
+    noise = np.random.default_rng(rate).normal(0, 0.1, len(at))
+    waves = [20 * np.sin(at * np.pi / 5)] * (rate >= 10)
+    for signal in (0, at // 50 % 2 * 5, noise.cumsum(), *waves):
+        rows = (f"{EPOCH[0] + n // rate},{x:.3f}\n" for n, x in enumerate(signal + noise))
+        assert len(read("time,x\n" + "".join(rows))[1]) == len(at)
+
+
+def test_radios_of_two_models_may_share_an_id(read):
+    others = (f"{{e}}.{n},Nexus,{n}0,{n}{{b}}" for n in range(2, 9))
+    content = lines("time,model,id,x", "{e},Acurite,7,{a}", "{e}.1,Nexus,7,{b}", *others)
+    _, readings = read(content)
+    assert readings.values[readings.keys == "Acurite/7", 0].tolist() == A
+    assert readings.values[readings.keys == "Nexus/7", 0].tolist() == B
+    with pytest.raises(ValueError, match="--key model,id or --key id"):
+        read(lines("time,model,id,x", "{e},Acme,7,{a}", "{e}.1,Nexus,7,{a}", "{e}.2,Nexus,9,{b}"))
+
+
+def test_sensors_named_for_different_quantities_are_channels(read, model_of):
+    forms = "{e},humidity,{a}", "{e},temperature,{b}"
+    mingled = lines("time,sensor,value", *forms)
+    for content in (mingled, lines("time,sensor,value", forms[0]) + lines("", forms[1])):
+        table, readings = read(content)
+        assert (table.channels, readings.values.T.tolist()) == (("humidity", "temperature"), [A, B])
+    assert by_row(mingled, model_of(*table.channels)).values.T.tolist() == [A, B]
+    assert read(mingled.replace("humidity", "flow_temp"))[0].channels == ("value",)
+
+
+@pytest.mark.parametrize("name", ["id", "pump", "x"])
+@pytest.mark.parametrize("size", [40, 700])
+def test_a_stream_stops_at_a_key_that_its_rows_are_sorted_by(model_of, name, size):
+    rows = (f"{EPOCH[0] + n},{key},{key + A[n % ROWS]}\n" for key in (4, 70) for n in range(size))
+    with pytest.raises(ValueError, match=f"--key {name} or --key none"):
+        by_row(f"time,{name},a\n" + "".join(rows), model_of("a"))
+
+
+def test_a_stream_stops_at_a_doubtful_key(model_of):
+    with pytest.raises(ValueError, match="--key x or --key none"):
+        by_row(lines("time,x,a", "{iso},17,{a}", "{u},203,{b}"), model_of("a"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines("time_boot_ms,a,b", "{s}000,{a},{b}"),
+        lines("X,a,b,Start,Increment,\nSequence,Volt,Volt,-6.0e-03,4.0e+01", "{n},{a},{b},"),
+    ],
+    ids=["mavlink", "rigol"],
+)
+def test_a_stream_has_the_elapsed_time_that_a_file_has(model_of, content):
+    for readings in (by_row(content), by_row(content, model_of("a", "b"))):
+        assert readings.values.T.tolist() == [A, B]
+        np.testing.assert_allclose(readings.times, 40 * np.arange(ROWS))
