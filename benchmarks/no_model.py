@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-SENSORS, READINGS = 100, 300
+SENSORS, READINGS = 1000, 300
 
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
 METER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime, usage.ru_maxrss / 1024)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
 
 
@@ -46,18 +46,19 @@ def agreement(states, truth):
     return 100 * pd.crosstab(states.to_numpy(), truth.to_numpy()).max(axis=1).sum() / len(truth)
 
 
-def many_sensors():
+def many_sensors(*options):
     rng = np.random.default_rng(0)
     truth = np.cumsum(rng.random((READINGS, SENSORS)) < 0.02, axis=0).ravel() % 2
     keys = np.tile([f"pump{number}" for number in range(SENSORS)], READINGS)
     table = pd.DataFrame({"key": keys, "amps": 6 * truth + rng.normal(size=len(truth))})
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "pumps.csv"), index=False)
-        records, seconds, megabytes = run(path, "--states", 2)
+        records, seconds, megabytes = run(path, *options)
     found = records.sort_values(["key", "index"]).eval("key + state")
     right = agreement(found, table.assign(truth=truth).sort_values("key", kind="stable").truth)
     print(
-        f"{SENSORS:,} sensors of {READINGS} readings: {right:.1f}% right, "
+        f"{SENSORS:,} sensors of {READINGS} readings, {' '.join(options) or 'no --states'}: "
+        f"{right:.1f}% right, "
         f"{seconds:.0f} s of processor time, {megabytes:.0f} MB at the peak\n"
     )
 
@@ -76,4 +77,5 @@ def main():
                     f"| {records.alarm.mean():.1%} |"
                 )
         print()
+    many_sensors("--states", "2")
     many_sensors()
