@@ -15,7 +15,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:
-    # The default loop on Windows cannot watch the MQTT client's socket.
+    # The default loop on Windows cannot watch the socket of the demo's aiomqtt client.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop:
         loop.run(main)
 
