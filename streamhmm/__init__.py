@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from streamhmm.service.monitor import Live as Live
     from streamhmm.service.monitor import monitor as monitor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name loads at its first use, so that `--help` and programs that need little start quickly.
 _HOMES = {
