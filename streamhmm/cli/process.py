@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _KEPT_BYTES = 30 << 20
+_YOUNG_OBJECTS = 10_000  # between collections: at Python's 700, a fit's own pass for lasting ones
 
 
 @contextmanager
@@ -19,4 +20,5 @@ def starting() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         gc.enable()

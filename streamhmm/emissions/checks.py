@@ -51,7 +51,7 @@ def like(name: str, given: ArrayLike | None, means: Array) -> Array:
 
 
 def require(name: str, array: Array, holds: NDArray[np.bool_], wanted: str) -> None:
-    if not holds.all():
+    if np.count_nonzero(holds) < holds.size:  # on a small array, a third of the time of `all`
         at = tuple(int(index) for index in np.argwhere(~holds)[0])
         place = f"[{', '.join(map(str, at))}]" if at else ""
         raise ValueError(f"{name}{place} is {array[at]:g}, but must be {wanted}")
@@ -71,8 +71,9 @@ def distributions(name: str, array: Array) -> Array:
 
 def divisors(name: str, sums: Any) -> Array:
     """What to divide by so that sums near 1 reach it; a saved model's rows stay as they are."""
-    wrong = np.flatnonzero(abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-6))
+    errors = abs(sums - 1)
+    (wrong,) = (errors > SUM_TOLERANCE * (1 + 1e-6)).ravel().nonzero()
     if len(wrong):
         subject = f"row {wrong[0]} of {name}" if np.ndim(sums) else name
         raise ValueError(f"{subject} sums to {np.ravel(sums)[wrong[0]]:.9g}, not 1")
-    return np.where(abs(sums - 1) < 1e-13, 1.0, sums)
+    return np.where(errors < 1e-13, 1.0, sums)

@@ -35,8 +35,8 @@ def names(what: str, given: Iterable[object], count: int) -> Names:
     listed = Names([given] if isinstance(given, str) else map(str, given))
     if len(listed) != count:
         raise ValueError(f"{what} has {len(listed)} names, but the model has {count} {what}")
-    name, uses = Counter(listed).most_common(1)[0]
-    if uses > 1:
+    if len(set(listed)) < count:
+        name, _ = Counter(listed).most_common(1)[0]
         raise ValueError(f"{what} has the name {name!r} more than once")
     return listed
 
@@ -77,6 +77,7 @@ class _CheckedEdges(Edges):
 
 def edges_of(transitions: Any, states: int) -> Edges:
     """From a dense matrix, any scipy.sparse one, or edges."""
+    is_dense = False
     if hasattr(transitions, "tocsr"):
         _check_shape(transitions.shape, states)
         rows = transitions.tocsr(copy=True)
@@ -89,13 +90,13 @@ def edges_of(transitions: Any, states: int) -> Edges:
     else:
         matrix = checks.numbers("transitions", transitions)
         _check_shape(matrix.shape, states)
-        edges = Edges.of(matrix)
+        edges, is_dense = Edges.of(matrix), True
     _check_shape((edges.states,) * 2, states)
     if isinstance(edges, _CheckedEdges):
         return edges
-    if not edges.well_formed():
+    if not (is_dense or edges.well_formed()):
         raise ValueError("the rows of transitions are not in order")
-    for edge in np.flatnonzero(~(edges.probabilities > 0))[:1]:
+    for edge in (~(edges.probabilities > 0)).nonzero()[0][:1]:
         place, value = f"{edges.sources[edge]}, {edges.targets[edge]}", edges.probabilities[edge]
         raise ValueError(
             f"transitions[{place}] is {value:g}, but must be a probability, not negative"

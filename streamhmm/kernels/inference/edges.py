@@ -44,7 +44,7 @@ class Edges:
 
     @functools.cached_property
     def sources(self) -> IntArray:
-        return np.repeat(np.arange(self.states), np.diff(self.row_starts))
+        return np.arange(self.states).repeat(self.row_starts[1:] - self.row_starts[:-1])
 
     def well_formed(self) -> bool:
         starts, targets = self.row_starts, self.targets

@@ -43,7 +43,9 @@ def rungs_of(points: Array, overlap: int, most: int, rng: np.random.Generator) -
         for _ in range(2 if path.any() else 0):
             means = _means(points, path)[1]
             model = sticky(Gaussian(means, np.full(means.shape, float(overlap))))
-            path = _renumbered(inference.viterbi(model, inference.Series(points)))
+            before, path = path, _renumbered(inference.viterbi(model, inference.Series(points)))
+            if np.array_equal(before, path):
+                break
         rungs.append(Rung(path, int(path.max()) + 1, *_evidence(points, path, overlap)))
     return rungs
 
@@ -76,15 +78,17 @@ def _merged(points: Array, path: IntArray, states: int) -> IntArray:
     """Ward's rule: the two states whose union adds least to the squared error go first."""
     counts, means = _means(points, path)
     owners = np.arange(len(counts))
-    while len(counts) > states:
-        losses = ((means[:, None] - means) ** 2).sum(axis=2) * _joint(counts)
-        np.fill_diagonal(losses, np.inf)
+    losses = ((means[:, None] - means) ** 2).sum(axis=2) * _joint(counts, counts[:, None])
+    np.fill_diagonal(losses, np.inf)
+    for _ in range(len(counts) - states):
         kept, gone = sorted(divmod(int(losses.argmin()), len(counts)))
         counts[kept] += counts[gone]
         means[kept] += (means[gone] - means[kept]) * counts[gone] / counts[kept]
-        counts, means = np.delete(counts, gone), np.delete(means, gone, axis=0)
-        owners = np.where(owners == gone, kept, owners - (owners > gone))
-    return np.asarray(owners[path])
+        means[gone], owners[owners == gone] = np.inf, kept
+        squares = ((means[kept] - means) ** 2).sum(axis=1)
+        losses[kept] = losses[:, kept] = squares * _joint(counts, counts[kept])
+        losses[gone] = losses[:, gone] = losses[kept, kept] = np.inf
+    return _renumbered(owners[path])
 
 
 def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float, float]:
@@ -95,7 +99,7 @@ def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float
     stays = counts / np.bincount(path[np.diff(path, prepend=-1) != 0])
     residuals = [points[path == state] - mean for state, mean in enumerate(means)]
     gaps = means[:, None] - means
-    squares = (gaps**2).sum(axis=2) + 1e-12
+    squares, pairs = (gaps**2).sum(axis=2) + 1e-12, ~np.tri(len(means), dtype=bool)
 
     def deviations(scatters: Array) -> Array:
         scatters += 2 * overlap * scatters.sum(axis=0) / len(points)  # a brief state shows little
@@ -104,7 +108,7 @@ def _evidence(points: Array, path: IntArray, overlap: int) -> tuple[float, float
         return np.asarray((own + own.T) / 2)
 
     def least(variances: Array, sizes: Array) -> float:
-        return float((squares / variances * _joint(sizes))[np.triu_indices(len(sizes), 1)].min())
+        return float((squares / variances * _joint(sizes, sizes[:, None]))[pairs].min())
 
     quick = overlap * deviations(np.array([own.T @ own for own in residuals]))
     slow = deviations(np.array([*map(_scatter_of_sums, residuals, stays / PARTS)])) ** 2
@@ -118,6 +122,6 @@ def _scatter_of_sums(residuals: Array, size: float) -> Array:
     return np.asarray(sums.T @ sums * (len(residuals) / len(sums) / size))
 
 
-def _joint(sizes: Array) -> Array:
-    """For every two means of so many points, one over the variance of their difference."""
-    return np.asarray(1 / (1 / sizes + 1 / sizes[:, None]))
+def _joint(sizes: Array, others: Array) -> Array:
+    """For two means of so many points, one over the variance of their difference."""
+    return np.asarray(1 / (1 / sizes + 1 / others))
