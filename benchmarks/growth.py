@@ -66,7 +66,7 @@ def threads(cores):
     for lag in (0, 16):
         fleets = {count: Fleet(model, lag=lag, threads=count) for count in (1, 2)}
         runs = {n: lambda fleet=fleet: fleet.update_many(keys, X) for n, fleet in fleets.items()}
-        seconds = race(runs, clock=time.perf_counter)
+        seconds = race(runs, 15, time.perf_counter)
         title = f"Speed-up on two threads, K = 16, 1,000 keys, lag {lag}"
         yield title, f"{seconds[1] / seconds[2]:.2f}", "1.6"
     os.sched_setaffinity(0, pinned)
@@ -87,13 +87,13 @@ def latency():
 
 
 def small_calls():
-    model, calls = model_of(4, 3), range(2000)
+    model, calls = model_of(4, 3), range(500)
     stream, few = Stream(model, lag=16), readings_of(model, 4)
     runs = {
         "new": lambda: [Stream(model, lag=16) for _ in calls],
         "few": lambda: [stream.update_many(few) for _ in calls],
     }
-    new, few_rows = (1e6 * seconds / len(calls) for seconds in race(runs).values())
+    new, few_rows = (1e6 * seconds / len(calls) for seconds in race(runs, 50).values())
     yield "µs for a model's second `Stream`, and each after it", f"{new:.0f}", "120"
     yield "µs for `update_many` on four readings", f"{few_rows:.1f}", "6.4"
 

@@ -37,8 +37,8 @@ class Result:
         return self.work, self.size, times[0], self.peer, times[1], f"{self.ratio:.1f}", target
 
 
-def contest(work, model, count, target, ours, rivals, **options):
-    seconds = race({"ours": ours, **rivals}, **options)
+def contest(work, model, count, target, ours, rivals, rounds=15):
+    seconds = race({"ours": ours, **rivals}, rounds)
     peer = min(rivals, key=seconds.get)
     size = f"{len(model.states)}, {model.channel_count}" if model else ""
     nanoseconds = {name: taken / count * 1e9 for name, taken in seconds.items()}
@@ -143,7 +143,7 @@ def fixed_lag():
                 for t in range(lag, len(X), len(X) // 10):
                     agree(smoothed[t], peer.predict_proba(X[: t + 1])[t - lag])
             title = f"`Stream.update_many`, lag {lag}"
-            yield contest(title, model, len(X), target, ours, {"dynamax": theirs}, rounds=3)
+            yield contest(title, model, len(X), target, ours, {"dynamax": theirs}, rounds=5)
 
 
 def as_polars_online_starts(model):
@@ -160,7 +160,7 @@ def online_em():
         ours = streaming(model, X, learn=OnlineEM())
         rivals = {"polars-online": peers.polars_online_hmm(model, X, learn=True)}
         title = "`Stream.update_many`, learning"
-        yield contest(title, model, len(X), target, ours, rivals, rounds=3)
+        yield contest(title, model, len(X), target, ours, rivals, rounds=5)
 
 
 def fleets():
@@ -176,7 +176,7 @@ def fleets():
         theirs, rows = peers.polars_online_hmm(model, X, False, keys), np.flatnonzero(keys == 7)
         agree(ours().filtered[rows[:-1]], theirs()[rows[1:]], 1e-6)
         title = f"`Fleet.update_many`, {KEYS:,} keys"
-        yield contest(title, model, len(X), target, ours, {"polars-online": theirs}, rounds=2)
+        yield contest(title, model, len(X), target, ours, {"polars-online": theirs}, rounds=5)
 
 
 def learning_fleets():
@@ -190,7 +190,7 @@ def learning_fleets():
 
         rivals = {"polars-online": peers.polars_online_hmm(model, X, True, keys)}
         title = f"`Fleet.update_many`, {KEYS:,} new keys, learning"
-        yield contest(title, model, len(X), None, ours, rivals, rounds=2)
+        yield contest(title, model, len(X), None, ours, rivals, rounds=5)
 
 
 def one_reading():

@@ -12,12 +12,13 @@ from typing import Any
 from streamhmm.formats.events import RESTART, Command, Listening, Replacement
 from streamhmm.service.handover import Handover
 from streamhmm.service.pipeline import Pipeline
-from streamhmm.transports.inbox import Inbox, RouteInbox
+from streamhmm.transports.inbox import BATCH_BYTES, SMALL_BATCH_BYTES, Inbox, RouteInbox
 from streamhmm.transports.source import Source
 
 log = logging.getLogger(__name__)
 
 _ATTEND_SECONDS = 0.1
+_BATCH_SECONDS = 0.05  # no record comes out while a batch is at work
 STUCK_SECONDS = 10.0
 
 
@@ -39,7 +40,7 @@ class Runner:
         self._thread = ThreadPoolExecutor(1, "streamhmm")  # one, so that all its work is in order
         self._taking_commands = True
         self._failure: Exception | None = None
-        self._busy_since = inf
+        self._busy_since, self._last_took = inf, 0.0
 
     @property
     def stuck(self) -> bool:
@@ -87,13 +88,18 @@ class Runner:
             self._thread.shutdown(wait=False)
 
     async def _work(self) -> None:
+        most = SMALL_BATCH_BYTES
         while True:
             if self._handover:
                 await self._handover.room()
-            if not (batch := await self.inbox.take(small=self.pipeline.wants_small_batches)):
+            most = SMALL_BATCH_BYTES if self.pipeline.wants_small_batches else most
+            if not (batch := await self.inbox.take(most)):
                 return
             events = [event for delivery in batch for event in delivery.events]
+            started = time.process_time()  # a slow disk is no reason for small batches
             await self._in_thread(self.pipeline.process, events)
+            pace = sum(delivery.size for delivery in batch) / (time.process_time() - started + 1e-6)
+            most = min(max(SMALL_BATCH_BYTES, int(pace * _BATCH_SECONDS)), BATCH_BYTES)
             self.on_latency(time.monotonic() - batch[0].since)
             for delivery in batch:
                 if delivery.acknowledge:
@@ -101,8 +107,15 @@ class Runner:
 
     async def _attend(self) -> None:
         while True:
-            more = await self._in_thread(self.pipeline.attend)
+            more = await self._in_thread(self._attend_unless_late)
+            if more is None:
+                await asyncio.sleep(_BATCH_SECONDS / 10)  # so the next batch goes first
+                more = await self._in_thread(self.pipeline.attend)
             await asyncio.sleep(0 if more else _ATTEND_SECONDS)
+
+    def _attend_unless_late(self) -> bool | None:
+        """Two long turns in a row would make one pause of both."""
+        return None if self._last_took > 2 * _BATCH_SECONDS else self.pipeline.attend()
 
     async def _in_thread(self, call: Callable[..., object], *arguments: object) -> object:
         return await asyncio.wrap_future(self._thread.submit(self._unless_failed, call, *arguments))
@@ -119,7 +132,7 @@ class Runner:
                 self._failure = error
             raise
         finally:
-            self._busy_since = inf
+            self._busy_since, self._last_took = inf, self.busy_for
 
     async def _take_in(self) -> None:
         runs = [asyncio.create_task(self._run(source)) for source in self.sources]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from streamhmm.formats.events import PAUSE, Event, Listening, Messages, Rows, Tick
 
 INBOX_BYTES = 16 << 20
-BATCH_BYTES, _SMALL_BATCH_BYTES = 1 << 20, 1 << 18
+BATCH_BYTES, SMALL_BATCH_BYTES = 1 << 20, 1 << 17
 _MESSAGE_BYTES = 128  # about what Python spends on holding one, beside its payload
 _TICK_SECONDS = 0.2
 _PAUSE_SECONDS = 3.0  # without a tick's turn: the process was suspended, or had no room
@@ -73,13 +73,13 @@ class Inbox:
         self.add(events, done.set)
         await done.wait()
 
-    async def take(self, *, small: bool = False) -> list[Delivery]:
+    async def take(self, most: int = BATCH_BYTES) -> list[Delivery]:
         """Whatever has arrived, as soon as anything has; nothing once closed and empty."""
         while not self._deliveries and not self._closed:
             self._has_news.clear()
             await self._has_news.wait()
         batch, size = [], 0
-        while self._deliveries and size < (_SMALL_BATCH_BYTES if small else BATCH_BYTES):
+        while self._deliveries and size < most:
             batch.append(self._deliveries.popleft())
             size += batch[-1].size
         self._free += size

@@ -7,7 +7,7 @@ from streamhmm.formats.events import Event, Messages, Rejection
 from streamhmm.formats.messages.framing import framing_of
 from streamhmm.transports.source import Inbox
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 16
 
 
 async def relay(

@@ -55,15 +55,11 @@ class CheckpointUnderWay:
         }
         content = schema.Checkpoint(number, kept, dict(bookmarks), msgspec.msgpack.encode(unread))
         self.number, self._content, self._packed = number, content, b""
+        self.is_whole = False  # then the next step puts it in force
         self._owed = {name: dict.fromkeys(route.tracker.keys()) for name, route in routes.items()}
         self._sizes = dict.fromkeys(routes, _FIRST_SLICE)
         for name, route in routes.items():
             route.before_change = partial(self._save_first, name)
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the next step puts it in force."""
-        return bool(self._packed)
 
     def step(self) -> bool:
         """Save one more slice, or else put the checkpoint in force and return true."""
@@ -73,6 +69,10 @@ class CheckpointUnderWay:
                 return False
         if not self._packed:
             self._packed = schema.pack_checkpoint(self._content)
+            return False
+        if not self.is_whole:
+            self._commit(self._write_content)
+            self.is_whole = True
             return False
         self._conclude(self._put_in_force)
         for route in self._routes.values():
@@ -95,9 +95,16 @@ class CheckpointUnderWay:
         for key in keys:
             self._owed[name].pop(key, None)
 
+    def _write_content(self) -> None:
+        """The table's first row is in force. Any other is left from a checkpoint cut short."""
+        execute = self._database.execute
+        execute("DELETE FROM checkpoint WHERE rowid > (SELECT min(rowid) FROM checkpoint)")
+        execute("INSERT INTO checkpoint VALUES (?)", [self._packed])
+
     def _put_in_force(self) -> None:
-        self._database.execute("DELETE FROM checkpoint")
-        self._database.execute("INSERT INTO checkpoint VALUES (?)", [self._packed])
+        self._database.execute(
+            "DELETE FROM checkpoint WHERE rowid < (SELECT max(rowid) FROM checkpoint)"
+        )
 
 
 def clear_some(database: sqlite3.Connection, number: int) -> bool:

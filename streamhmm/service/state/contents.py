@@ -23,7 +23,8 @@ class Contents(NamedTuple):
 
 
 def read(database: sqlite3.Connection) -> Contents:
-    if (row := database.execute("SELECT content FROM checkpoint").fetchone()) is None:
+    row = database.execute("SELECT content FROM checkpoint ORDER BY rowid LIMIT 1").fetchone()
+    if row is None:
         raise DamageError("its checkpoint cannot be found")
     checkpoint = unpack_checkpoint(row[0])
 

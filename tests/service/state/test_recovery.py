@@ -89,6 +89,24 @@ def test_kills_and_checkpoints_anywhere_change_no_record(routes, path, monkeypat
     }
 
 
+def test_a_checkpoint_that_is_written_but_not_in_force_is_passed_over(pump, path, monkeypatch):
+    monkeypatch.setattr(durable, "_JOURNAL_BYTES_A_SENSOR", 0)
+    monkeypatch.setattr(durable, "_LEAST_JOURNAL_BYTES", 0)
+    monkeypatch.setattr(durable, "_TURN_SECONDS", 0)
+    routes, sink, sent = route(pump, lag=0), Kept(), 0
+    for _ in range(3):
+        with closing(DurablePipeline(path, routes, [sink])) as pipeline:
+            while not (pipeline._under_way and pipeline._under_way.is_whole):
+                pipeline.process([message(1.0, "a", 1e9 + sent)])
+                sent += 1
+        with closing(sqlite3.connect(path)) as database:
+            assert database.execute("SELECT count(*) FROM checkpoint").fetchone() == (2,)
+    assert sent >= 3
+    with closing(DurablePipeline(path, routes, [sink])) as pipeline:
+        pipeline.process([message(1.0, "a", 1e9 + sent)])
+    assert sink.records[-1].index == sent
+
+
 def test_whatever_an_iterable_or_a_table_gives_is_replayed_the_same(pump, path):
     values = [np.float32(1.5), np.array([4.0]), (1,), {"amps": 4, "time": datetime.now(UTC)}]
     rows = table([1e9, np.nan], [[1.0], [np.nan]], "a")
