@@ -148,11 +148,13 @@ class Encoder:
 
     def _plain_columns(self, readings: Any) -> list[NDArray[Any]]:
         """Those of a list of dicts that each have a plain number in every channel; else none."""
+        if self.has_symbols or not self._channels:
+            return []
         if type(readings) is not list or set(map(type, readings)) != {dict}:
             return []
-        columns = [[row.get(name) for row in readings] for name in self._channels or ()]
+        columns = [[row.get(name) for row in readings] for name in self._channels]
         plain = all({float, int}.issuperset(map(type, column)) for column in columns)
-        return [np.array(column) for column in columns] if plain and not self.has_symbols else []
+        return [np.array(column) for column in columns] if plain else []
 
     def _table(self, readings: Any, refuse: Refuse) -> NDArray[Any]:
         table = as_array(readings)
