@@ -35,10 +35,10 @@ def epoch_seconds(time: Any) -> float:
         return to_number(time)
     try:
         if isinstance(time, str) and not time.isdecimal():
-            time = datetime.fromisoformat(time)
-        elif type(time) is date:
-            time = datetime(time.year, time.month, time.day)
-        return float((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+            return epoch_seconds(datetime.fromisoformat(time))
+        if type(time) is date:
+            return epoch_seconds(datetime(time.year, time.month, time.day))
+        return epoch_seconds(datetime.combine(time.date(), time.timetz()))  # such as pandas's
     except (AttributeError, ValueError):
         raise ValueError(f"the time {repr(time)[:60]} is not epoch seconds or a datetime") from None
 
