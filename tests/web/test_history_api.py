@@ -55,6 +55,15 @@ async def test_totals_take_the_commands_flags(client, zone):
     ]
 
 
+@pytest.mark.parametrize(
+    ("given", "start"), [("2026", "01-01"), ("2026-03", "03-01"), ("20260304", "03-04")]
+)
+async def test_a_year_a_month_or_a_day_is_its_first_moment(client, given, start):
+    address = f"/api/totals?key=b&since={given}&until=2027&timezone=Europe/Oslo"
+    found = await (await client.get(address)).json()
+    assert {x["start"] for x in found} == {f"2026-{start}T00:00:00+01:00"}
+
+
 async def test_a_refusal_names_its_cause(client):
     for address, status, cause in [
         ("/api/totals?key=c", 404, "no sensor with the key 'c'"),

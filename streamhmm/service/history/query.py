@@ -1,6 +1,8 @@
 """A question to the history, from the command line's flags or an address's parameters."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, tzinfo
 from typing import NamedTuple, TypeVar
 
@@ -33,6 +35,14 @@ class Query(NamedTuple):
         raise LookupError(f"the history has no sensor{whose}")
 
 
+def _start_of(text: str, zone: tzinfo) -> float:
+    """A year, a month or a day stands for its first moment, though 2026 could be epoch seconds."""
+    if day := re.fullmatch(r"((?:19|2\d)\d\d)(?:-?(\d\d)(?:-?(\d\d))?)?", text.strip()):
+        with suppress(ValueError):
+            return parse_time("-".join(day.groups("01")), zone)
+    return parse_time(text, zone)
+
+
 def query_of(of: str, given: Mapping[str, str | None]) -> Query:
     """A ValueError's message starts with the name of the field at fault."""
 
@@ -43,7 +53,7 @@ def query_of(of: str, given: Mapping[str, str | None]) -> Query:
             raise ValueError(f"{name}: {error}") from None
 
     zone = parsed("timezone", parse_zone) or UTC
-    since, until = (parsed(name, lambda text: parse_time(text, zone)) for name in FIELDS[2:4])
+    since, until = (parsed(name, lambda text: _start_of(text, zone)) for name in FIELDS[2:4])
     if since is not None and until is not None and until <= since:
         raise ValueError("until: give a time after the span's start")
     if parsed("by", lambda by: edges_of(by, 0, 0, zone, anchored=True)) and of != TOTALS:
