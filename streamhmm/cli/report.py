@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROUTE_FLAGS = "lag", "no_learn", "sensitivity", "every", "rest", "wait"
-_TABLE_FLAGS = "channels", "time", "key", "date_order", "decimal", "separator"
+_TABLE_FLAGS = "channels", "time", "key", "date_order", "epoch", "decimal", "separator"
 _STATE_FLAGS = "since", "until", "route"
 
 

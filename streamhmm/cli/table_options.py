@@ -43,6 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the order of day, month and year in a date such as 01/02/03",
     )
     group.add_argument(
+        "--epoch", choices=["1900", "1904"], help="for times that are NTP's or LabVIEW's seconds"
+    )
+    group.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,"
     )
     group.add_argument(
@@ -64,6 +67,7 @@ def from_arguments(args: argparse.Namespace) -> TableOptions:
         labels=getattr(args, "labels", None),
         timezone=args.timezone,
         date_order=args.date_order,
+        epoch=args.epoch,
         decimal=args.decimal,
         separator=args.separator,
         sheet=args.sheet,

@@ -31,10 +31,9 @@ def sources_of(config: Config) -> list[Source]:
         except ValueError as error:
             raise FieldError(f"{place}{error}") if name else error from None
         has_files = any(scheme_of(each) in ("", "tail") for each in named)
-        if (route.date_order or route.decimal or route.separator) and not has_files:
-            raise FieldError(
-                f"{place}--date-order, --decimal and --separator are for files, not messages"
-            )
+        if (route.date_order or route.epoch or route.decimal or route.separator) and not has_files:
+            flags = "--date-order, --epoch, --decimal and --separator"
+            raise FieldError(f"{place}{flags} are for files, not messages")
         for each in filter(sources.is_exclusive, named):
             if (other := taken.setdefault(each, name)) != name:
                 raise FieldError(f"{place}the route {other} has {each} too, and only one can")

@@ -84,6 +84,7 @@ class Route(_Described):
     forget_after: Duration | None = None
     max_sensors: int | None = None
     date_order: str | None = None
+    epoch: int | str | None = None
     decimal: str | None = None
     separator: str | None = None
     sheet: str | None = None
@@ -293,6 +294,7 @@ ROUTE_FIELDS: _Checks = {
     "forget_after": lambda given: parse_duration(given, *FORGET_AFTER),
     "max_sensors": _whole(1),
     "date_order": _one_of("dmy", "mdy", "ymd"),
+    "epoch": lambda given: _one_of("1900", "1904")(str(given)),
     "decimal": _one_of(".", ","),
     "separator": _separator,
     "sheet": _text,

@@ -49,6 +49,7 @@ class RouteFields(TypedDict, total=False):
     forget_after: Duration | None
     max_sensors: int | None
     date_order: str | None
+    epoch: int | str | None
     decimal: str | None
     separator: str | None
     sheet: str | None

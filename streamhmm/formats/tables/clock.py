@@ -27,7 +27,8 @@ _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?")
 _FIRST_DAYS = {"spreadsheet days": 0, "MATLAB's days": 693_960}  # the count on that day
 # Counts from other starts: the seconds until 1970, and the ticks in a second.
 _TICKS = {".NET ticks": (62_135_596_800, 1e7), "Windows file times": (11_644_473_600, 1e7)}
-_TICKS |= {"LabVIEW's seconds from 1904": (2_082_844_800, 1.0)}
+_NTP, _LABVIEW = "NTP's seconds from 1900", "LabVIEW's seconds from 1904"
+_TICKS |= {_LABVIEW: (2_082_844_800, 1.0), _NTP: (2_208_988_800, 1.0)}
 # Only the abbreviations that stand for one offset the world over.
 _OFFSETS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _OFFSETS |= {"AEDT": 11, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -54,7 +55,7 @@ class TimeReader:
             self.dateless = {"moment", "date", "year", "count"}.isdisjoint(parts)
         self._decimal = decimal
         self._compact, self._scale = _is_compact(first), seconds_in(first.name)
-        self._ticks = next((name for name in _TICKS if _are_ticks(first, *_TICKS[name])), "")
+        self._ticks, *self._rivals = _likely_ticks(first, options.epoch) or [""]
         serials = (name for name, start in _FIRST_DAYS.items() if _is_serial(first, start))
         self._serial = "" if self._parts else next(serials, "")
         dates = {text for column in columns for text in column.dates}
@@ -72,6 +73,13 @@ class TimeReader:
             self._parts,
         )
         return self.dateless, self._orders, counting
+
+    def check_epoch(self, column: Column) -> None:
+        if self._rivals:
+            raise ValueError(
+                f"the column {column.name!r} may hold {_LABVIEW} or {_NTP}: "
+                "give --epoch 1904 or --epoch 1900"
+            )
 
     def describe(self) -> str:
         """What was assumed, once the column has been read."""
@@ -219,6 +227,20 @@ def _is_compact(column: Column) -> bool:
     """As 20260304 is. The hour 2026030411 could be epoch seconds too, but those are yet to come."""
     ends = [f"{end:.0f}" for end in (column.low, column.high)]
     return all(map(_COMPACT.fullmatch, ends)) and not 1e9 < column.low < time.time() + 366 * _DAY
+
+
+def _likely_ticks(column: Column, epoch: str | None) -> list[str]:
+    """1900 and 1904 are so near that only a name, or a time yet to come, tells them apart."""
+    if epoch and column.kind == Kind.NUMBER:
+        return [name for name in _TICKS if name.endswith(epoch)]
+    found = [name for name in _TICKS if _are_ticks(column, *_TICKS[name])]
+    if found != [_LABVIEW, _NTP]:
+        return found
+    if named := re.search(
+        r"((?<![a-z])ntp|1900)|lab ?view|x_value|1904", column.name, re.IGNORECASE
+    ):
+        return [_NTP if named[1] else _LABVIEW]
+    return [_NTP] if column.high - _TICKS[_LABVIEW][0] > time.time() + 366 * _DAY else found
 
 
 def _are_ticks(column: Column, start: int, rate: float) -> bool:

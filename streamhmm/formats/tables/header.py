@@ -60,6 +60,11 @@ def find_outline(
     """
     kinds = {line: list(map(kind_of, row)) for line, row in rows.items()}
     lines = [line for line, row in rows.items() if not is_comment(row)]
+    full = [line for line in lines if len(rows[line]) == len(rows[lines[-1]])]
+    while full and VALUES.isdisjoint(kinds[full[0]]) and "" in rows[full[0]]:
+        del full[0]  # a title, padded to the table's width
+    if full and _has_names_like_values([rows[line] for line in full], expected):
+        kinds[full[0]] = [Kind.TEXT if kind in VALUES else kind for kind in kinds[full[0]]]
     values = _value_columns([kinds[line] for line in lines[len(lines) // 2 :]])
     if may_be_words and lines and not values:
         data = lines if _is_symbols([rows[line] for line in lines], expected) else lines[1:]
@@ -125,6 +130,21 @@ def find_outline(
     step = 0.0 if has_time or TIMES & set(kinds[data[0]]) else _step([rows[n] for n in above])
     width, units = min(width, len(names)), _units(about, len(names))
     return Outline(header, distinct(names), first, width, values, units, step)
+
+
+def _has_names_like_values(rows: list[Row], expected: Expected) -> bool:
+    """Whether the first row is a header such as `on,power`, or may be until another has come."""
+    row, *below = rows
+    kinds = list(map(kind_of, row))
+    words = [cell for cell, kind in zip(row, kinds, strict=True) if kind != Kind.NUMBER]
+    named = any(_header_score(words, expected.names)[:2])
+    if VALUES.intersection(kinds) != {Kind.SWITCH}:
+        return named and not below
+    if named or not below:
+        return named or not 0 < len(expected.words) <= kinds.count(Kind.SWITCH)
+    at = kinds.index(Kind.SWITCH)
+    pair = ("on", "off") if fold(row[at]) in ("on", "off") else ("true", "false")
+    return not any(fold(other[at]) in pair for other in below)
 
 
 def _step(rows: list[Row]) -> float:

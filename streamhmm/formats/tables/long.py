@@ -134,9 +134,12 @@ def _tag_and_value(grid: Grid, channels: Sequence[str]) -> tuple[int, int] | Non
 
 def _names_quantities(grid: Grid, index: int, channels: Sequence[str]) -> bool:
     """A stream has shown only its first tags, so the channels asked for count too."""
-    seen = hints.quantities(name for name in channels if grid.find(name) is None)
+    asked = {fold(name): name for name in channels if grid.find(name) is None}
+    seen = hints.quantities(asked.values())
     for piece in (piece for piece in grid.pieces() if len(piece.lines)):
-        own = hints.quantities(piece.columns[index].coded.texts[:_MOST_CHANNELS])
+        own = hints.quantities(texts := piece.columns[index].coded.texts[:_MOST_CHANNELS])
+        if asked.keys() & map(fold, texts):
+            return True
         if not own or len(seen := seen | own) > 1:
             return bool(own)
     return False

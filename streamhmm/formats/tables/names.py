@@ -58,6 +58,7 @@ QUALITY = re.compile(
     r"(quality|validity|valid|status|integrity|qualität|questionable|good|q)"
     r"(?: ?(?:code|detail|flag))?"
 )
+_SYMBOLS = {"t": "temperature", "h": "humidity", "p": "pressure", "v": "voltage"}
 _QUANTITIES = re.compile(
     r"\b(?:(temp(?:eratur[ea]?)?)|(hum(?:id|idity)?|rh)|(press?(?:ure)?|baro)|(volt(?:s|age)?)"
     r"|(current|amps)|(power|watts)|(energy|kwh)|(co2)|(lux|illuminance)|(flow)|(speed|rpm)"
@@ -67,8 +68,9 @@ _QUANTITIES = re.compile(
 _DEVICE = "sensor|device|machine|station|entity|asset|node|host"
 _THING = (
     f"{_DEVICE}|dev|name|unit|meter|module|mote|slave|channel|ch|probe|logger|source|topic|site|location"
-    "|room|zone|line|plant|pump|motor|tank|turbine|inverter|equipment|plug|gerät"
+    "|room|zone|line|plant|pump|motor|tank|turbine|inverter|equipment|plug|gerät|engine"
 )
+MACHINE = re.compile(rf"unit|machine|engine|serial|({_THING}|serial) ?(id|no|nr|num|number)")
 _IN_NAME = re.compile(r" ?[\[(] ?([^\[\]()]+?) ?[\])]$|, (\S+)(?: \(.*)?$|_([kKmM]?[Ww]h?)$")
 
 
@@ -118,8 +120,14 @@ def naming(name: str) -> Naming:
 
 
 def quantities(texts: Iterable[str]) -> set[int | None]:
-    """A number for each quantity that is named. In `flow temperature` the last word counts."""
-    found = (list(_QUANTITIES.finditer(spaced(text))) for text in texts)
+    """A number for each quantity that is named. In `flow temperature` the last word counts.
+
+    A letter such as t is a symbol if that makes quantities of most names, and else a label.
+    """
+    own = list(map(spaced, texts))
+    spelt = [_SYMBOLS.get(name.rstrip("0123456789 "), name) for name in own]
+    most = 2 * sum(1 for name in spelt if _QUANTITIES.search(name)) > len(own)
+    found = (list(_QUANTITIES.finditer(name)) for name in (spelt if most else own))
     return {words[-1].lastindex for words in found if words}
 
 

@@ -53,8 +53,9 @@ def roughly(cell: str) -> float:
     """The number, whatever its unit and with any comma for a point; else NaN."""
     try:
         return float((cell if cell[-1:].isdigit() else split_unit(cell)[0]).replace(",", "."))
-    except ValueError:
-        return math.nan
+    except ValueError:  # it may have thousands separators
+        numbers = by_mark(split_unit(cell)[0]) if cell[-1:].isdigit() else {}
+        return next(iter(numbers.values()), math.nan)
 
 
 def may_be_grouped(forms: Any, decimal: str | None) -> Any:

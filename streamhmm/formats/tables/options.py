@@ -21,3 +21,4 @@ class TableOptions:
     separator: str | None = None
     sheet: str | None = None  # of a workbook
     units: tuple[str, ...] = ()  # in which the channels are wanted, if there is no model
+    epoch: str | None = None  # "1900" or "1904", if times are seconds from then

@@ -65,9 +65,10 @@ class Candidate(NamedTuple):
 class InDoubt(ValueError):
     """No reading of the table is clearly best. `choices` are the columns, by name."""
 
-    def __init__(self, message: str, flag: str, choices: Sequence[str]) -> None:
+    def __init__(self, message: str, flag: str, choices: Sequence[str], more: str = "") -> None:
         self.cause, self.flag, self.choices = message, flag, choices
-        super().__init__(f"{message}: give {' or '.join(f'{flag} {each}' for each in choices)}")
+        flags = " or ".join(f"{flag} {each}" for each in choices)
+        super().__init__(f"{message}: give {flags}{more}")
 
 
 def assign_roles(grid: Grid, survey: Survey, options: TableOptions, expected: Expected) -> Roles:
@@ -130,12 +131,21 @@ class Contest:
         if self._options.key is not None:
             return self._given_key
         key = self._best_key(given, times)
-        valued = given is None and any(is_like(c.name, names.VALUE) for c in self._free.values())
-        for index in key if valued else ():
+        value = next((i for i in self._free if is_like(self._columns[i].name, names.VALUE)), None)
+        if given is not None or value is None:
+            return key
+        for index in key:
             texts = {t for p in self._sample.pieces for t in p.columns[index].coded.texts[:100]}
-            if len(names.quantities(texts)) > 1:
-                cause = f"{self._spelt([index])} names different quantities. Put each in a column"
-                raise InDoubt(f"{cause}, or to take them as sensors", "--key", [self._spelt(key)])
+            vague = names.spaced(self._columns[index].name) in ("name", "channel")
+            if len(names.quantities(texts)) > 1 or (
+                vague
+                and self._columns[index].kind == Kind.TEXT
+                and signs.differ_in_size(self._sample.numbers(value), self._sample.codes(index))
+            ):
+                cause = f"{self._spelt([index])} seems to name different quantities. Put each in "
+                cause += "a column, or to take them as sensors"
+                more = f"; or as channels, --channels {','.join(sorted(texts))!r:.200}"
+                raise InDoubt(cause, "--key", [self._spelt(key)], more * bool(self.time))
         return key
 
     def _best_key(self, given: int | None, times: Array | None) -> list[int]:
@@ -338,10 +348,25 @@ class Contest:
                     shown = signs.KeySigns(shown.parts_times)
             if times is None and not (points > 1.5 or (points > 0 and shown.takes_turns)):
                 shown = signs.KeySigns()  # with no times, labels mingle too and a signal may repeat
+            if times is None and (least := self._points_for_sorting(own[0], joint)):
+                shown, points = signs.KeySigns(sorts=True), max(points, least)
             if len(own) > 1 and not shown.parts_times:
                 continue
             parted = parted or (len(own) == 1 and shown.parts_times)
             yield Candidate(_with_signs(points, shown), own), joint, shown
+
+    def _points_for_sorting(self, index: int, codes: IntArray) -> float:
+        """With no times, a key's values may each come once, but so do a setting's in a ramp."""
+        column, changes = self._columns[index], np.diff(codes) != 0
+        once = 0 < changes.sum() == codes.max(initial=0) < len(codes) / signs.FEW_ROWS
+        if not (once and self._columns[1:]):
+            return 0.0
+        starts_off = column.low == 0 and not column.high == codes.max() > 1
+        if is_like(column.name, names.MACHINE):
+            return _DOUBTFUL if starts_off else _SURE
+        falls = (np.diff(x) < 0 for i, x in self._numbers.items() if self._columns[i].counts_rows)
+        restarts = any(rows.any() and changes[rows].all() for rows in falls)
+        return _DOUBTFUL * (restarts or (naming(column.name) >= Naming.THING and not starts_off))
 
     def _refined(
         self, best: Candidate, codes: IntArray, singles: list[int], times: Array | None

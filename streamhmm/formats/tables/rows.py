@@ -63,6 +63,8 @@ class RowReader:
                 read_number(doubtful, self._decimals[index])  # refuses the table, not each row
         times = [columns[index] for index in roles.time]
         self.clock = TimeReader(times, options, self._decimals[roles.time[0]]) if times else None
+        if self.clock:
+            self.clock.check_epoch(times[0])
         self._event_columns = [
             index
             for index, column in enumerate(columns)

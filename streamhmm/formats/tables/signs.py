@@ -16,6 +16,7 @@ class KeySigns(NamedTuple):
     mingles: bool = False  # it changes from row to row, where a state would last
     takes_turns: bool = False  # and each value comes round again at an even pace
     parts_values: bool = False  # and some channel is far steadier under each value than over all
+    sorts: bool = False  # the rows are sorted by it, as by a machine's number
 
 
 def combined(*codes: IntArray) -> IntArray:
@@ -48,6 +49,15 @@ def is_even(times: Array) -> bool:
     even = np.isclose(steps, np.median(steps), rtol=0.05).mean() > 0.6
     counts = np.unique(times, return_counts=True)[1]
     return bool(even and (counts == np.median(counts).round()).mean() > 0.8)
+
+
+def differ_in_size(values: Array, codes: IntArray) -> bool:
+    """Whether all of one group's values are over ten times all of another's, among a few groups."""
+    if codes.max(initial=0) > _FEW_SENSORS:
+        return False
+    groups = [np.abs(values[(codes == code) & np.isfinite(values)]) for code in np.unique(codes)]
+    groups = [group for group in groups if len(group) >= FEW_ROWS]
+    return any(0 < 10 * one.max() < other.min() for one in groups for other in groups)
 
 
 def keep_pace(times: Array, others: Array) -> bool:

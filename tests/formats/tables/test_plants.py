@@ -11,6 +11,7 @@ import openpyxl
 import pytest
 
 from streamhmm.formats.tables import Batch, Table
+from streamhmm.service.config import Route
 from tests.formats.tables.test_streams import Pipe
 
 START, ROWS = datetime(2026, 3, 14, 11, 50, tzinfo=UTC), 60
@@ -86,7 +87,7 @@ TWO_CHANNELS = {
     },
     "matlab": "datenum,a,b\n"
     + "".join(f"{e / 86400 + 719_529:.8f},{a},{b}\n" for e, a, b in zip(EPOCH, A, B, strict=True)),
-    "labview": "Time,a,b\n"
+    "labview": "LabVIEW time,a,b\n"
     + "".join(f"{e + 24_107 * 86400},{a},{b}\n" for e, a, b in zip(EPOCH, A, B, strict=True)),
     "senml": lines("", '[{{"bt":{e}.5,"t":-0.5,"n":"a","v":{a}}},{{"t":-0.5,"n":"b","v":{b}}}]'),
     "wonderware": lines(
@@ -260,6 +261,26 @@ def test_details_beside_the_first_rows_are_no_channel(read):
     np.testing.assert_allclose(readings.times, np.arange(ROWS) / 1e5)
 
 
+def counted_from(year, moment, name="time"):
+    return f"{name},a\n{(moment - datetime(year, 1, 1, tzinfo=UTC)).total_seconds():.0f},1.5\n"
+
+
+def test_ntps_seconds_are_known_by_their_name_or_since_labviews_are_yet_to_come(read):
+    now, old = datetime.now(UTC).replace(microsecond=0), datetime(2015, 6, 1, tzinfo=UTC)
+    assert read(counted_from(1900, now))[1].times.tolist() == [now.timestamp()]
+    assert read(counted_from(1900, old, "ntp_time"))[1].times.tolist() == [old.timestamp()]
+    assert read("ntp_time;a\n3 642 105 600;1.5\n")[1].times.tolist() == [old.timestamp()]
+
+
+@pytest.mark.parametrize("year", [1900, 1904])
+def test_seconds_that_fit_both_epochs_need_the_flag(read, year):
+    content = counted_from(year, old := datetime(2015, 6, 1, tzinfo=UTC))
+    with pytest.raises(ValueError, match="--epoch 1904 or --epoch 1900"):
+        read(content)
+    options = Route("pump.csv", epoch=year).table_options()
+    assert read(content, epoch=options.epoch)[1].times.tolist() == [old.timestamp()]
+
+
 def test_ten_digits_may_be_an_hour(read):
     _, readings = read("MESS_DATUM;a\n2026031423;1.5\n2026031500;2.5\n")
     assert readings.times.tolist() == [EPOCH[0] + 600 + 3600 * hours for hours in (11, 12)]
@@ -329,6 +350,35 @@ def test_names_alone_do_not_make_a_table_long(read, head, row):
 def test_a_key_shows_even_if_the_file_is_sorted_by_it(read):
     rows = [f"{1.7e9 + n},{key},{n % 7}.5\n" for key in (31, 32) for n in range(70_000)]
     assert read("".join(["time,id,x\n", *rows]))[1].sensors == ["31", "32"]
+
+
+def sorted_by(head, values, row="{a}"):
+    return lines(head) + "".join(lines("", f"{value},{row}") for value in values)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [("unit", "123"), ("machine", "012"), ("unit_number", "74"), ("pump id", "12"), ("unit", "XY")],
+)
+def test_with_no_times_the_rows_may_be_sorted_by_their_machine(read, name, keys):
+    table, readings = read(sorted_by(f"{name},a", keys))
+    assert (table.channels, readings.values.ravel().tolist()) == (("a",), A * len(keys))
+    assert readings.keys.tolist() == [key for key in keys for _ in A]
+
+
+@pytest.mark.parametrize(("head", "name"), [("pump,b,a", "pump"), ("x,cycle,a", "x"), ("", "1")])
+def test_what_could_also_be_a_setting_needs_the_flag(read, head, name):
+    content = sorted_by(head, "123", "{b},{a}" if name == "pump" else "{n},{a}")
+    with pytest.raises(ValueError, match=f"--key {name} or --key none"):
+        read(content)
+    assert read(content, key=name)[1].sensors == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("gear", "123"), ("pump", "01"), ("unit", "121"), ("motor", (0, 1200))]
+)
+def test_a_setting_or_a_switch_is_a_channel(read, name, values):
+    assert read(sorted_by(f"{name},a", values))[0].channels == (name, "a")
 
 
 @pytest.mark.parametrize("name", ["cycle_time", "t", "count", "sensor", "run time", "quality"])
@@ -513,6 +563,24 @@ def test_sensors_named_for_different_quantities_are_channels(read, model_of):
         assert (table.channels, readings.values.T.tolist()) == (("humidity", "temperature"), [A, B])
     assert by_row(mingled, model_of(*table.channels)).values.T.tolist() == [A, B]
     assert read(mingled.replace("humidity", "flow_temp"))[0].channels == ("value",)
+
+
+@pytest.mark.parametrize("name", ["sensor", "name"])
+def test_letters_are_quantities_unless_among_other_letters(read, model_of, name):
+    content = lines(f"time,{name},value", "{e},t,{b}", "{e},h,{a}", "{e},p,100{b}")
+    table, readings = read(content)
+    assert (table.channels, readings.values[:, ::2].T.tolist()) == (("h", "p", "t"), [A, B])
+    assert by_row(content, model_of("h", "t")).values.T.tolist() == [A, B]
+    fleet = lines(f"time,{name},value", *(f"{{e}},{letter},{{a}}" for letter in "hijpqt"))
+    assert read(fleet)[1].sensors == list("hijpqt")
+
+
+def test_unknown_names_of_values_far_apart_need_a_flag(read):
+    content = lines("time,name,value", "{e},Wind,{b}", "{e},Druck,10{b}")
+    with pytest.raises(ValueError, match=r"--key name; .*--channels 'Druck,Wind'"):
+        read(content)
+    assert read(content, channels=("Druck", "Wind"))[1].values[:, 1].tolist() == B
+    assert read(content, key="name")[1].sensors == ["Wind", "Druck"]
 
 
 @pytest.mark.parametrize("name", ["id", "pump", "x"])

@@ -44,6 +44,37 @@ def test_a_models_symbols_stay_words(above):
     assert [batch.values.tolist() for batch in batches] == [[[word]] for word in words]
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "values"),
+    [
+        ("on,power", "1,4.5", {"on": 1, "power": 4.5}),
+        ("power,ON", "4.5,off", {"power": 4.5, "ON": 0}),
+        ("time,on", "1700000000,true", {"on": 1}),
+        ("Pump 7,,\ntime,on,power", "1700000000,1,4.5", {"on": 1, "power": 4.5}),
+        ("mode,on", "idle,true", {"on": 1}),
+        ("on,off", "3,4", {"on": 3, "off": 4}),
+        ("on", "0", {"on": 0}),
+        ("time,400,500", "1700000000,3,4", {"400": 3, "500": 4}),
+    ],
+)
+def test_a_header_may_have_names_that_look_like_values(read, model_of, header, row, values):
+    rows = f"{header}\n", f"{row}\n", f"{row}\n"
+    for model in (None, model_of(*values)):
+        for table in (Table(Pipe(*rows), model=model), read("".join(rows), model)[0]):
+            readings = Batch.join(list(table))
+            assert (table.channels, readings.bad) == (tuple(values), [])
+            assert readings.values.tolist() == [list(values.values())] * 2
+
+
+@pytest.mark.parametrize("start", ["", "door,"])
+def test_switches_with_no_header_are_readings(model_of, start):
+    rows = f"{start}on\n", f"{start}off\n"
+    assert Batch.join(list(Table(Pipe(*rows)))).values.tolist() == [[1], [0]]
+    pipe = Pipe(*rows)
+    seen = [(pipe.reads, b.values.tolist()) for b in Table(pipe, model=model_of("open"))]
+    assert seen == [(1, [[1]]), (2, [[0]])]
+
+
 def test_fields_may_first_come_in_a_later_line(model_of):
     pipe = Pipe('{"a": 1}\n', '{"b": 2, "time": 5, "key": 7}\n', '{"c": 3}\n')
     readings = Batch.join(list(Table(pipe, model=model_of("a", "b"))))
