@@ -48,6 +48,12 @@ def pairs(items):
     return [tuple(values) for _, *values in items]
 
 
+def joined(channels, events, **more):
+    emission = Gaussian([[0] * len(channels)], [[1] * len(channels)])
+    model = HMM([1], [[1]], emission, channels=list(channels), **more)
+    return pairs(found(intake(model), [*events, End()]))
+
+
 def test_an_absence_between_two_parts_does_not_part_them():
     first, *rest = parts(range(70), start=60, waited=True)
     first = message(0, 0, "a")
@@ -81,8 +87,7 @@ def test_parts_in_no_order_are_joined_with_no_pause_to_tell_by(how, channels, sh
     rng, size = random.Random(1), len(channels)
     orders = [rng.sample(channels, size) if rng.random() < share else channels for _ in range(200)]
     events = [p for n, order in enumerate([*orders, channels]) for p in parts([n], order, **how)]
-    model = HMM([1], [[1]], Gaussian([[0] * size], [[1] * size]), channels=list(channels))
-    assert pairs(found(intake(model), [*events, End()])) == [(n,) * size for n in range(201)]
+    assert joined(channels, events) == [(n,) * size for n in range(201)]
 
 
 def test_parts_that_wait_to_be_told_apart_survive_a_restart():
@@ -97,3 +102,56 @@ def test_frequent_losses_are_not_taken_for_swaps():
     sent = parts(range(100), waited=True)
     events = [part for at, part in enumerate(sent) if at < 45 or at % 7]
     assert all(None in (a, b) or a == b for a, b in pairs(found(intake(BOILER), events)))
+
+
+def survivors(channels, share, seed):
+    """(reading, place) of the parts that come: 20 whole readings, a lone loss, then random ones."""
+    rng, size = random.Random(seed), len(channels)
+    sent = [divmod(at, size) for at in range(200 * size) if at != 20 * size]
+    return [(n, place) for n, place in sent if n < 25 or rng.random() > share]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3])
+@pytest.mark.parametrize("channels", ["ab", "abc", "abcde"])
+def test_a_backlog_mispairs_only_where_the_order_hides_a_loss(channels, share):
+    came, expected, last = survivors(channels, share, 0), [], len(channels)
+    for n, place in came:
+        if place <= last:
+            expected.append([None] * len(channels))
+        expected[-1][place], last = n, place
+    events = [message(0, n, channels[place], waited=True) for n, place in came]
+    assert joined(channels, events) == list(map(tuple, expected))
+
+
+@pytest.mark.parametrize(("pace", "interval"), [(0.2, None), (9.99, 10)])
+@pytest.mark.parametrize("channels", ["ab", "abc", "abcde"])
+def test_a_pause_shows_the_losses_that_the_order_hides(channels, pace, interval):
+    came = [(n, place) for n, place in survivors(channels, 0.05, 1) if n not in (50, 51)]
+    came = sorted([*came, (50, 0), (51, len(channels) - 1)])
+    expected = {n: [None] * len(channels) for n, _ in came}
+    for n, place in came:
+        expected[n][place] = n
+    events = [message(n * pace + place / 1e4, n, channels[place]) for n, place in came]
+    assert joined(channels, events, interval=interval) == list(map(tuple, expected.values()))
+
+
+@pytest.mark.parametrize("backlog", [0, 40])
+def test_pauses_end_the_shift_from_a_lost_very_first_part(backlog):
+    events = parts(range(backlog), waited=True) + parts(range(backlog, 99), pace=0.2)
+    assert joined("ab", events[1:])[backlog + 3 :] == [(n, n) for n in range(backlog + 3, 99)]
+
+
+def test_a_part_that_is_held_up_once_keeps_its_partner():
+    events = [*parts(range(20), pace=0.2), message(4, 20, "a"), message(4.3, 20, "b")]
+    events += [*parts([21], start=4.3), *parts(range(22, 30), pace=0.2)]
+    assert joined("ab", events) == [(n, n) for n in range(30)]
+
+
+@pytest.mark.parametrize("channels", ["ab", "abcde"])
+def test_parts_that_are_spread_over_the_interval_are_still_joined(channels):
+    size = len(channels)
+    events = [message(at * 10 / size, at // size, channels[at % size]) for at in range(40 * size)]
+    del events[20 * size]
+    expected = [(n,) * size for n in range(40)]
+    expected[20] = (None, *expected[20][1:])
+    assert joined(channels, events, interval=10) == expected
