@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
 _IDLE_SECONDS, _OPENING_SECONDS, _CLOSING_SECONDS = 0.1, 2.0, 2.0
 _TRIES_A_WARNING = 10
+_OF_THE_LOGIN = (401, 403, 407)  # no fault of a record's
 
 
 class Failure(NamedTuple):
@@ -33,6 +34,8 @@ class Failure(NamedTuple):
             why += f" {HTTPStatus(status).phrase}"
         if 300 <= status < 400:
             why += ", and no redirect is followed: give the final URL"
+        if status in _OF_THE_LOGIN:
+            return cls(f"{why}: check its token or login", False, pause)
         passing = status in (408, 425, 429) or (status >= 500 and status not in (501, 505))
         return cls(why, not passing, pause)
 
@@ -103,7 +106,7 @@ class Sender(Sink):
 
     async def _back_off(self, failure: Failure) -> None:
         if self._tries % _TRIES_A_WARNING == 0:
-            log.warning("%s: %s; trying again", self.name, failure.why)
+            log.warning("%s: %s; trying again, and its records wait", self.name, failure.why)
         pause = min(FIRST_PAUSE * 2 ** min(self._tries, 20), LONGEST_PAUSE)
         self._tries, self.connected = self._tries + 1, False
         await asyncio.sleep(max(failure.pause, pause * random.uniform(0.75, 1)))

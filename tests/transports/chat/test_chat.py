@@ -169,13 +169,13 @@ def test_a_long_storm_is_held_to_a_few_messages_a_period(hook, opened, monkeypat
 
 def test_a_fault_is_tried_again_a_refusal_is_not_and_no_log_has_the_url(hook, opened, caplog):
     caplog.set_level(logging.DEBUG)
-    hook.answers.extend([503, 429, 200, 403, (307, {"Location": "/elsewhere"})])
+    hook.answers.extend([503, 429, 401, 403, 200, 400, (307, {"Location": "/elsewhere"})])
     sink = opened(f"json://me:s3cret@{hook.authority}/s3cret?key=s3cret")
     for key in "abcd":
         send(sink, alarm(key))
     assert [each["title"][0] for each in hook.taken] == ["a", "d"]
     assert [(x.payload[:1], x.reason[9:17]) for x in sink.refused] == [
-        (b"b", "HTTP 403"),
+        (b"b", "HTTP 400"),
         (b"c", "HTTP 307"),
     ]
     assert "HTTP 503" in caplog.text

@@ -78,7 +78,7 @@ def test_a_senseless_retry_after_is_passed_over(hook, opened, text):
     assert indexes(hook.taken) == [0]
 
 
-@pytest.mark.parametrize("status", [301, 302, 307, 400, 401, 404, 413])
+@pytest.mark.parametrize("status", [301, 302, 307, 400, 404, 413])
 def test_a_refusal_or_a_redirect_is_a_dead_letter_and_jams_nothing(hook, opened, status):
     hook.answers.extend([200, (status, {"Location": "/elsewhere"})])
     send(sink := opened(f"{hook.origin}/s3cret"), 3)
@@ -87,6 +87,19 @@ def test_a_refusal_or_a_redirect_is_a_dead_letter_and_jams_nothing(hook, opened,
     assert (json.loads(letter.payload)["index"], indexes(hook.taken)) == (1, [0, 2])
     assert f"HTTP {status}" in letter.reason
     assert "s3cret" not in repr(letter)
+
+
+@pytest.mark.parametrize("status", [401, 403, 407])
+def test_records_wait_while_the_login_is_refused(hook, opened, caplog, status):
+    hook.rule = lambda _: status
+    (sink := opened(hook.origin)).write([Record("smoothed", "pump1", n, None) for n in range(3)])
+    wait_until(lambda: len(hook.requests) > 3)
+    assert (len(sink.outbox), sink.connected) == (3, False)
+    assert f"HTTP {status}" in caplog.text
+    assert "check its token or login" in caplog.text
+    hook.rule = lambda _: 200
+    wait_until(lambda: not len(sink.outbox))
+    assert (indexes(hook.taken), list(sink.refused)) == ([0, 1, 2], [])
 
 
 def test_of_a_refused_batch_only_the_records_at_fault_are_lost(hook, opened):
