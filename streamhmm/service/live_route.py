@@ -134,7 +134,8 @@ class LiveRoute:
 
     def _forget(self, keys: list[str], types: Collection[str]) -> Iterator[Records]:
         self._touch(keys)
-        yield from self.tracker.finish([key for key in keys if self.tracker.last(key)], types)
+        modelled = [key for key in keys if self.route.model or self.tracker.last(key)]
+        yield from self.tracker.finish(modelled, types)
         for key in keys:
             self.tracker.forget(key)
             self.intake.forget(key)

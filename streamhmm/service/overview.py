@@ -24,7 +24,7 @@ def overview(pipeline: Pipeline, name: str | None = None) -> str:
 
 def _row(route: LiveRoute, key: str) -> list[str]:
     if not (last := route.tracker.last(key)):
-        return [key, "", "", "no reading yet" if route.route.model else "warming up", "", "", ""]
+        return [key, "", "", "no value yet" if route.route.model else "warming up", "", "", ""]
     fleet = route.fleet_of(key)
     time = f"{last.time:%Y-%m-%d %H:%M:%S}Z" if last.time else ""
     learning, drift = "on" if fleet.learn else "off", ""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamhmm import HMM, Categorical, Gaussian, OnlineEM, Route, Stream
-from streamhmm.formats.events import End
+from streamhmm.formats.events import Command, End
 from streamhmm.formats.records import json_lines
 from streamhmm.service.pipeline import Pipeline
 from tests.events import Kept, message
@@ -148,3 +148,8 @@ def test_no_payload_can_stop_the_pipeline(pump):
         probabilities(kept.of("filtered") + kept.of("smoothed")).sum(axis=1), 1
     )
     assert json_lines(kept.records).count(b"\n") == len(kept.records)
+
+
+def test_a_sensor_that_never_gave_a_value_is_forgotten_with_its_last_records(pump):
+    kept, _ = replay(pump, [message("unavailable")] * 3, [Command("forget", "pump1")], lag=5)
+    assert [record.index for record in kept.of("smoothed")] == [0, 1, 2]

@@ -91,12 +91,18 @@ class Recorder:
         sensors, size = self._roster.of_owners(readings.keys, readings.owners), len(readings.owners)
         wanted, table, settled = self._room(frozenset(types), size)
         indexes, flips = np.empty(size, np.int64), np.empty(size, np.int64)
+        seen, blank = self._memory.view(self._roster.rows, "filtered"), np.isnan(readings.values)
+        before = seen[sensors] if blank.any() else None
         record_batch(
             *(self._logbook, wanted, size, sensors),
             *(np.ascontiguousarray(readings.times), np.ascontiguousarray(readings.values)),
             *(estimates.surprise, estimates.alarm, estimates.filtered, estimates.smoothed),
             *(table, settled, indexes, flips),
         )
+        if before is not None:  # with no value the filter only forecasts, and has seen no state
+            valued = ~blank.all(axis=1)
+            seen[sensors] = before
+            seen[sensors[valued]] = estimates.filtered[valued]
         written, smoothed, flipped = self._logbook.get("filled").tolist()
         rows, settled = self._roster.rows, settled[:smoothed]
         turn = Turn(types, self._names, rows, sensors, settled, indexes, readings.times, [])
@@ -150,7 +156,7 @@ class Recorder:
     def last(self, key: str, kind: str = "filtered") -> Record:
         """What the sensor's last filtered record said, with a standing alarm's kind and channels.
 
-        It has no state if no model now knows it.
+        Its state is that at the last value: none if there was none, or if no model now knows it.
         """
         row, names = self._roster.rows[self._roster.positions[key]], self._names
         index, waiting = int(row[self._logbook.get("count")]) - 1, self._memory.view(row, "waiting")
@@ -163,6 +169,12 @@ class Recorder:
         facts = moment(time), max(by_name, key=by_name.__getitem__), by_name, surprise, alarm > 0
         why, off = self._alarms.standing(row) if alarm > 0 and kind == "filtered" else (None, None)
         return Record(kind, key, index, *facts, channels=off, route=names.route, kind=why)
+
+    def unsmoothed(self, key: str) -> Array:
+        """(T, FACTS + D): the sensor's readings that wait to be smoothed."""
+        fields = self._memory.views(self._roster.rows[self._roster.positions[key]])
+        slots, count = fields["waiting"].reshape(self._lag + 1, -1), int(fields["count"][0])
+        return slots[np.arange(count - int(fields["behind"][0]), count) % len(slots)]
 
     def end_alarm(self, key: str) -> list[Record]:
         """The record of an accepted alarm's end, at the last reading: there may be no other."""

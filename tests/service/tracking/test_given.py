@@ -144,6 +144,20 @@ def test_stale_repeats_the_last_filtered_record():
     assert flat(tracker.stale("pump", 0.0)) == [msgspec.structs.replace(last, type="stale")]
 
 
+@pytest.mark.parametrize("cut", [1, 7, 99])
+def test_stale_names_only_a_state_that_was_seen(cut):
+    model = HMM([0.5, 0.5], [[0.99, 0.01], [0.2, 0.8]], Gaussian([0, 9], [1, 1]), states=["a", "b"])
+    values = np.full((50, 1), np.nan)
+    values[[1, 3]] = [[0], [9]]
+    readings = Readings(["never", "once"], np.arange(50) % 2, values, np.arange(50.0))
+    tracker = new_tracker(model, lag=2)
+    for start in range(0, 50, cut):
+        tracker.update(readings.at(np.arange(50)[start : start + cut]), ())
+    never, once = flat(tracker.stale("never", 0.0) + tracker.stale("once", 0.0))
+    assert (never.index, never.state, once.index, once.state) == (24, None, 24, "b")
+    assert str(never).endswith("stale: no recent value")
+
+
 def test_a_sensor_that_has_had_no_reading_goes_stale_with_no_state():
     tracker = new_tracker(MODEL)
     assert json.loads(json_lines(tracker.stale("new", 60.0)[0])) == {
