@@ -16,6 +16,7 @@ from streamhmm.formats.records import READING, Record
 from streamhmm.kernels.durations import clock
 from streamhmm.kernels.records import panel as at
 from streamhmm.kernels.records.table import SENSOR
+from streamhmm.kernels.runtime.layout import Array
 from streamhmm.transports.sink import Sink
 from streamhmm.web.glimpse import Glimpse
 from streamhmm.web.panel import Panel, SensorName, name_of
@@ -96,6 +97,11 @@ class Board(Sink):
             standing[at.FILTERED_STAY + 2] = since
             standing[at.SMOOTHED_STAY :][:3] = standing[at.FILTERED_STAY :][:3]
             standing[at.SETTLED], standing[at.RESTORED] = max(standing[at.END] - 1 - lag, -1), -1
+
+    def restore_unsmoothed(self, name: SensorName, readings: Array, smoothed: Array) -> None:
+        """Its last readings, as smoothed so far. What the filter said of them is not kept."""
+        panel, slot = self._places[name]
+        panel.recall(slot, np.column_stack([readings, np.full_like(smoothed, nan), smoothed]))
 
     def restore_word(self, record: Record) -> None:
         """And the last word of its alarm, or of its cycle under way."""

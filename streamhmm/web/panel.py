@@ -86,10 +86,13 @@ class Panel:
         standing[at.OLDEST] = earlier.readings
         if earlier.channels == self.channels and moved.any(axis=1).all():
             *facts, filtered, smoothed = earlier.recent
-            capacity = self._histories.shape[1]
-            rows: Array = np.column_stack([*facts, filtered @ moved, smoothed @ moved])[-capacity:]
-            standing[at.OLDEST] = oldest = earlier.readings - len(rows)
-            self._histories[slot, np.arange(oldest, earlier.readings) % capacity] = rows
+            self.recall(slot, np.column_stack([*facts, filtered @ moved, smoothed @ moved]))
+
+    def recall(self, slot: int, rows: Array) -> None:
+        """Make these the sensor's latest readings."""
+        end, capacity = int(self.standings[slot, at.END]), self._histories.shape[1]
+        self.standings[slot, at.OLDEST] = oldest = end - min(len(rows), capacity)
+        self._histories[slot, np.arange(oldest, end) % capacity] = rows[-capacity:]
 
     def shrink(self, room: int) -> None:
         if self._capacity(room) < self._histories.shape[1]:

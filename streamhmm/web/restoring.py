@@ -1,11 +1,11 @@
 """Puts the sensors that a state file brought back on the board, as they last were."""
 
 from collections.abc import Iterator
-from math import isfinite
+from math import isfinite, nan
 
 from msgspec.structs import replace
 
-from streamhmm.engine.recorder.record import Record
+from streamhmm.engine.recorder.record import Record, stale_with_no_state
 from streamhmm.service.history.reader import History, KeptSensor
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.web.board import Board
@@ -18,13 +18,22 @@ def restore(board: Board, pipeline: Pipeline, history: History) -> None:
     """Call it before the run."""
     kept, alarmed = {(each.route, each.key): each for each in history.sensors()}, []
     for route in pipeline.routes.values():
-        for last in filter(None, map(route.tracker.last, route.tracker.keys())):
-            name, fleet = name_of(last), route.fleet_of(last.key)
-            board.restore(last, fleet.model.channels or (), route.intake.is_stale(last.key))
+        for key in route.tracker.keys():  # noqa: SIM118 (it is no dict)
+            if not (last := route.tracker.last(key)):
+                if route.intake.is_stale(key):
+                    board.write([stale_with_no_state(key, -1, nan, route.name or None)])
+                continue
+            name, fleet = name_of(last), route.fleet_of(key)
+            board.restore(last, fleet.model.channels or (), route.intake.is_stale(key))
             if sensor := kept.get(name):
                 alarmed += [sensor] * bool(last.alarm)
                 if sensor.stay and sensor.stay.state == last.state:
                     board.restore_stay(name, sensor.stay.start, fleet.lag)
+                else:  # the history has yet to hear of its change
+                    [(recorder, _)] = route.tracker.recorders([key])
+                    if len(readings := recorder.unsmoothed(key)):
+                        smoothed = fleet.pending(key)[-len(readings) :]
+                        board.restore_unsmoothed(name, readings, smoothed)
     for record in *_standing_alarms(history, alarmed), *_running_cycles(history):
         board.restore_word(record)
 

@@ -145,9 +145,14 @@ def test_a_change_shows_in_the_chart_and_the_totals_before_it_is_smoothed(serve,
     service = serve(state=tmp_path / "state")
     service.send(*readings("pump", IDLE * 10 + [5] * 3, step=60))
     until(lambda: service.json("/api/totals"))
-    page.goto(f"{service.url}sensor?key=pump")
-    expect(page.locator("#shares td:nth-child(3)")).to_contain_text(["20 min", "2 min1 start"])
-    assert [paint(page, 0.88), paint(page, 0.95)] == [colour(page, f"state-{n}") for n in (0, 1)]
+    for restarted in False, True:
+        if restarted:
+            page.goto("about:blank")
+            service.command.stop()
+            service = serve(state=tmp_path / "state")
+        page.goto(f"{service.url}sensor?key=pump")
+        expect(page.locator("#shares td:nth-child(3)")).to_contain_text(["20 min", "2 min1 start"])
+        assert [paint(page, x) for x in (0.88, 0.95)] == [colour(page, f"state-{n}") for n in "01"]
 
 
 def test_a_late_last_reading_leaves_the_charts_where_they_were(serve, page, tmp_path):
