@@ -90,7 +90,7 @@ def _rows(model: Definition, readings: Series) -> Array:
     return np.empty((len(readings.values), len(model.initial)))
 
 
-def _total(surprise: Array) -> float:
+def total_of(surprise: Array) -> float:
     with np.errstate(over="ignore"):
         return 0.0 - float(surprise.sum())
 
@@ -110,7 +110,7 @@ def surprises(model: Definition, readings: Series) -> Array:
 
 
 def log_likelihood(model: Definition, readings: Series) -> float:
-    return _total(surprises(model, readings))
+    return total_of(surprises(model, readings))
 
 
 def filtered(model: Definition, readings: Series, beam: float = 0.0, **results: Array) -> Array:
@@ -194,7 +194,7 @@ def forward_backward(model: Definition, readings: Series) -> ForwardBackward:
     textbook.log_beta(program.chain, program.fitted, log_beta, readings.steps, size, scratch)
     job = new_sweep(program.chain, program.channels)
     moves = model.chain_edges.matrix(edge_counter(program, job, readings, gamma, program.fitted)())
-    return ForwardBackward(log_alpha, log_beta, gamma, moves, _total(surprise))
+    return ForwardBackward(log_alpha, log_beta, gamma, moves, total_of(surprise))
 
 
 def viterbi(

@@ -35,6 +35,12 @@ from streamhmm.model.phases import CAPACITY, Phasing
 SENSOR_BYTES, BATCH_BYTES = 64 << 20, 2 << 30
 
 
+def batch_of(sensor: Array, values: Array, **fields: Any) -> SortedBatch:
+    """Of one sensor, whose row the caller must keep."""
+    sensors, starts = np.array([address_of(sensor)], np.int64), np.array([0, len(values)], np.int64)
+    return SortedBatch(groups=1, sensors=sensors, starts=starts, values=values, **fields)
+
+
 class Program:
     """Add stages, `finish`, then run batches. It holds scratch, so it serves one thread at a time.
 
@@ -228,15 +234,7 @@ class Program:
     def run(self, values: Array, steps: Array | None, **results: Any) -> Array:
         """Run the readings of a new sensor, and return its row."""
         sensor = self.memory.new_row()
-        batch = SortedBatch(
-            groups=1,
-            sensors=np.array([address_of(sensor)], np.int64),
-            starts=np.array([0, len(values)], np.int64),
-            values=values,
-            steps=steps,
-            **results,
-        )
-        self.run_batch(self.drive, batch)
+        self.run_batch(self.drive, batch_of(sensor, values, steps=steps, **results))
         return sensor
 
     def pending(self, sensor: Array, out: Array) -> None:

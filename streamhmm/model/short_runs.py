@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.inference.sweep import new_sweep, sweep
-from streamhmm.kernels.runtime.language import address_of
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.model.program import Program
+from streamhmm.model.program import Program, batch_of
 
 CELLS = 4096  # of a result: copying more would cost what laying out does
 
@@ -21,10 +19,9 @@ class ShortRun:
         self._template, self._sensor = program.memory.new_row(), program.memory.new_row()
         self._values = np.zeros((most, program.channels))
         self._rows = np.zeros(most if result == "surprise" else (most, program.states))
-        starts = np.zeros(2, np.int64)
-        batch = SortedBatch(groups=1, starts=starts, values=self._values, **{result: self._rows})
-        batch.set(sensors=np.array([address_of(self._sensor)], np.int64))
-        self._starts, self._run = starts.data, program.run_batch.bound(program.drive, batch)
+        batch = batch_of(self._sensor, self._values, **{result: self._rows})
+        self._starts = batch.get("starts").data
+        self._run = program.run_batch.bound(program.drive, batch)
         self._sweep = new_sweep(program.chain, program.channels) if result == "kept" else None
         if self._sweep:
             self._sweep.set(kept=self._rows, stride=program.states, posteriors=self._rows)

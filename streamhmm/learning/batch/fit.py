@@ -13,7 +13,7 @@ from streamhmm.emissions.guessing import moments
 from streamhmm.emissions.student import StudentT
 from streamhmm.features import Window
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.batch import held_out
+from streamhmm.learning.batch import held_out, unlabelled
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import Form
 from streamhmm.learning.batch.jobs import jobs_of
@@ -22,7 +22,6 @@ from streamhmm.learning.batch.starts import Choice
 from streamhmm.learning.batch.stays import with_stays
 from streamhmm.learning.batch.training import LONG_GAP, Training
 from streamhmm.learning.calibration import calibrate
-from streamhmm.learning.discovery import unlabelled
 from streamhmm.learning.windows import search as windows
 from streamhmm.learning.windows.design import OVERLAP
 from streamhmm.learning.windows.fitted import model_of

@@ -7,17 +7,15 @@ import threading
 import numpy as np
 
 from streamhmm.emissions.base import Restraints, Site
-from streamhmm.kernels.block import SortedBatch
 from streamhmm.kernels.inference.batch_em import Maximisation, maximise
 from streamhmm.kernels.inference.chain import prepare_chain
 from streamhmm.kernels.inference.sweep import new_sweep
-from streamhmm.kernels.runtime.language import address_of
 from streamhmm.kernels.runtime.layout import Array, Layout, buffer, within
 from streamhmm.kernels.scores.refitting import Prior
 from streamhmm.learning.batch.forms import Form
 from streamhmm.model.hmm import HMM
-from streamhmm.model.inference import Series, edge_counter
-from streamhmm.model.program import Program
+from streamhmm.model.inference import Series, edge_counter, total_of
+from streamhmm.model.program import Program, batch_of
 
 PROGRAMS_KEPT, LARGEST_KEPT = 32, 4096  # by each thread, and the floats in their parameters
 
@@ -37,15 +35,8 @@ class Steps:
         self.posteriors, self._surprise = np.empty((size, program.states)), np.empty(size)
         self.edge_counts, self._log_prior = np.empty(len(start.edges.targets)), np.zeros(1)
         self._blank, self._sensor = program.memory.new_row(), buffer(program.memory.size)
-        batch = SortedBatch(
-            groups=1,
-            sensors=np.array([address_of(self._sensor)], np.int64),
-            starts=np.array([0, size], np.int64),
-            values=readings.values,
-            steps=readings.steps,
-            kept=self.posteriors,
-            surprise=self._surprise,
-        )
+        batch = batch_of(self._sensor, readings.values, steps=readings.steps)
+        batch.set(kept=self.posteriors, surprise=self._surprise)
         self._filter = program.run_batch.bound(program.drive, batch)
         statistics, sweep = (
             buffer(program.statistics.size),
@@ -72,8 +63,7 @@ class Steps:
         self._sensor[:] = self._blank
         self._filter()
         self.edge_counts[:] = self._count()
-        with np.errstate(over="ignore"):
-            self.log_likelihood = 0.0 - float(self._surprise.sum())
+        self.log_likelihood = total_of(self._surprise)
 
     def maximise(self) -> float:
         """For all but `initial`. Returns their log prior."""

@@ -1,1 +1,1 @@
-"""Finding states, and counting them."""
+"""A live sensor's fits, when it has no model."""

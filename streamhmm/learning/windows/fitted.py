@@ -6,7 +6,7 @@ import numpy as np
 
 from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.guessing import moments
-from streamhmm.learning.discovery import ladder
+from streamhmm.learning.batch import ladder
 from streamhmm.learning.windows.search import Found
 from streamhmm.model.hmm import HMM
 

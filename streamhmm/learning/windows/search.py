@@ -14,10 +14,10 @@ import numpy as np
 from streamhmm.emissions.gaussian import Gaussian
 from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array, IntArray
+from streamhmm.learning.batch import ladder
 from streamhmm.learning.batch.baum_welch import Progress
 from streamhmm.learning.batch.held_out import FOLDS
 from streamhmm.learning.batch.training import Training
-from streamhmm.learning.discovery import ladder
 from streamhmm.learning.windows import signs
 from streamhmm.learning.windows.design import OVERLAP, View, filled, view_of
 from streamhmm.model import inference

@@ -15,12 +15,11 @@ from numpy.typing import NDArray
 
 from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.batch import scales
+from streamhmm.learning.batch import ladder, scales
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import ROUGH, Starts, race
 from streamhmm.learning.batch.training import Training, weights_of
-from streamhmm.learning.discovery import ladder
 from streamhmm.model import inference
 
 PATIENCE = 2  # counts in a row that may fail before the search ends

@@ -9,12 +9,11 @@ import numpy as np
 
 from streamhmm.emissions.guessing import moments
 from streamhmm.kernels.runtime.layout import Array
-from streamhmm.learning.batch import scales
+from streamhmm.learning.batch import scales, state_count
 from streamhmm.learning.batch.baum_welch import Climb, Progress
 from streamhmm.learning.batch.forms import AUTOMATIC, Form
 from streamhmm.learning.batch.starts import Choice, Starts, race
 from streamhmm.learning.batch.training import Training, weights_of
-from streamhmm.learning.discovery import state_count
 from streamhmm.model import inference
 
 EXPLAINED = 0.25  # of a channel's variance: if the states explain more, it helps to tell them
