@@ -9,7 +9,9 @@ more than the service's own recovery.
 import argparse
 import json
 import multiprocessing
+import os
 import random
+import signal
 import sys
 import tempfile
 import threading
@@ -75,6 +77,10 @@ class Trial:
         devices.start()
         try:
             for _ in range(kills):
+                if rng.random() < 0.1:  # so that acknowledgements cross what NATS sends again
+                    os.kill(service.pid, signal.SIGSTOP)
+                    time.sleep(rng.uniform(0.9, 1.3))
+                    os.kill(service.pid, signal.SIGCONT)
                 time.sleep(rng.uniform(0, 0.3))
                 assert service.is_alive(), self.log()
                 service.kill()

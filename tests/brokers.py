@@ -27,8 +27,9 @@ def wait_until(condition, patience=PATIENCE):
 
 
 def program(name):
-    """Debian's own rabbitmq-server is a wrapper that wants its system user and folders."""
-    folders = ["/usr/lib/rabbitmq/bin", *os.get_exec_path(), "/usr/sbin"]
+    """Debian's /usr/sbin/rabbitmq-server is a wrapper that wants its system user and folders."""
+    folders = [folder for folder in os.get_exec_path() if folder not in ("/usr/sbin", "/sbin")]
+    folders += ["/usr/lib/rabbitmq/bin", "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders))
 
 

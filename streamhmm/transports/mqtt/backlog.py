@@ -57,8 +57,8 @@ class Backlog:
 
     def answered(self, now: float) -> None:
         """The round's ping has its answer."""
-        if self.in_order is None and self._count:
-            self.in_order = True
+        if self.in_order is None:  # in a later round, messages can be ahead by chance
+            self.in_order = self._count > 0
         self._answered, self._deadline = True, now + (0 if self.in_order else _GRACE)
         self.check(now)
 

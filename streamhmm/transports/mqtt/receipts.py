@@ -37,7 +37,7 @@ class Receipts:
             sorted((int(name[6:]), mark) for name, mark in marks.items() if name[:6] == "taken ")
         )
         self.page = max(self.pages, default=0)  # the latest
-        self.settled: list[bytes] = []  # the pages that were dropped last
+        self.settled: dict[int, bytes] = {}  # the pages that were dropped last
         self.earlier_page: int | None = None  # with which `earlier` is settled too
         if old := {name: mark for name, mark in marks.items() if name.startswith("receipts ")}:
             self.doubt([], _from_version_1(old.values()))
@@ -51,7 +51,7 @@ class Receipts:
             self.note(first_id=b"", keeps_ids=False)
         self.earlier_page = None
         self.settle(self.page)
-        self.settled = []
+        self.settled = {}
 
     def keep(self, ids: Sequence[bytes], checksums: Sequence[int]) -> None:
         self.page += 1
@@ -65,7 +65,8 @@ class Receipts:
     def settle(self, page: int) -> None:
         """The broker has our acknowledgements up to this page."""
         if numbers := [number for number in self.pages if number <= page]:
-            self.settled = [*self.settled[-_RECENT_PAGES:], *map(self.pages.pop, numbers)]
+            recent = dict([*self.settled.items()][-_RECENT_PAGES:])
+            self.settled = recent | {number: self.pages.pop(number) for number in numbers}
             self._changes += [Bookmark(f"{self._prefix} taken {n}", None) for n in numbers]
         if self.earlier_page is not None and page >= self.earlier_page:
             self.earlier_page = None

@@ -2,14 +2,16 @@
 
 Brokers send again in four ways:
 - Mosquitto: first thing on a new connection, with the same id and the DUP flag.
-- NATS: with the same id and the flag, whenever its `ack_wait` runs out.
+- NATS: with the flag, whenever its `ack_wait` runs out. The id is the same, but see crossings.py.
 - aedes: with its backlog, with the same id and no flag.
 - RabbitMQ: first thing on a new connection, with the flag and new ids from 1.
 """
 
+from collections import Counter
 from itertools import compress, takewhile
 
 from streamhmm.transports.mqtt.backlog import WINDOW
+from streamhmm.transports.mqtt.crossings import Crossings
 from streamhmm.transports.mqtt.gaps import Gaps
 from streamhmm.transports.mqtt.packets import DUP, IDS, ORDINARY, Publishes
 from streamhmm.transports.mqtt.receipts import FIRST_ID, LAST_ID, Receipt, Receipts, unpacked
@@ -22,9 +24,11 @@ class Repeats:
         """MQTT 5 `resends_first`: in order, and never once a new message has come."""
         receipts.connected(resumed=resumed)
         self._receipts, self._resends_first = receipts, resends_first
-        self.complete = not resumed  # whether all that earlier connections left has come
-        self._greeted = not resumed
+        self.crossings = Crossings(doubtful=resumed and not resends_first)
+        self._greeted = self._live = not resumed  # live: a message has come with no flag
         self._last_id = b""
+        # NATS forgets its ids at its own restart. It then starts from 1, and only content tells.
+        self._left = Counter(each[1] for each in (() if resends_first else receipts.earlier))
         self._cursor: int | None = None  # where the next repeat stands among the earlier receipts
         self.gaps: Gaps | None = None  # if the broker may leave any, and its ids would show them
         # aedes may send a message that comes during its backlog twice: live, and from the queue.
@@ -37,10 +41,17 @@ class Repeats:
             else:
                 self._unflagged = True
 
+    @property
+    def _resends_any_time(self) -> bool:
+        """RabbitMQ does not, but it flags its whole queue after a restart."""
+        return self._live or self._receipts.keeps_ids
+
     def greet(self, run: Publishes) -> None:
         """Call it with messages as they come, before anything changes their order."""
         if not self._greeted and (first := next(filter(None, run.ids), None)):
-            self._greeted = True
+            self._greeted, self._live = True, not run.flags[run.ids.index(first)] & DUP
+            if first != FIRST_ID:
+                self._left.clear()
             self._receipts.note(keeps_ids=self._receipts.keeps_ids or first != FIRST_ID)
 
     def caught_up(self) -> None:
@@ -56,6 +67,8 @@ class Repeats:
     def sift(self, run: Publishes, checksums: list[int]) -> tuple[list[bool] | None, list[bytes]]:
         """Which messages are new (None: all), and the ids to acknowledge."""
         receipts, fresh, owed = self._receipts, None, run.ids
+        if (receipts.earlier or receipts.late) and self._starts_anew(run):
+            receipts.doubt([], {})
         # One that renumbers has a small window, so this is all that it sends again.
         renumbered = self.may_be_renumbered(run) and len(owed) < WINDOW
         doubted = receipts.earlier and receipts.earlier_page is None
@@ -69,13 +82,22 @@ class Repeats:
         counted = run.ids if fresh is None else list(compress(run.ids, fresh))
         if newest := next(filter(None, reversed(counted)), None):
             receipts.note(newest_id=newest)
-            # A broker that starts anew from 1 with no repeat has none to send.
-            anew = not self._last_id and run.ids[0] == FIRST_ID and not run.flags[0] & DUP
-            if (self._resends_first or anew) and receipts.earlier_page is None:
+            if self._resends_first and receipts.earlier_page is None:
                 receipts.doubt([], {})
         if owed:
+            self._live = self._live or ORDINARY in run.flags
+            self.crossings.took(receipts.page)
             self._study(owed, new=fresh is None or all(fresh))
         return fresh, owed
+
+    def _starts_anew(self, run: Publishes) -> bool:
+        """A broker that goes back to id 1 for a new message has no repeat to send."""
+        if self._unflagged or self._receipts.earlier_page is not None:
+            return False
+        if (FIRST_ID, ORDINARY) not in zip(run.ids, run.flags, strict=True):
+            return False
+        lap_may_end = int.from_bytes(self._receipts.newest_id) + len(run.ids) + WINDOW >= IDS
+        return not lap_may_end or (not self._last_id and run.ids[0] == FIRST_ID)
 
     def _follow(self, run: Publishes, checksums: list[int]) -> list[bool]:
         """The repeats are the end of the earlier receipts, which may span many laps of ids."""
@@ -114,12 +136,10 @@ class Repeats:
         leading = self._align(coming[: len(list(takewhile(bool, flagged)))]) if renumbered else 0
         # Whether the first copy of any of them may have come on this connection.
         twice = self._unflagged or (any(flagged) and not self._resends_first)
-        owing = dict(unpacked(receipts.pages.values() if twice else ()))
-        paid = set(unpacked(receipts.settled if twice else ()))
-        # A repeat that crosses its acknowledgement may get a new id.
-        crossed = {checksum for _, checksum in paid} if self.complete else set()
+        owing, crossed = self._on_this_connection() if twice else ({}, set())
         earlier = set(receipts.earlier if receipts.earlier_page is None else ())
         late, fresh, over, doubts = dict(receipts.late), [], False, len(earlier)
+        left = self._left if self.crossings.doubtful and self._resends_any_time else Counter()
         taken: list[Receipt] = []
         for again, receipt in zip(flagged, coming, strict=True):
             id_, checksum = receipt
@@ -127,20 +147,36 @@ class Repeats:
                 fresh.append(True)
             elif twice and (again or self._unflagged) and owing.get(id_) == checksum:
                 fresh.append(False)  # a second acknowledgement might meet the id's next message
+                self.crossings.end_doubt()
             else:
-                known = late.pop(id_, None) == checksum or receipt in paid or checksum in crossed
+                known = late.pop(id_, None) == checksum or checksum in crossed or left[checksum] > 0
                 repeat = len(taken) < leading or (again and known)
                 repeat |= receipt in earlier and (again or not receipts.reuses_ids)
                 fresh.append(over or not repeat)
                 over = self._resends_first and fresh[-1]
                 taken.append(receipt)
                 earlier.discard(receipt)
+                if repeat and left[checksum]:
+                    left[checksum] -= 1
                 owing[id_] = checksum
         if len(earlier) < doubts or len(late) < len(receipts.late):
             receipts.doubt([each for each in receipts.earlier if each in earlier], late)
         if taken:
             receipts.keep([each[0] for each in taken], [each[1] for each in taken])
         return fresh, [each[0] for each in taken]
+
+    def _on_this_connection(self) -> tuple[dict[bytes, int], set[int]]:
+        """The receipts that may come again as they are, and the checksums that may under any id."""
+        receipts, crossings = self._receipts, self.crossings
+        suspects = crossings.suspects()
+        owing = (
+            page
+            for number, page in receipts.pages.items()
+            if number > crossings.acknowledged or number in suspects or self._unflagged
+        )
+        pages = receipts.settled | receipts.pages if self._resends_any_time else {}
+        crossed = unpacked(page for number, page in pages.items() if number in suspects)
+        return dict(unpacked(owing)), {checksum for _, checksum in crossed}
 
     def _align(self, resent: list[Receipt]) -> int:
         """How many of a connection's first messages are the last ones of earlier connections."""

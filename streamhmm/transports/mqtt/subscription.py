@@ -12,6 +12,7 @@ from streamhmm.transports.mqtt import packets
 from streamhmm.transports.mqtt.answers import reason
 from streamhmm.transports.mqtt.backlog import WINDOW, Backlog
 from streamhmm.transports.mqtt.connection import Connection
+from streamhmm.transports.mqtt.crossings import PING_SECONDS
 from streamhmm.transports.mqtt.packets import MQTT_5, Control, Publishes
 from streamhmm.transports.mqtt.rebirths import Rebirths
 from streamhmm.transports.mqtt.repeats import Repeats
@@ -39,15 +40,19 @@ class Subscription:
         self._repeats = Repeats(self._receipts, resumed=resumed, resends_first=self._is_5)
         self._answers: dict[int, bytes] = {}  # SUBACK and UNSUBACK
         self._backlog: Backlog | None = None
-        self._gaps = self._repeats.gaps
+        self._gaps, self._crossings = self._repeats.gaps, self._repeats.crossings
         self._head: Publishes | None = None  # the first messages, while they must be seen whole
         self._unprocessed = 0  # messages that will be owed an acknowledgement
         self._owed: list[bytes] = []
-        self._processed_page = self._acknowledged_page = self._settled_page = self._receipts.page
+        self._processed_page = self._settled_page = self._receipts.page
         self._pongs = self._round_ping = 0
         self._proof: tuple[int, int] | None = None  # a ping, and the page that its answer settles
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
+
+    @property
+    def _holding(self) -> bool:
+        return bool(self._gaps and self._gaps.holding)
 
     async def start(self, ready: Callable[[], None]) -> None:
         """Subscribe, and take what has waited. What is published after `ready` is live."""
@@ -84,7 +89,8 @@ class Subscription:
 
     async def listen(self) -> NoReturn:
         while True:
-            await self._receive()
+            timed = self._crossings.doubtful or self._holding
+            await self._receive(PING_SECONDS if timed else None)
 
     async def finish(self) -> None:
         """At a stop, settle every receipt, so that the next run has nothing to doubt."""
@@ -138,6 +144,8 @@ class Subscription:
             elif packet.kind in (packets.SUBACK, packets.UNSUBACK):
                 self._answers[packet.kind] = packet.body
         self._sort(None)
+        if self._crossings.doubtful and not (self._holding or self._head):
+            self._crossings.keep_time(self._connection.ping)
         if self._backlog:
             self._backlog.check(time.monotonic())
             self._follow_backlog()
@@ -146,17 +154,17 @@ class Subscription:
         await asyncio.sleep(0)  # or a flood would keep every other task waiting
 
     def _sort(self, run: Publishes | None) -> None:
-        now, held = time.monotonic(), bool(self._gaps and self._gaps.held)
+        held = self._holding
         if gaps := self._gaps:
-            run = gaps.sort(run, now)
-            if gaps.held and not held:
+            run = gaps.sort(run, time.monotonic())
+            if gaps.holding and not held:
                 log.info("%s: waiting for the broker to send what was in flight", self._name)
         if held and self._backlog:  # the rounds so far tell nothing
             self._backlog.interrupt()
         if run:
             self._on_messages(run, waited=held)
-        if gaps and gaps.closed and not self._head:
-            self._gaps, self._repeats.complete = None, self._receipts.reuses_ids
+        if gaps and gaps.closed:
+            self._gaps = None
 
     def _on_messages(self, run: Publishes, *, waited: bool) -> None:
         if not (backlog := self._backlog):
@@ -188,7 +196,7 @@ class Subscription:
         if head := self._head:
             self._head = None
             self._deliver(head, waited=True)
-        if self._gaps and self._gaps.held:
+        if self._holding:
             return
         if backlog.over:
             self._backlog = None
@@ -212,21 +220,25 @@ class Subscription:
     def _send_acknowledgements(self) -> None:
         if self._owed:
             self._connection.send(packets.acknowledgements(self._owed))
-            self._owed, self._acknowledged_page = [], self._processed_page
+            self._owed, self._crossings.acknowledged = [], self._processed_page
             self._soon(self._ask_for_proof)
 
     def _ask_for_proof(self) -> None:
         """A broker that answers a ping has read the acknowledgements ahead of it."""
-        if not self._proof and self._settled_page < self._acknowledged_page:
-            self._proof = self._connection.ping(), self._acknowledged_page
+        if not self._proof and self._settled_page < self._crossings.acknowledged:
+            self._proof = self._connection.ping(), self._crossings.acknowledged
 
     def _on_pong(self) -> None:
         self._pongs += 1
+        self._crossings.answered(self._pongs, holding=self._holding or bool(self._head))
         if self._proof and self._pongs >= self._proof[0]:
+            self._crossings.settled(range(self._settled_page + 1, self._proof[1] + 1))
             self._settled_page, self._proof = self._proof[1], None
             self._receipts.settle(self._settled_page)
             self._soon(self._tidy)
         if self._backlog and self._pongs == self._round_ping:
+            if not self._receipts.keeps_ids:  # RabbitMQ 4's answer races its queue
+                self._backlog.in_order = False
             self._backlog.answered(time.monotonic())
             self._follow_backlog()
 

@@ -27,6 +27,7 @@ class Service:
         self.taken, self.bookmarks, self.listening = [], {}, []
         self.commits = self.acknowledges = True
         self.source, self._tasks = None, []
+        self.delay = 0  # of each acknowledgement, in seconds
 
     @property
     def has_receipts(self):
@@ -86,7 +87,10 @@ class Service:
                     elif isinstance(event, Messages):
                         self.ignored += len(event.payloads)
                 if delivery.acknowledge and self.commits and self.acknowledges:
-                    delivery.acknowledge()
+                    if self.delay:
+                        asyncio.get_running_loop().call_later(self.delay, delivery.acknowledge)
+                    else:
+                        delivery.acknowledge()
 
     def _commit(self, event):
         if isinstance(event, Messages):

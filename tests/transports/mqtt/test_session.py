@@ -4,6 +4,8 @@ import zlib
 import pytest
 
 from streamhmm.transports.addresses import Address
+from streamhmm.transports.mqtt import crossings
+from streamhmm.transports.mqtt.gaps import Gaps
 from streamhmm.transports.mqtt.packets import DUP, QOS_1, RETAIN, Publishes
 from streamhmm.transports.mqtt.repeats import Repeats
 from streamhmm.transports.mqtt.session import Session
@@ -34,7 +36,17 @@ class Restarts:
         self._commit()
         return "".join(payload.decode() for batch in batches for payload in batch.payloads)
 
+    def acknowledge(self):
+        self.repeats.crossings.acknowledged = self.session.receipts.page
+        return self
+
+    def ping(self):
+        self.repeats.crossings.keep_time(lambda: 1)
+        self.repeats.crossings.answered(1, holding=False)
+        return self
+
     def settle(self):
+        self.acknowledge().repeats.crossings.settled(range(self.session.receipts.page + 1))
         self.session.receipts.settle(self.session.receipts.page)
         self._commit()
         return self
@@ -91,6 +103,99 @@ def test_a_broker_that_reuses_ids_must_flag_its_repeats():
 def test_a_repeat_on_the_same_connection_is_acknowledged_once():
     restarts = after("77", 3)
     assert (restarts.take("77", 3, DUP), restarts.owed) == ("", [])
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Moves the clock on by some seconds."""
+    steps = []
+    monkeypatch.setattr(crossings, "monotonic", lambda: sum(steps))
+    return steps.append
+
+
+def on_nats():
+    """A session that has seen the ids start anew, on its second connection."""
+    restarts = after("a", 1).settle()
+    restarts.take("b", 1)
+    return restarts.settle().restart()
+
+
+@pytest.mark.parametrize("new_id", [1, 2, 9])
+@pytest.mark.parametrize("step", [Restarts.acknowledge, Restarts.settle])
+@pytest.mark.parametrize("start", [Restarts, on_nats])
+@pytest.mark.parametrize("stalled_unread", [False, True])
+def test_a_repeat_that_crosses_its_acknowledgement_has_any_id(
+    wait, stalled_unread, start, step, new_id
+):
+    restarts = start()
+    wait(stalled_unread)
+    restarts.take("xy", 1)
+    wait(not stalled_unread)
+    assert step(restarts).take("y", new_id, DUP) == ""
+
+
+@pytest.mark.parametrize("new_id", [1, 9])
+@pytest.mark.parametrize("step", [Restarts.acknowledge, Restarts.settle])
+def test_a_flagged_first_copy_may_equal_one_that_was_acknowledged_promptly(wait, step, new_id):
+    restarts = on_nats()
+    wait(20)
+    restarts.ping().take("7", 1)
+    wait(0.1)
+    assert step(restarts).take("7", new_id, DUP) == "7"
+
+
+def test_a_slow_acknowledgement_is_suspect_only_for_a_moment(wait):
+    (restarts := on_nats()).take("7", 1)
+    wait(5)
+    restarts.settle()
+    wait(1)
+    assert restarts.ping().take("7", 1, DUP) == "7"
+
+
+def test_a_queue_that_is_flagged_whole_counts_whole(wait):
+    restarts = after("7", 1).settle().restart()
+    for first_id in (1, 3, 5):
+        assert restarts.take("77", first_id, DUP) == "77"
+        wait(40)
+        restarts.settle()
+
+
+def test_receipts_end_when_the_ids_start_anew():
+    restarts = on_nats()
+    restarts.take("777", 1)
+    restarts.restart().repeats.caught_up()
+    assert restarts.take("8", 4) + restarts.settle().take("8", 1) == "88"
+    assert restarts.settle().restart().take("77", 2, DUP) == "77"
+
+
+def test_a_broker_that_has_forgotten_its_ids_repeats_each_message_once():
+    (restarts := on_nats()).take("x77", 4)
+    assert restarts.restart().take("7", 1) == "7"
+    assert restarts.take("x777", 2, DUP) == "7"
+
+
+def sorted_by(gaps, now, *rows):
+    """Rows are like "4D": an id, which is also the payload, and the flag."""
+    numbers = [int(row.rstrip("D")) for row in rows]
+    flags = [0x30 | QOS_1 | DUP * row.endswith("D") for row in rows]
+    ids = [number.to_bytes(2) for number in numbers]
+    run = gaps.sort(Publishes(flags, ids, [b"a"] * len(ids), ids), now)
+    return [int.from_bytes(each) for each in run.payloads] if run else []
+
+
+def test_what_follows_a_gap_closely_under_a_new_id_comes_before_newer_messages():
+    gaps = Gaps({}, 0, reuses_ids=True)
+    assert sorted_by(gaps, 0, "3", "4") + sorted_by(gaps, 29, "1D", "2D") == []
+    assert sorted_by(gaps, 29.1, "5D", "6") == []
+    assert sorted_by(gaps, 29.3) == [1, 2, 5, 3, 4, 6]
+    assert gaps.closed
+
+
+def test_a_second_copy_ends_the_wait_and_opens_no_gap():
+    gaps = Gaps({}, 0, reuses_ids=True)
+    assert sorted_by(gaps, 0, "1D", "2D") == [1, 2]
+    assert sorted_by(gaps, 1, "5") + sorted_by(gaps, 30, "2D") == [5, 2]
+    assert gaps.closed
 
 
 def test_a_repeat_may_come_long_after_the_backlog():

@@ -92,8 +92,10 @@ def test_any_key_is_one_level_on_any_broker(opened, any_broker):
         wait_until(lambda: len(messages) >= len(keys))
     levels = [name.split("/")[1] for name, _ in messages]
     assert (indexes(messages), list(map(unquote, levels))) == (list(range(len(keys))), keys)
-    kept = {"mosquitto": 8, "aedes": 7, "rabbitmq-server": 3, "nats-server": 3}[any_broker.name]
-    assert len(set(levels) & set(keys)) == kept
+    kept = {"mosquitto": 7, "aedes": 7, "rabbitmq-server": 3, "nats-server": 3}[any_broker.name]
+    assert len(set(levels) & set(keys) - {">"}) == kept
+    # It is escaped in 3.1.1 alone, and whether RabbitMQ has MQTT 5 depends on its version.
+    assert (">" in levels) == (any_broker.name == "mosquitto") or "rabbitmq" in any_broker.name
 
 
 @pytest.fixture

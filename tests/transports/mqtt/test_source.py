@@ -148,6 +148,40 @@ async def test_what_nats_sends_again_in_a_stall_counts_once(service, nats):
     assert service.numbers() == [7] * 100 + [0]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_what_nats_sends_again_just_as_it_is_acknowledged_counts_once(service, nats, resumed):
+    await service.start(url := nats.start('ack_wait: "1s"').url(TOPIC))
+    if resumed:
+        await service.stop()
+        await service.start(url)
+    for step in range(30):  # each batch is acknowledged a little later than the last
+        service.delay = 0.99 + step / 1000
+        await publish(nats, range(100 * step, 100 * step + 100))
+        await asyncio.sleep(0.1)
+    await service.until(lambda: len(service.taken) >= 3000 and not service.has_receipts)
+    assert sorted(service.numbers()) == list(range(3000))
+
+
+@pytest.mark.parametrize("killed", [False, True])
+async def test_what_nats_sends_again_after_its_own_restart_counts_once(service, nats, killed):
+    await service.start(url := nats.start('ack_wait: "1s"').url(TOPIC))
+    service.acknowledges = False
+    await publish(nats, range(5))
+    await service.has(5)
+    if killed:
+        await service.kill()
+    nats.stop()
+    nats.start('ack_wait: "1s"')
+    await publish(nats, range(5, 8))
+    service.acknowledges = True
+    await (service.begin(url) if killed else service).has(8)
+    await asyncio.sleep(1.3)  # its ack_wait
+    await publish(nats, [8])
+    await service.until(lambda: 8 in service.numbers())
+    assert service.numbers() == list(range(9))
+
+
 @pytest.mark.parametrize("count", [0, 2, 1500])
 async def test_a_backlog_has_waited_and_what_follows_is_live(service, any_broker, topic, count):
     await (await service.start(url := any_broker.url(topic))).stop()
