@@ -1,19 +1,41 @@
-"""Which acknowledgements may have crossed a repeat on their way to the broker. No I/O.
+"""Which messages may come again although they are acknowledged. No I/O.
 
-NATS gives such a repeat a new id, so only its flag and its content show it. But for one `ack_wait`
-after a reconnection it also flags first copies, which it had meant for the last connection, and
-these may equal a message just taken. Time tells the two apart: nothing is sent again that was
-acknowledged promptly. Pings give the bound, since a stall or a slow network would hide it from our
-own clock: a message that follows a ping's answer was sent after that ping.
+A repeat can cross its acknowledgement, and NATS then gives it a new id, so that only its flag and
+its content show it. But for one `ack_wait` after a reconnection it also flags first copies, which
+it had meant for the last connection, and these may equal a message just taken. Time tells the two
+apart: nothing is sent again that was acknowledged promptly. Pings give the bound, since a stall or
+a slow network would hide from our own clock: what follows a ping's answer was sent after that ping.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from math import inf
 from time import monotonic
+
+from streamhmm.transports.mqtt.backlog import WINDOW
+from streamhmm.transports.mqtt.receipts import checksums_on
 
 # Seconds. They allow for an `ack_wait` from 1 s to twice NATS's default.
 PROMPT, LONGEST_WAIT = 0.5, 65.0
 PING_SECONDS = 0.1
+_LAG = 5.0  # seconds for which a busy broker may not act on an acknowledgement that it has read
+
+
+class Recent:
+    """The latest keys, at least `WINDOW` of them, each until its time is up."""
+
+    def __init__(self) -> None:
+        self._new: dict[Hashable, float] = {}
+        self._old: dict[Hashable, float] = {}
+        self._count = 0
+
+    def add(self, keys: Iterable[Hashable], until: float = inf) -> None:
+        if self._count >= WINDOW:
+            self._old, self._new, self._count = self._new, {}, 0
+        self._new |= (more := dict.fromkeys(keys, until))
+        self._count += len(more)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return (self._new.get(key) or self._old.get(key, -inf)) > monotonic()
 
 
 class Crossings:
@@ -22,10 +44,11 @@ class Crossings:
     def __init__(self, *, doubtful: bool) -> None:
         """`doubtful`: whether flagged first copies may come."""
         self.acknowledged = 0  # the latest page
+        self.recent = Recent()  # the checksums of settled pages that were suspect
         self._sent_after = monotonic()  # of whatever comes now
         self._doubt_ends = self._sent_after + LONGEST_WAIT if doubtful else -inf
         self._ping: tuple[int, float] | None = None  # the number and time of an unanswered one
-        self._spans: dict[int, tuple[float, float]] = {}  # in which a page can have been in flight
+        self._pages_sent_after: dict[int, float] = {}
 
     @property
     def doubtful(self) -> bool:
@@ -44,22 +67,19 @@ class Crossings:
         """`holding`: whether messages that came before this answer have yet to be taken."""
         if self._ping and pongs >= self._ping[0]:
             self._sent_after, self._ping = self._sent_after if holding else self._ping[1], None
-            recent = self._sent_after - PROMPT
-            self._spans = {page: span for page, span in self._spans.items() if span[1] > recent}
 
     def took(self, page: int) -> None:
         if self.doubtful:
-            self._spans.setdefault(page, (self._sent_after, inf))
+            self._pages_sent_after.setdefault(page, self._sent_after)
 
-    def settled(self, pages: range) -> None:
-        """The broker has their acknowledgements."""
-        for page in self._spans.keys() & pages:
-            self._spans[page] = self._spans[page][0], monotonic()
+    def is_suspect(self, page: int) -> bool:
+        """Of a page that is not yet settled."""
+        prompt = self.doubtful and monotonic() < self._pages_sent_after.get(page, -inf) + PROMPT
+        return page <= self.acknowledged and not prompt
 
-    def suspects(self) -> Container[int]:
-        """The pages whose messages may come again although they are acknowledged."""
-        if not self.doubtful:
-            return range(self.acknowledged + 1)
-        now = monotonic()
-        slow = (page for page, (a, b) in self._spans.items() if min(b, now) - a >= PROMPT)
-        return {page for page in slow if page <= self.acknowledged}
+    def settled(self, pages: Mapping[int, bytes]) -> None:
+        until = monotonic() + _LAG if self.doubtful else inf
+        for number, page in pages.items():
+            if self.is_suspect(number):
+                self.recent.add(checksums_on(page), until)
+            self._pages_sent_after.pop(number, None)

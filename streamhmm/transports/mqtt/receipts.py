@@ -37,7 +37,6 @@ class Receipts:
             sorted((int(name[6:]), mark) for name, mark in marks.items() if name[:6] == "taken ")
         )
         self.page = max(self.pages, default=0)  # the latest
-        self.settled: dict[int, bytes] = {}  # the pages that were dropped last
         self.earlier_page: int | None = None  # with which `earlier` is settled too
         if old := {name: mark for name, mark in marks.items() if name.startswith("receipts ")}:
             self.doubt([], _from_version_1(old.values()))
@@ -51,7 +50,6 @@ class Receipts:
             self.note(first_id=b"", keeps_ids=False)
         self.earlier_page = None
         self.settle(self.page)
-        self.settled = {}
 
     def keep(self, ids: Sequence[bytes], checksums: Sequence[int]) -> None:
         self.page += 1
@@ -62,15 +60,14 @@ class Receipts:
             sizes = accumulate(len(page) // 6 for page in reversed(self.pages.values()))
             self.settle(self.page - 1 - sum(size < _MOST for size in sizes))
 
-    def settle(self, page: int) -> None:
-        """The broker has our acknowledgements up to this page."""
-        if numbers := [number for number in self.pages if number <= page]:
-            recent = dict([*self.settled.items()][-_RECENT_PAGES:])
-            self.settled = recent | {number: self.pages.pop(number) for number in numbers}
-            self._changes += [Bookmark(f"{self._prefix} taken {n}", None) for n in numbers]
+    def settle(self, page: int) -> dict[int, bytes]:
+        """The broker has our acknowledgements up to this page. Returns the pages that go."""
+        gone = {number: self.pages.pop(number) for number in [*self.pages] if number <= page}
+        self._changes += [Bookmark(f"{self._prefix} taken {number}", None) for number in gone]
         if self.earlier_page is not None and page >= self.earlier_page:
             self.earlier_page = None
             self.doubt([], {})
+        return gone
 
     def doubt(self, earlier: list[Receipt], late: dict[bytes, int]) -> None:
         """Replace the receipts of earlier connections."""
@@ -92,14 +89,17 @@ def unpacked(pages: Iterable[bytes]) -> list[Receipt]:
     return list(chain.from_iterable(map(_receipts_on, pages)))
 
 
+def checksums_on(page: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f">{len(page) // 6}I", page, len(page) // 3)
+
+
 def _packed(ids: Sequence[bytes], checksums: Sequence[int]) -> bytes:
     return b"".join(ids) + struct.pack(f">{len(ids)}I", *checksums)
 
 
 def _receipts_on(page: bytes) -> Iterable[Receipt]:
-    count = len(page) // 6
-    ids = (page[at : at + 2] for at in range(0, 2 * count, 2))
-    return zip(ids, struct.unpack_from(f">{count}I", page, 2 * count), strict=True)
+    ids = (page[at : at + 2] for at in range(0, len(page) // 3, 2))
+    return zip(ids, checksums_on(page), strict=True)
 
 
 def _from_version_1(pages: Iterable[tuple[int, Sequence[int]]]) -> dict[bytes, int]:

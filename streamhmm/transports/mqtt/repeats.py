@@ -11,10 +11,17 @@ from collections import Counter
 from itertools import compress, takewhile
 
 from streamhmm.transports.mqtt.backlog import WINDOW
-from streamhmm.transports.mqtt.crossings import Crossings
+from streamhmm.transports.mqtt.crossings import Crossings, Recent
 from streamhmm.transports.mqtt.gaps import Gaps
 from streamhmm.transports.mqtt.packets import DUP, IDS, ORDINARY, Publishes
-from streamhmm.transports.mqtt.receipts import FIRST_ID, LAST_ID, Receipt, Receipts, unpacked
+from streamhmm.transports.mqtt.receipts import (
+    FIRST_ID,
+    LAST_ID,
+    Receipt,
+    Receipts,
+    checksums_on,
+    unpacked,
+)
 
 
 class Repeats:
@@ -32,7 +39,7 @@ class Repeats:
         self._cursor: int | None = None  # where the next repeat stands among the earlier receipts
         self.gaps: Gaps | None = None  # if the broker may leave any, and its ids would show them
         # aedes may send a message that comes during its backlog twice: live, and from the queue.
-        self._unflagged = False
+        self._unflagged, self._first_copies, self._caught_up = False, Recent(), False
         if resumed and not resends_first:
             if receipts.reuses_ids or receipts.first_id == FIRST_ID:
                 taken = receipts.late | dict(receipts.earlier)
@@ -55,9 +62,24 @@ class Repeats:
             self._receipts.note(keeps_ids=self._receipts.keeps_ids or first != FIRST_ID)
 
     def caught_up(self) -> None:
-        self._unflagged, receipts = False, self._receipts
-        if receipts.earlier and not self._resends_first:
-            receipts.doubt([], receipts.late | dict(receipts.earlier))
+        self._caught_up = True
+        self._close_backlog()
+
+    def settle(self, page: int) -> None:
+        """The broker has our acknowledgements up to this page."""
+        pages = self._receipts.settle(page)
+        if not self._resends_first:
+            self.crossings.settled(pages)
+        if self._unflagged:
+            self._first_copies.add(unpacked(pages.values()))
+
+    def _close_backlog(self) -> None:
+        """A busy aedes can pause in its backlog, so its end is not believed at once."""
+        receipts = self._receipts
+        if not (self._unflagged and self.crossings.doubtful):
+            self._unflagged = False
+            if receipts.earlier and not self._resends_first:
+                receipts.doubt([], receipts.late | dict(receipts.earlier))
 
     def may_be_renumbered(self, first: Publishes) -> bool:
         """If so, `sift` needs all that the broker sends before our first acknowledgement."""
@@ -67,6 +89,8 @@ class Repeats:
     def sift(self, run: Publishes, checksums: list[int]) -> tuple[list[bool] | None, list[bytes]]:
         """Which messages are new (None: all), and the ids to acknowledge."""
         receipts, fresh, owed = self._receipts, None, run.ids
+        if self._unflagged and self._caught_up:
+            self._close_backlog()
         if (receipts.earlier or receipts.late) and self._starts_anew(run):
             receipts.doubt([], {})
         # One that renumbers has a small window, so this is all that it sends again.
@@ -136,10 +160,11 @@ class Repeats:
         leading = self._align(coming[: len(list(takewhile(bool, flagged)))]) if renumbered else 0
         # Whether the first copy of any of them may have come on this connection.
         twice = self._unflagged or (any(flagged) and not self._resends_first)
-        owing, crossed = self._on_this_connection() if twice else ({}, set())
+        owing, crossed = self._unsettled() if twice else ({}, set())
+        any_time = twice and self._resends_any_time
         earlier = set(receipts.earlier if receipts.earlier_page is None else ())
         late, fresh, over, doubts = dict(receipts.late), [], False, len(earlier)
-        left = self._left if self.crossings.doubtful and self._resends_any_time else Counter()
+        left = self._left if any_time and self.crossings.doubtful else Counter()
         taken: list[Receipt] = []
         for again, receipt in zip(flagged, coming, strict=True):
             id_, checksum = receipt
@@ -147,10 +172,13 @@ class Repeats:
                 fresh.append(True)
             elif twice and (again or self._unflagged) and owing.get(id_) == checksum:
                 fresh.append(False)  # a second acknowledgement might meet the id's next message
-                self.crossings.end_doubt()
+                if again:
+                    self.crossings.end_doubt()
             else:
-                known = late.pop(id_, None) == checksum or checksum in crossed or left[checksum] > 0
+                known = late.pop(id_, None) == checksum or left[checksum] > 0
+                known |= any_time and (checksum in crossed or checksum in self.crossings.recent)
                 repeat = len(taken) < leading or (again and known)
+                repeat |= self._unflagged and receipt in self._first_copies
                 repeat |= receipt in earlier and (again or not receipts.reuses_ids)
                 fresh.append(over or not repeat)
                 over = self._resends_first and fresh[-1]
@@ -165,18 +193,16 @@ class Repeats:
             receipts.keep([each[0] for each in taken], [each[1] for each in taken])
         return fresh, [each[0] for each in taken]
 
-    def _on_this_connection(self) -> tuple[dict[bytes, int], set[int]]:
+    def _unsettled(self) -> tuple[dict[bytes, int], set[int]]:
         """The receipts that may come again as they are, and the checksums that may under any id."""
-        receipts, crossings = self._receipts, self.crossings
-        suspects = crossings.suspects()
-        owing = (
-            page
-            for number, page in receipts.pages.items()
-            if number > crossings.acknowledged or number in suspects or self._unflagged
-        )
-        pages = receipts.settled | receipts.pages if self._resends_any_time else {}
-        crossed = unpacked(page for number, page in pages.items() if number in suspects)
-        return dict(unpacked(owing)), {checksum for _, checksum in crossed}
+        owing: dict[bytes, int] = {}
+        crossed: set[int] = set()
+        for number, page in self._receipts.pages.items():
+            if suspect := self.crossings.is_suspect(number):
+                crossed.update(checksums_on(page))
+            if suspect or number > self.crossings.acknowledged or self._unflagged:
+                owing.update(unpacked([page]))
+        return owing, crossed
 
     def _align(self, resent: list[Receipt]) -> int:
         """How many of a connection's first messages are the last ones of earlier connections."""
@@ -199,3 +225,5 @@ class Repeats:
             if (previous := ids[at - 1] if at else self._last_id) != LAST_ID:
                 receipts.note(reuses_ids=True, keeps_ids=receipts.keeps_ids or bool(previous))
         self._last_id = ids[-1]
+        if self._unflagged and (receipts.reuses_ids or receipts.first_id == FIRST_ID):
+            self._unflagged = False

@@ -232,9 +232,8 @@ class Subscription:
         self._pongs += 1
         self._crossings.answered(self._pongs, holding=self._holding or bool(self._head))
         if self._proof and self._pongs >= self._proof[0]:
-            self._crossings.settled(range(self._settled_page + 1, self._proof[1] + 1))
             self._settled_page, self._proof = self._proof[1], None
-            self._receipts.settle(self._settled_page)
+            self._repeats.settle(self._settled_page)
             self._soon(self._tidy)
         if self._backlog and self._pongs == self._round_ping:
             if not self._receipts.keeps_ids:  # RabbitMQ 4's answer races its queue

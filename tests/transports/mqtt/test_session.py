@@ -46,8 +46,7 @@ class Restarts:
         return self
 
     def settle(self):
-        self.acknowledge().repeats.crossings.settled(range(self.session.receipts.page + 1))
-        self.session.receipts.settle(self.session.receipts.page)
+        self.acknowledge().repeats.settle(self.session.receipts.page)
         self._commit()
         return self
 
@@ -149,7 +148,31 @@ def test_a_slow_acknowledgement_is_suspect_only_for_a_moment(wait):
     wait(5)
     restarts.settle()
     wait(1)
+    assert restarts.ping().take("7", 1, DUP) == ""
+    restarts.settle()
+    wait(5)
     assert restarts.ping().take("7", 1, DUP) == "7"
+
+
+def test_a_busy_broker_may_repeat_long_after_it_read_the_acknowledgement():
+    restarts = after("x", 1).settle()
+    for _ in range(500):
+        assert restarts.take("7", 1) == "7"
+        restarts.settle()
+    assert restarts.take("x", 2, DUP) == ""
+
+
+def test_an_unflagged_repeat_may_follow_a_pause_in_the_backlog(wait):
+    restarts = after("ab", 500).restart()
+    assert restarts.take("c", 9000) == "c"
+    restarts.settle().repeats.caught_up()
+    wait(3)
+    assert restarts.take("ab", 500) + restarts.take("cc", 9000) == "c"
+
+
+def test_a_session_with_no_message_yet_is_not_taken_for_one_without_flags():
+    restarts = Restarts().restart()
+    assert [restarts.settle().take("7", 1) for _ in range(3)] == ["7"] * 3
 
 
 def test_a_queue_that_is_flagged_whole_counts_whole(wait):
