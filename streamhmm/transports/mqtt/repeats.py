@@ -27,11 +27,15 @@ from streamhmm.transports.mqtt.receipts import (
 class Repeats:
     """On one connection."""
 
-    def __init__(self, receipts: Receipts, *, resumed: bool, resends_first: bool) -> None:
+    def __init__(
+        self, receipts: Receipts, *, resumed: bool, resends_first: bool, filters: int = 1
+    ) -> None:
         """MQTT 5 `resends_first`: in order, and never once a new message has come."""
         receipts.connected(resumed=resumed)
         self._receipts, self._resends_first = receipts, resends_first
-        self.crossings = Crossings(doubtful=resumed and not resends_first)
+        self.crossings = Crossings(
+            reconnected=resumed and not resends_first, crowded=filters > 1 and not resends_first
+        )
         self._greeted = self._live = not resumed  # live: a message has come with no flag
         self._last_id = b""
         # NATS forgets its ids at its own restart. It then starts from 1, and only content tells.
@@ -103,14 +107,16 @@ class Repeats:
             fresh, owed = self._look_up(run, checksums, renumbered=renumbered)
         else:
             receipts.keep(owed, checksums)
-        counted = run.ids if fresh is None else list(compress(run.ids, fresh))
-        if newest := next(filter(None, reversed(counted)), None):
+        counted = run
+        if fresh is not None:
+            counted, checksums = run.where(fresh), list(compress(checksums, fresh))
+        if newest := next(filter(None, reversed(counted.ids)), None):
             receipts.note(newest_id=newest)
             if self._resends_first and receipts.earlier_page is None:
                 receipts.doubt([], {})
         if owed:
             self._live = self._live or ORDINARY in run.flags
-            self.crossings.took(receipts.page)
+            self.crossings.took(receipts.page, counted.topics, checksums)
             self._study(owed, new=fresh is None or all(fresh))
         return fresh, owed
 
@@ -166,7 +172,7 @@ class Repeats:
         late, fresh, over, doubts = dict(receipts.late), [], False, len(earlier)
         left = self._left if any_time and self.crossings.doubtful else Counter()
         taken: list[Receipt] = []
-        for again, receipt in zip(flagged, coming, strict=True):
+        for again, receipt, topic in zip(flagged, coming, run.topics, strict=True):
             id_, checksum = receipt
             if not id_:
                 fresh.append(True)
@@ -176,7 +182,8 @@ class Repeats:
                     self.crossings.end_doubt()
             else:
                 known = late.pop(id_, None) == checksum or left[checksum] > 0
-                known |= any_time and (checksum in crossed or checksum in self.crossings.recent)
+                if any_time and again and topic not in self.crossings.repetitive:
+                    known |= checksum in crossed or checksum in self.crossings.recent
                 repeat = len(taken) < leading or (again and known)
                 repeat |= self._unflagged and receipt in self._first_copies
                 repeat |= receipt in earlier and (again or not receipts.reuses_ids)

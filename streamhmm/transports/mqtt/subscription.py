@@ -37,7 +37,9 @@ class Subscription:
         self._name, self._session, self._connection, self._inbox = name, session, connection, inbox
         self._receipts, self._is_5 = session.receipts, connection.version == MQTT_5
         resumed = connection.terms.resumed
-        self._repeats = Repeats(self._receipts, resumed=resumed, resends_first=self._is_5)
+        self._repeats = Repeats(
+            self._receipts, resumed=resumed, resends_first=self._is_5, filters=len(session.filters)
+        )
         self._answers: dict[int, bytes] = {}  # SUBACK and UNSUBACK
         self._backlog: Backlog | None = None
         self._gaps, self._crossings = self._repeats.gaps, self._repeats.crossings
@@ -144,7 +146,7 @@ class Subscription:
             elif packet.kind in (packets.SUBACK, packets.UNSUBACK):
                 self._answers[packet.kind] = packet.body
         self._sort(None)
-        if self._crossings.doubtful and not (self._holding or self._head):
+        if not (self._holding or self._head):
             self._crossings.keep_time(self._connection.ping)
         if self._backlog:
             self._backlog.check(time.monotonic())

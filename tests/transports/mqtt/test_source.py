@@ -163,6 +163,20 @@ async def test_what_nats_sends_again_just_as_it_is_acknowledged_counts_once(serv
     assert sorted(service.numbers()) == list(range(3000))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("delay", [0, 0.8])
+async def test_equal_values_that_nats_puts_off_for_a_full_window_all_count(service, nats, delay):
+    nats.start('ack_wait: "2s"', "max_ack_pending: 100")
+    routes = {name: nats.url(name) for name in "ab"}
+    await (await service.start(**routes)).stop()
+    for name in routes:
+        await publish(nats, [7] * 150, name)
+    service.delay = delay
+    await service.begin(**routes).until(lambda: len(service.taken) >= 300)
+    await service.until(lambda: not service.has_receipts)
+    assert service.numbers("a") == service.numbers("b") == [7] * 150
+
+
 @pytest.mark.parametrize("killed", [False, True])
 async def test_what_nats_sends_again_after_its_own_restart_counts_once(service, nats, killed):
     await service.start(url := nats.start('ack_wait: "1s"').url(TOPIC))
