@@ -40,6 +40,8 @@ COUNTER = re.compile(
 IDENTIFIER = re.compile(
     r"(.* )?(id|oid|uid|uuid|serial|sn|mac|addr|address|eui|deveui|imei)( no| number)?"
 )
+# Often blank throughout. A number stands in for no name.
+REMARK = re.compile(r"(.* )?(note|comment|remark|event|error|message|label|mark)s?|\d+")
 RECEPTION = re.compile(r"(.* )?(rssi|snr|lqi|link ?quality)|noise|freq ?\d?|sequence num")
 # Of a table with one value on each row.
 _TYPE = "real|float|double|numeric|number|int|integer|bigint|long|bool|boolean"

@@ -23,7 +23,7 @@ from streamhmm.formats.tables.grid import Grid, Piece
 from streamhmm.formats.tables.json_lines import is_json, json_grid
 from streamhmm.formats.tables.long import widen
 from streamhmm.formats.tables.marks import with_marks_applied
-from streamhmm.formats.tables.names import Naming, naming
+from streamhmm.formats.tables.names import REMARK, Naming, is_like, naming
 from streamhmm.formats.tables.options import TableOptions
 from streamhmm.formats.tables.parquet import parquet_grid
 from streamhmm.formats.tables.points import POINT_COLUMNS, are_points, points_grid
@@ -31,7 +31,7 @@ from streamhmm.formats.tables.roles import Contest, InDoubt, Roles, assign_roles
 from streamhmm.formats.tables.rows import RowReader
 from streamhmm.formats.tables.serial import is_printed, printed_grid
 from streamhmm.formats.tables.spool import Spool
-from streamhmm.formats.tables.survey import Survey
+from streamhmm.formats.tables.survey import Kind, Survey
 from streamhmm.formats.tables.text import Text
 from streamhmm.formats.tables.workbook import WORKBOOK_STARTS, sheet_as_text
 from streamhmm.kernels.runtime.layout import IntArray
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from streamhmm.model.hmm import HMM
 
 _FIRST_LOOK, _LAST_LOOK = 16, 512  # rows of a stream
+_LONGEST_BLANK = 32  # rows for which a stream waits to see what a column holds
 _STORED = re.compile(rb"(?s)\x84\xa6format.streamhmm ([\w ]+)")
 
 
@@ -91,6 +92,8 @@ class Table:
                 if not grid.named and len(header) == len(grid.names):
                     grid = replace(grid, names=list(header), named=True)
                 self.header = grid.names if grid.named else ()
+                if text and live and not (expected.names or expected.words):
+                    _await_every_column(text, grid)
             if grid:
                 self._make_out(grid, options, expected, live, not (as_written or live))
 
@@ -253,6 +256,17 @@ def _text(
         return None, None
     opener = gzip.open if start.startswith(b"\x1f\x8b") else open
     return Text(partial(opener, source, "rb"), live=False), None
+
+
+def _await_every_column(text: Text, grid: Grid) -> None:
+    """A blank cell does not show whether its column is a channel."""
+    while True:
+        survey = Survey(grid.names)
+        for piece in grid.pieces():
+            survey.add(piece)
+        blank = any(c.kind == Kind.MISSING and not is_like(c.name, REMARK) for c in survey.columns)
+        if not (blank and survey.columns[0].rows < _LONGEST_BLANK and text.extend_head()):
+            return
 
 
 def _text_grid(text: Text, blocks: Blocks, expected: Expected) -> Grid | None:

@@ -75,6 +75,20 @@ def test_switches_with_no_header_are_readings(model_of, start):
     assert seen == [(1, [[1]]), (2, [[0]])]
 
 
+@pytest.mark.parametrize("blank", ["", "nan"])
+def test_a_column_that_starts_blank_is_a_channel_of_a_pipe(blank):
+    rows = ["amps,heat\n", f"1.5,{blank}\n", f"2.5,{blank}\n", "3.5,20.5\n", "4.5,21.5\n"]
+    table = Table(pipe := Pipe(*rows))
+    assert (table.channels, pipe.reads) == (("amps", "heat"), 4)
+    assert Batch.join(list(table)).values[:, 0].tolist() == [1.5, 2.5, 3.5, 4.5]
+
+
+@pytest.mark.parametrize(("header", "reads"), [("amps,heat", 33), ("amps,Notes", 2), ("amps,", 2)])
+def test_a_pipe_does_not_wait_long_for_a_blank_column(header, reads):
+    table = Table(pipe := Pipe(f"{header}\n", *["1.5,\n"] * 50))
+    assert (table.channels, pipe.reads) == (("amps",), reads)
+
+
 def test_fields_may_first_come_in_a_later_line(model_of):
     pipe = Pipe('{"a": 1}\n', '{"b": 2, "time": 5, "key": 7}\n', '{"c": 3}\n')
     readings = Batch.join(list(Table(pipe, model=model_of("a", "b"))))
