@@ -12,6 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 RESTART, PAUSE = "restart", "pause"  # in place of a source: the service itself was not listening
+LAG = "lag"  # likewise, but too briefly to count as an absence
 
 
 class Event(Struct, kw_only=True):

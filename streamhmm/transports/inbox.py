@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from streamhmm.formats.events import PAUSE, Event, Listening, Messages, Rows, Tick
+from streamhmm.formats.events import LAG, PAUSE, Event, Listening, Messages, Rows, Tick
 
 INBOX_BYTES = 16 << 20
 BATCH_BYTES, SMALL_BATCH_BYTES = 1 << 20, 1 << 17
 _MESSAGE_BYTES = 128  # about what Python spends on holding one, beside its payload
 _TICK_SECONDS = 0.2
 _PAUSE_SECONDS = 3.0  # without a tick's turn: the process was suspended, or had no room
+_LAG_SECONDS = 0.35  # likewise, enough to make the parts of one reading seem to be of two
 
 
 class Delivery(NamedTuple):
@@ -35,7 +36,7 @@ class Inbox:
         self._has_room = asyncio.Event()
         self._has_news = asyncio.Event()
         self._listened: float | None = None  # when ticks last found that anyone could be heard
-        self._paused = False
+        self._paused, self._lagged = False, 0.0
 
     @property
     def size(self) -> int:
@@ -117,9 +118,13 @@ class Inbox:
         self._has_news.set()
 
     def _is_paused(self) -> bool:
-        if self._listened and not self._paused and time.time() - self._listened > _PAUSE_SECONDS:
-            self._paused = True
-            self.add([Listening(PAUSE, False, self._listened)])
+        if self._listened and not self._paused:
+            if (now := time.time()) - self._listened > _PAUSE_SECONDS:
+                self._paused = True
+                self.add([Listening(PAUSE, False, self._listened)])
+            elif now - max(self._listened, self._lagged) > _LAG_SECONDS:
+                self._lagged = now
+                self.add([Listening(LAG, True, now)])
         return self._paused
 
 

@@ -1,7 +1,7 @@
 import asyncio
 import time
 
-from streamhmm.formats.events import PAUSE, Listening, Messages, Tick
+from streamhmm.formats.events import LAG, PAUSE, Listening, Messages, Tick
 from streamhmm.transports import inbox as inboxes
 from streamhmm.transports.inbox import Inbox
 
@@ -50,3 +50,15 @@ async def test_a_suspension_is_announced_before_what_waited_through_it(monkeypat
     assert (type(left), left.source, left.on, waiting.waited) == (Listening, PAUSE, False, True)
     assert returned.on
     assert returned.time - left.time > 0.6
+
+
+async def test_a_short_stall_is_announced_once_and_is_no_absence(monkeypatch):
+    monkeypatch.setattr(inboxes, "_PAUSE_SECONDS", 1000)
+    inbox = Inbox()
+    ticking = asyncio.create_task(inbox.tick(lambda: 0))
+    await asyncio.sleep(0)
+    time.sleep(0.4)
+    inbox.add([message := Messages([b"1"], "topic", time.time())])
+    ticking.cancel()
+    lag, after = [event for delivery in await inbox.take() for event in delivery.events]
+    assert (lag.source, lag.on, after, after.waited) == (LAG, True, message, False)

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from streamhmm.engine.readings import Readings
 from streamhmm.formats.events import (
+    LAG,
     RESTART,
     End,
     Event,
@@ -110,6 +111,8 @@ class Intake:
                         yield from self._catch_up(keys or (), time)
                     case End():
                         yield from self._end(event, reject)
+                    case Listening(source, _, time) if source == LAG:
+                        self.joiner.lagged = time
                     case Listening():
                         self._listen(event)
                     case Rejection():

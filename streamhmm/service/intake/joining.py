@@ -41,10 +41,12 @@ class Joiner:
     def __init__(self, window: float, most: int) -> None:
         self.joints: dict[str, Joint] = {}
         self.open: dict[str, Joint] = {}
+        self.lagged = -inf  # when the service last caught up after a short stall
         self._window, self._most = window, most
 
     def join(self, reports: Iterable[Report], back: float) -> Iterator[Report]:
         """`back` is when the service's last absence ended: no window passes during one."""
+        back = max(back, self.lagged)
         for report in reports:
             key, joint = report.key, self.joints.get(report.key)
             if report.flags & REFUSED:
@@ -80,7 +82,7 @@ class Joiner:
 
     def _deadline(self, joint: Joint, back: float) -> float:
         since = joint.doubted[-1] if joint.doubted else joint.report
-        return float(max(since.arrival, back) + self._window)
+        return float(max(since.arrival, back, self.lagged) + self._window)
 
     def _part(
         self, joint: Joint, part: Report, back: float, free: bool = False
@@ -141,8 +143,8 @@ def _is_of_the_next(joint: Joint, part: Report, channels: list[Any], back: float
     if part.flags & WAITED or part.time == joint.report.time or not {*channels} & {*joint.order}:
         return False
     if _in_order(joint, part, channels):
-        if joint.trust > _PROVEN and not joint.lossy:
-            joint.trust = 1  # a delay is likelier than two losses, but not twice running
+        if not joint.lossy:  # a delay is likelier than two losses, but not twice running
+            joint.trust, joint.lossy = min(joint.trust, 1), 2
             return False
         joint.pause *= 2  # or a sensor that has slowed down would never be whole again
     joint.lossy = _LOSSY

@@ -25,6 +25,7 @@ def saved(intake: Intake) -> dict[str, Any]:
         "sparkplug": intake.decoder.plant.saved(),
         "deaf": sorted(intake.deaf),
         "back": ledger.back,
+        "lagged": intake.joiner.lagged,
         "latest": intake.latest,
     }
 
@@ -39,6 +40,7 @@ def restore(intake: Intake, plain: dict[str, Any], *, same_values: bool = True) 
             ledger.rows[:count, position] = plain["columns"][name]
     intake.strangers, intake.deaf = dict(plain["strangers"]), set(plain["deaf"])
     intake.latest, ledger.clock[:] = plain["latest"], (nan, plain["back"], -inf)
+    intake.joiner.lagged = plain.get("lagged", -inf)
     intake.decoder.plant.restore(plain.get("sparkplug", ()))
     if not same_values:
         return

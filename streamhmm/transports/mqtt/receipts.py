@@ -6,11 +6,13 @@ message can be mistaken for a repeat only in the moments between those two.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
 from streamhmm.formats.events import Bookmark
+from streamhmm.transports.mqtt.backlog import WINDOW
 from streamhmm.transports.mqtt.packets import IDS
 
 Receipt = tuple[bytes, int]
@@ -32,6 +34,10 @@ class Receipts:
         # The receipts of earlier connections.
         self.earlier = unpacked([marks.get("earlier", b"")])  # in order
         self.late = dict(unpacked([marks.get("late", b"")]))  # not sent again with the backlog
+        # Their checksums, until they have come again or no longer can: NATS forgets its ids at its
+        # own restart. It may have done so if a connection has since begun with id 1.
+        self.unmatched: Counter[int] = Counter(marks.get("unmatched", ()))
+        self.may_have_forgotten: bool = marks.get("may_have_forgotten", False)
         # Those of this connection, on a page for each run of messages.
         self.pages: dict[int, bytes] = dict(
             sorted((int(name[6:]), mark) for name, mark in marks.items() if name[:6] == "taken ")
@@ -47,6 +53,7 @@ class Receipts:
             self.doubt((self.earlier + unpacked(self.pages.values()))[-_MOST:], self.late)
         else:
             self.doubt([], {})
+            self.expect(())
             self.note(first_id=b"", keeps_ids=False)
         self.earlier_page = None
         self.settle(self.page)
@@ -76,6 +83,13 @@ class Receipts:
                 page = _packed([each[0] for each in new], [each[1] for each in new])
                 self._changes.append(Bookmark(f"{self._prefix} {name}", page or None))
         self.earlier, self.late = earlier, late
+
+    def expect(self, checksums: Iterable[int]) -> None:
+        """Replace the `unmatched`."""
+        if (latest := [*checksums][-WINDOW:]) or self.unmatched:
+            self._changes.append(Bookmark(f"{self._prefix} unmatched", latest or None))
+        self.unmatched = Counter(latest)
+        self.note(may_have_forgotten=self.may_have_forgotten and bool(latest))
 
     def note(self, **facts: bytes | bool) -> None:
         """Set these attributes."""

@@ -38,8 +38,6 @@ class Repeats:
         )
         self._greeted = self._live = not resumed  # live: a message has come with no flag
         self._last_id = b""
-        # NATS forgets its ids at its own restart. It then starts from 1, and only content tells.
-        self._left = Counter(each[1] for each in (() if resends_first else receipts.earlier))
         self._cursor: int | None = None  # where the next repeat stands among the earlier receipts
         self.gaps: Gaps | None = None  # if the broker may leave any, and its ids would show them
         # aedes may send a message that comes during its backlog twice: live, and from the queue.
@@ -49,6 +47,8 @@ class Repeats:
                 taken = receipts.late | dict(receipts.earlier)
                 newest = int.from_bytes(receipts.newest_id)
                 self.gaps = Gaps(taken, newest, reuses_ids=receipts.reuses_ids)
+                earlier = Counter(checksum for _, checksum in receipts.earlier)
+                receipts.expect((receipts.unmatched | earlier).elements())
             else:
                 self._unflagged = True
 
@@ -61,13 +61,23 @@ class Repeats:
         """Call it with messages as they come, before anything changes their order."""
         if not self._greeted and (first := next(filter(None, run.ids), None)):
             self._greeted, self._live = True, not run.flags[run.ids.index(first)] & DUP
-            if first != FIRST_ID:
-                self._left.clear()
-            self._receipts.note(keeps_ids=self._receipts.keeps_ids or first != FIRST_ID)
+            receipts = self._receipts
+            receipts.note(keeps_ids=receipts.keeps_ids or first != FIRST_ID)
+            if receipts.unmatched and first == FIRST_ID:
+                receipts.note(may_have_forgotten=True)
+            elif not receipts.may_have_forgotten:
+                receipts.expect(())
 
     def caught_up(self) -> None:
         self._caught_up = True
         self._close_backlog()
+
+    def review(self) -> None:
+        """Drop what is no longer expected."""
+        if self._unflagged and self._caught_up:
+            self._close_backlog()
+        if self._receipts.unmatched and not self.crossings.doubtful:
+            self._receipts.expect(())
 
     def settle(self, page: int) -> None:
         """The broker has our acknowledgements up to this page."""
@@ -93,8 +103,6 @@ class Repeats:
     def sift(self, run: Publishes, checksums: list[int]) -> tuple[list[bool] | None, list[bytes]]:
         """Which messages are new (None: all), and the ids to acknowledge."""
         receipts, fresh, owed = self._receipts, None, run.ids
-        if self._unflagged and self._caught_up:
-            self._close_backlog()
         if (receipts.earlier or receipts.late) and self._starts_anew(run):
             receipts.doubt([], {})
         # One that renumbers has a small window, so this is all that it sends again.
@@ -170,7 +178,7 @@ class Repeats:
         any_time = twice and self._resends_any_time
         earlier = set(receipts.earlier if receipts.earlier_page is None else ())
         late, fresh, over, doubts = dict(receipts.late), [], False, len(earlier)
-        left = self._left if any_time and self.crossings.doubtful else Counter()
+        unmatched = receipts.unmatched.copy() if twice else Counter()
         taken: list[Receipt] = []
         for again, receipt, topic in zip(flagged, coming, run.topics, strict=True):
             id_, checksum = receipt
@@ -181,7 +189,7 @@ class Repeats:
                 if again:
                     self.crossings.end_doubt()
             else:
-                known = late.pop(id_, None) == checksum or left[checksum] > 0
+                known = late.pop(id_, None) == checksum or (any_time and unmatched[checksum] > 0)
                 if any_time and again and topic not in self.crossings.repetitive:
                     known |= checksum in crossed or checksum in self.crossings.recent
                 repeat = len(taken) < leading or (again and known)
@@ -191,11 +199,13 @@ class Repeats:
                 over = self._resends_first and fresh[-1]
                 taken.append(receipt)
                 earlier.discard(receipt)
-                if repeat and left[checksum]:
-                    left[checksum] -= 1
+                if repeat and unmatched[checksum]:
+                    unmatched[checksum] -= 1
                 owing[id_] = checksum
         if len(earlier) < doubts or len(late) < len(receipts.late):
             receipts.doubt([each for each in receipts.earlier if each in earlier], late)
+        if twice and unmatched != receipts.unmatched:
+            receipts.expect(unmatched.elements())
         if taken:
             receipts.keep([each[0] for each in taken], [each[1] for each in taken])
         return fresh, [each[0] for each in taken]

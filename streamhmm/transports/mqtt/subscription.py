@@ -147,6 +147,7 @@ class Subscription:
                 self._answers[packet.kind] = packet.body
         self._sort(None)
         if not (self._holding or self._head):
+            self._repeats.review()
             self._crossings.keep_time(self._connection.ping)
         if self._backlog:
             self._backlog.check(time.monotonic())

@@ -3,9 +3,10 @@ import random
 import pytest
 
 from streamhmm import HMM, Gaussian
-from streamhmm.formats.events import End
+from streamhmm.formats.events import LAG, End, Listening
 from streamhmm.service.intake import stored
 from streamhmm.service.state.packing import pack, unpack
+from tests.events import NOW
 from tests.service.intake.feeding import BOILER, away, back, found, intake, message, tick
 
 
@@ -155,3 +156,27 @@ def test_parts_that_are_spread_over_the_interval_are_still_joined(channels):
     expected = [(n,) * size for n in range(40)]
     expected[20] = (None, *expected[20][1:])
     assert joined(channels, events, interval=10) == expected
+
+
+def stalled(pace, stalls, *, noticed):
+    """200 whole readings. What comes in a stall, which begins after a first part, comes at once."""
+    events, until = [], 0
+    for n in range(200):
+        events.append(message(max(n * pace, until), n, "a"))
+        if n in stalls:
+            until = max(n * pace, until) + stalls[n]
+            events += [Listening(LAG, True, NOW + until)] * noticed
+        events.append(message(max(n * pace + 0.01, until), n, "b"))
+    return events
+
+
+@pytest.mark.parametrize("at", [0, 1, 2, 3, 50])
+@pytest.mark.parametrize("pace", [0.05, 0.08, 0.25])
+def test_one_delay_on_the_way_changes_no_reading(pace, at):
+    assert joined("ab", stalled(pace, {at: 0.3}, noticed=False)) == [(n, n) for n in range(200)]
+
+
+@pytest.mark.parametrize("pace", [0.08, 0.25, 1, 10])
+def test_the_services_own_short_stalls_change_no_reading(pace):
+    events = stalled(pace, {2: 1.5, 50: 2.5, 52: 0.5, 54: 0.5, 110: 1.1}, noticed=True)
+    assert joined("ab", events) == [(n, n) for n in range(200)]

@@ -197,6 +197,22 @@ def test_a_broker_that_has_forgotten_its_ids_repeats_each_message_once():
     assert restarts.take("x777", 2, DUP) == "7"
 
 
+def test_what_a_broker_may_repeat_under_new_ids_is_kept_over_several_connections(wait):
+    (restarts := on_nats()).take("xy", 4)
+    restarts.restart().repeats.caught_up()
+    assert restarts.restart().take("z", 1) == "z"
+    assert restarts.settle().restart().take("x", 2, DUP) == ""
+    assert restarts.settle().restart().take("y", 3, DUP) == ""
+
+
+def test_that_memory_ends_with_a_connection_that_outlasts_any_wait(wait):
+    (restarts := on_nats()).take("7", 4)
+    restarts.restart().take("z", 1)
+    wait(66)
+    restarts.repeats.review()
+    assert restarts.settle().restart().take("7", 1, DUP) == "7"
+
+
 def sorted_by(gaps, now, *rows):
     """Rows are like "4D": an id, which is also the payload, and the flag."""
     numbers = [int(row.rstrip("D")) for row in rows]
