@@ -12,6 +12,7 @@ from streamhmm import Gaussian, OnlineEM, Route
 from streamhmm.formats.events import RESTART, Command, End, Listening, Replacement, Tick
 from streamhmm.service.rejections import Rejections
 from streamhmm.service.state import outside
+from streamhmm.service.state.database import writing
 from streamhmm.service.state.durable import DurablePipeline
 from streamhmm.transports.outbox import Outbox
 from streamhmm.transports.sink import Sink
@@ -240,3 +241,9 @@ def test_what_an_earlier_run_has_logged_is_not_logged_again(path, caplog):
     assert not caplog.text
     run(path, routes)
     assert "from reading 0" not in caplog.text
+
+
+def test_a_commit_is_synced_in_full(tmp_path):
+    with closing(writing(tmp_path / "state")) as database:
+        names = "synchronous", "fullfsync", "checkpoint_fullfsync"
+        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in names] == [2, 1, 1]
